@@ -82,12 +82,10 @@ static void
 insert_many(Store *store, HeapTuple *tuples, int count)
 {
 	TupleTableSlot **slots = palloc(count * sizeof(TupleTableSlot *));
-	TupleDesc no_columns = CreateTemplateTupleDesc(0);
 
-	/* A slot that owns its tuple is neither copied nor read, so it needs no room for columns. */
 	for (int i = 0; i < count; i++)
-		slots[i] = ExecStoreHeapTuple(tuples[i],
-									  MakeSingleTupleTableSlot(no_columns, &TTSOpsHeapTuple), true);
+		slots[i] = ExecStoreHeapTuple(
+			tuples[i], MakeSingleTupleTableSlot(store->rel->rd_att, &TTSOpsHeapTuple), true);
 	heap_multi_insert(store->rel, slots, count, GetCurrentCommandId(true), 0, NULL);
 	for (int i = 0; i < count; i++)
 		tuples[i]->t_self = slots[i]->tts_tid;
@@ -95,7 +93,6 @@ insert_many(Store *store, HeapTuple *tuples, int count)
 
 	for (int i = 0; i < count; i++)
 		ExecDropSingleTupleTableSlot(slots[i]);
-	FreeTupleDesc(no_columns);
 	pfree(slots);
 }
 
