@@ -9,9 +9,9 @@
 #include "utils/builtins.h"
 
 #include "api/args.h"
-#include "ops/admin.h"
+#include "destination/admin.h"
+#include "destination/create.h"
 #include "ops/bulk.h"
-#include "ops/create.h"
 #include "ops/upkeep.h"
 #include "session/connection.h"
 #include "session/rights.h"

@@ -12,7 +12,7 @@
 
 #include "api/result.h"
 #include "base/compat.h"
-#include "ops/body.h"
+#include "message/body.h"
 
 void
 result_begin(ResultSet *result, FunctionCallInfo fcinfo)

@@ -7,7 +7,7 @@
 
 #include "funcapi.h"
 
-#include "ops/sink.h"
+#include "queue/sink.h"
 
 #define MAX_RESULT_COLUMNS 32
 

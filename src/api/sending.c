@@ -13,7 +13,7 @@
 #include "base/compat.h"
 #include "base/errors.h"
 #include "base/settings.h"
-#include "ops/properties.h"
+#include "message/properties.h"
 #include "ops/send.h"
 #include "session/connection.h"
 

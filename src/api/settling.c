@@ -7,7 +7,7 @@
 #include "utils/timestamp.h"
 
 #include "api/args.h"
-#include "ops/properties.h"
+#include "message/properties.h"
 #include "ops/settle.h"
 #include "session/connection.h"
 

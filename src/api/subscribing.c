@@ -7,8 +7,8 @@
 #include "utils/builtins.h"
 
 #include "api/args.h"
-#include "ops/create.h"
-#include "ops/subscription.h"
+#include "destination/create.h"
+#include "destination/subscription.h"
 #include "session/connection.h"
 
 SQL_FUNCTION(jmsq_subscribe);

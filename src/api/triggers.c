@@ -13,7 +13,7 @@
 
 #include "api/args.h"
 #include "base/errors.h"
-#include "ops/enqueue.h"
+#include "queue/enqueue.h"
 #include "session/connection.h"
 #include "session/effects.h"
 #include "shmem/group_hint.h"

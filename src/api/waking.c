@@ -15,8 +15,8 @@
 
 #include "api/args.h"
 #include "base/name.h"
+#include "destination/resolve.h"
 #include "ops/receive.h"
-#include "ops/resolve.h"
 #include "session/connection.h"
 #include "session/rights.h"
 

@@ -6,9 +6,9 @@
 
 #include "utils/snapmgr.h"
 
+#include "destination/resolve.h"
 #include "ops/browse.h"
-#include "ops/lineup.h"
-#include "ops/resolve.h"
+#include "queue/lineup.h"
 #include "session/pending.h"
 #include "session/rights.h"
 

@@ -5,7 +5,7 @@
 #ifndef JMSQ_BULK_H
 #define JMSQ_BULK_H
 
-#include "ops/filter.h"
+#include "message/filter.h"
 
 /* Each gives the number of messages that it changed. */
 extern int64 bulk_purge(const char *name, const Filter *filter);

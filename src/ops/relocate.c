@@ -9,8 +9,8 @@
 #include "utils/builtins.h"
 
 #include "base/name.h"
-#include "ops/create.h"
-#include "ops/properties.h"
+#include "destination/create.h"
+#include "message/properties.h"
 #include "ops/relocate.h"
 #include "store/locks.h"
 

@@ -5,7 +5,7 @@
 #ifndef JMSQ_RELOCATE_H
 #define JMSQ_RELOCATE_H
 
-#include "ops/work.h"
+#include "queue/work.h"
 
 typedef enum DeathReason
 {

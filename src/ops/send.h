@@ -5,7 +5,7 @@
 #ifndef JMSQ_SEND_H
 #define JMSQ_SEND_H
 
-#include "ops/body.h"
+#include "message/body.h"
 
 #define TTL_DEFAULT (-1)
 

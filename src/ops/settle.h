@@ -6,7 +6,7 @@
 #define JMSQ_SETTLE_H
 
 #include "base/receipt.h"
-#include "ops/work.h"
+#include "queue/work.h"
 
 #define DELAY_DEFAULT (-1)
 

@@ -6,8 +6,8 @@
 #define JMSQ_TAKE_H
 
 #include "base/settings.h"
-#include "ops/filter.h"
-#include "ops/sink.h"
+#include "message/filter.h"
+#include "queue/sink.h"
 
 typedef struct TakeRequest
 {

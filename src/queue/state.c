@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-#include "ops/state.h"
+#include "queue/state.h"
 
 /* Like one that is given back in place, it comes back only when the move commits. */
 static bool

@@ -6,7 +6,7 @@
 #define JMSQ_SINK_H
 
 #include "base/receipt.h"
-#include "ops/state.h"
+#include "queue/state.h"
 
 /* Nothing in it outlasts the call that it is passed to. */
 typedef struct Output

@@ -7,7 +7,7 @@
 
 #include "utils/hsearch.h"
 
-#include "ops/enqueue.h"
+#include "queue/enqueue.h"
 #include "session/effects.h"
 #include "store/claim.h"
 

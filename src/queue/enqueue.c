@@ -5,8 +5,8 @@
 #include "postgres.h"
 
 #include "base/errors.h"
-#include "ops/census.h"
-#include "ops/enqueue.h"
+#include "queue/census.h"
+#include "queue/enqueue.h"
 #include "session/effects.h"
 #include "session/transaction.h"
 #include "shmem/group_hint.h"

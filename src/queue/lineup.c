@@ -14,7 +14,7 @@
 
 #include "utils/hsearch.h"
 
-#include "ops/lineup.h"
+#include "queue/lineup.h"
 
 /* A group that takes less reading than this is read from its start each time, to save memory. */
 #define BOOKMARK_ROWS 8

@@ -13,7 +13,7 @@
 #include "base/compat.h"
 #include "base/errors.h"
 #include "base/settings.h"
-#include "ops/body.h"
+#include "message/body.h"
 
 static const struct
 {

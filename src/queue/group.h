@@ -7,7 +7,7 @@
 
 #include "utils/hsearch.h"
 
-#include "ops/state.h"
+#include "queue/state.h"
 
 /* One scan's dealings with the groups of one queue.  Leave "fronts" NULL. */
 typedef struct GroupTurns

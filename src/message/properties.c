@@ -10,7 +10,7 @@
 
 #include "base/compat.h"
 #include "base/errors.h"
-#include "ops/properties.h"
+#include "message/properties.h"
 
 /* jsonb is never this many times larger than its text. */
 #define MAX_BINARY_OVERHEAD 8

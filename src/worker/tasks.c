@@ -18,17 +18,17 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "api/tasks.h"
 #include "base/duration.h"
 #include "base/name.h"
-#include "ops/removal.h"
-#include "ops/resolve.h"
+#include "destination/removal.h"
+#include "destination/resolve.h"
 #include "ops/upkeep.h"
 #include "shmem/agenda.h"
 #include "shmem/tracker.h"
 #include "store/dedupe.h"
 #include "store/locks.h"
 #include "store/store.h"
+#include "worker/tasks.h"
 
 #define ROUTINE_INTERVAL_MS 500
 #define THOROUGH_INTERVAL_MS 60000

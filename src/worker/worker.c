@@ -17,12 +17,12 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "api/tasks.h"
 #include "base/compat.h"
 #include "base/duration.h"
 #include "session/connection.h"
 #include "shmem/agenda.h"
 #include "shmem/waiter.h"
+#include "worker/tasks.h"
 
 /* It leaves after two checks, at least this far apart, that find no client. */
 #define LINGER_MS 400

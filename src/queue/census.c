@@ -11,8 +11,8 @@
 #include "utils/snapmgr.h"
 
 #include "base/settings.h"
-#include "ops/census.h"
-#include "ops/state.h"
+#include "queue/census.h"
+#include "queue/state.h"
 #include "shmem/tracker.h"
 
 /* With more expired rows than this in a table, it is not worth finding out whose they are. */

@@ -10,7 +10,7 @@
 
 #include "base/duration.h"
 #include "base/settings.h"
-#include "ops/scan.h"
+#include "queue/scan.h"
 
 /* Nothing announces the end of a prepared transaction. */
 #define TRANSACTION_POLL_MS 100

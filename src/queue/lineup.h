@@ -5,7 +5,7 @@
 #ifndef JMSQ_LINEUP_H
 #define JMSQ_LINEUP_H
 
-#include "ops/scan.h"
+#include "queue/scan.h"
 
 typedef struct Lineup Lineup;
 

@@ -16,7 +16,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/settings.h"
-#include "ops/group.h"
+#include "queue/group.h"
 #include "session/pending.h"
 #include "session/transaction.h"
 #include "shmem/group_hint.h"

@@ -5,8 +5,8 @@
 #include "postgres.h"
 
 #include "base/duration.h"
-#include "ops/group.h"
-#include "ops/work.h"
+#include "queue/group.h"
+#include "queue/work.h"
 #include "session/pending.h"
 #include "shmem/group_hint.h"
 #include "shmem/hint.h"

@@ -11,8 +11,8 @@
 #include "base/compat.h"
 #include "base/digest.h"
 #include "base/duration.h"
-#include "ops/filter.h"
-#include "ops/properties.h"
+#include "message/filter.h"
+#include "message/properties.h"
 
 #define MAX_CACHE_BYTES (16 * 1024 * 1024)
 #define FILTER_SEED 3

@@ -11,7 +11,7 @@
 #include "base/errors.h"
 #include "base/name.h"
 #include "base/settings.h"
-#include "ops/resolve.h"
+#include "destination/resolve.h"
 #include "session/rights.h"
 #include "shmem/liveness.h"
 #include "store/cache.h"
