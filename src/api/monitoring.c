@@ -17,11 +17,11 @@
 #include "api/result.h"
 #include "base/name.h"
 #include "destination/resolve.h"
-#include "queue/census.h"
+#include "queue/count.h"
 #include "session/connection.h"
 #include "session/rights.h"
 #include "shmem/agenda.h"
-#include "shmem/tracker.h"
+#include "shmem/stats.h"
 #include "shmem/waiter.h"
 
 SQL_FUNCTION(jmsq_destinations);
@@ -104,19 +104,19 @@ static void
 add_status(ResultSet *result, const Destination *destination)
 {
 	TimestampTz now = segment_clock();
-	Census census = census_take(destination, GetActiveSnapshot(), now);
-	QueueFacts facts = tracker_facts(destination->id);
+	QueueCounts counts = count_messages(destination, GetActiveSnapshot(), now);
+	QueueFacts facts = stats_facts(destination->id);
 
-	result_add(result, Int64GetDatum(census.ready));
-	result_add(result, Int64GetDatum(census.delayed));
-	result_add(result, Int64GetDatum(census.in_flight));
-	add_age(result, census.ready_since, now);
+	result_add(result, Int64GetDatum(counts.ready));
+	result_add(result, Int64GetDatum(counts.delayed));
+	result_add(result, Int64GetDatum(counts.in_flight));
+	add_age(result, counts.ready_since, now);
 	result_add(result, Int32GetDatum(waiter_count(destination->id)));
 	for (int counter = 0; counter < COUNTER_COUNT; counter++)
 		result_add(result, Int64GetDatum(facts.counters[counter]));
 	add_age(result, facts.delivered_at == 0 ? TIME_NEVER : facts.delivered_at, now);
-	add_age(result, census.held_since, now);
-	result_add_if(result, Int32GetDatum(census.oldest_holder_pid), census.in_flight > 0);
+	add_age(result, counts.held_since, now);
+	result_add_if(result, Int32GetDatum(counts.oldest_holder_pid), counts.in_flight > 0);
 }
 
 Datum

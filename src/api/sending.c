@@ -51,7 +51,7 @@ default_request(const char *destination)
 						 .headers = {.position.rank = MAX_PRIORITY - settings.default_priority,
 									 .persistent = settings.default_persistent},
 						 .ttl_ms = TTL_DEFAULT,
-						 .deliver_at = TIME_NOW};
+						 .deliver_at = TIME_PAST};
 }
 
 static struct varlena *

@@ -92,7 +92,7 @@ jmsq_notice_change(PG_FUNCTION_ARGS)
 
 		connection_attach();
 		if (name != NULL)
-			effects_plan_visit(effects_of(destination_id(name)), TIME_NOW);
+			effects_plan_visit(effects_of(destination_id(name)), TIME_PAST);
 	}
 	return PointerGetDatum(NULL);
 }

@@ -11,7 +11,7 @@
 
 /* A time that never comes, and one that has always passed. */
 #define TIME_NEVER DT_NOEND
-#define TIME_NOW DT_NOBEGIN
+#define TIME_PAST DT_NOBEGIN
 
 /* The digest of a destination's name.  The low bits are zero, to leave room for a rank. */
 typedef int64 QueueKey;
@@ -77,7 +77,7 @@ position_after(Position position)
 static inline Position
 position_rank_start(int rank)
 {
-	return (Position){rank, TIME_NOW, PG_INT64_MIN + 1};
+	return (Position){rank, TIME_PAST, PG_INT64_MIN + 1};
 }
 
 static inline Position

@@ -17,7 +17,7 @@
 #include "destination/resolve.h"
 #include "session/connection.h"
 #include "session/rights.h"
-#include "shmem/tracker.h"
+#include "shmem/stats.h"
 #include "store/locks.h"
 #include "store/membership.h"
 
@@ -55,7 +55,7 @@ add_destination(const char *name, Creation creation, bool *created)
 	{
 		check_rivals(name, &rows, kind);
 		destination_insert(destination);
-		tracker_note_new_queue(destination->id);
+		stats_note_new_queue(destination->id);
 		*created = !TransactionIdIsValid(rows.creator);
 	}
 	lock_release(LOCK_CATALOG_KEY, key);

@@ -20,9 +20,9 @@
 #include "base/errors.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
+#include "queue/change.h"
 #include "queue/scan.h"
 #include "queue/state.h"
-#include "queue/work.h"
 #include "shmem/waiter.h"
 #include "store/dedupe.h"
 #include "store/locks.h"
@@ -105,27 +105,27 @@ pass_over(const Destination *queue, RemovalMode mode, Pass pass)
 	TransactionId other = InvalidTransactionId;
 	MessageRow *message;
 	Scan *scan;
-	Work work;
+	Changes changes;
 
-	work_begin(&work);
-	scan = scan_begin(&work.tables, queue, &(ScanOptions){.purpose = SCAN_ALL});
+	change_begin(&changes);
+	scan = scan_begin(&changes.tables, queue, &(ScanOptions){.purpose = SCAN_ALL});
 	while ((message = scan_next(scan)) != NULL)
 	{
 		const Row *row = message->row;
 
-		claim_enter(&work.claim, message);
-		if (row->visible && !state_is_being_cleared(message, queue, work.now))
-			check_message(queue, message, mode, work.now);
+		claim_enter(&changes.claim, message);
+		if (row->visible && !state_is_being_cleared(message, queue, changes.now))
+			check_message(queue, message, mode, changes.now);
 		if (row_is_inserted_by_other(row))
 			other = row->inserter;
 		else if (TransactionIdIsValid(row->locker) && !row_is_locked_by_me(row))
 			other = row->locker;
 		else if (row->visible && (pass == PASS_DELETE ||
 								  (pass == PASS_DELETE_OWN && TransactionIdIsValid(row->inserter))))
-			work_delete(&work, queue, message);
+			change_delete(&changes, queue, message);
 	}
 	scan_end(scan);
-	work_end(&work);
+	change_end(&changes);
 	return other;
 }
 

@@ -8,7 +8,7 @@
 
 #include "destination/resolve.h"
 #include "ops/browse.h"
-#include "queue/lineup.h"
+#include "queue/browse_order.h"
 #include "session/pending.h"
 #include "session/rights.h"
 
@@ -21,13 +21,13 @@ browse_messages(const char *name, const Filter *filter, int64 limit, int states,
 						   .now = segment_clock()};
 	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
 	MessageRow *row;
-	Lineup *lineup;
+	BrowseOrder *order;
 
 	if (output.queue == NULL)
 		return;
 	options.correlation = filter_correlation(filter, output.queue->id.key);
-	lineup = lineup_begin(&tables, output.queue, &options);
-	while (limit > 0 && (row = lineup_next(lineup)) != NULL)
+	order = browse_order_begin(&tables, output.queue, &options);
+	while (limit > 0 && (row = browse_order_next(order)) != NULL)
 	{
 		output.state = state_shown(row, output.queue, options.now);
 		if ((states & 1 << output.state) == 0)
@@ -41,6 +41,6 @@ browse_messages(const char *name, const Filter *filter, int64 limit, int states,
 			limit--;
 		}
 	}
-	lineup_end(lineup);
+	browse_order_end(order);
 	twins_close(&tables);
 }

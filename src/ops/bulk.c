@@ -35,7 +35,7 @@ typedef struct Bulk
 	bool (*prepare)(struct Bulk *bulk, const MessageRow *row);
 	void (*apply)(struct Bulk *bulk, MessageRow *row);
 
-	Work work;
+	Changes changes;
 	Destination *target;
 } Bulk;
 
@@ -62,7 +62,7 @@ is_wanted(const Bulk *bulk, MessageRow *row)
 		 !(bulk->wants_in_flight && row_is_locked_by_me(row->row))))
 		return false;
 	pending_apply(row);
-	state = state_of(row, bulk->queue, bulk->work.now, &obstacle);
+	state = state_of(row, bulk->queue, bulk->changes.now, &obstacle);
 	return state != STATE_EXPIRED && (state == STATE_IN_FLIGHT) == bulk->wants_in_flight;
 }
 
@@ -72,10 +72,10 @@ process(Bulk *bulk, const Filter *filter, MessageRow *row)
 	if (!is_wanted(bulk, row) || !filter_matches_row(filter, row) ||
 		(bulk->prepare != NULL && !bulk->prepare(bulk, row)))
 	{
-		claim_leave(&bulk->work.claim);
+		claim_leave(&bulk->changes.claim);
 		return false;
 	}
-	claim_enter(&bulk->work.claim, row);
+	claim_enter(&bulk->changes.claim, row);
 	if (!is_wanted(bulk, row))
 		return false;
 	bulk->apply(bulk, row);
@@ -99,8 +99,8 @@ run(Bulk *bulk, const Filter *filter, int64 limit)
 	lock_bulk_call(bulk->queue->id.key);
 	CommandCounterIncrement();
 	options.snapshot = RegisterSnapshot(GetLatestSnapshot());
-	work_begin(&bulk->work);
-	scan = scan_begin(&bulk->work.tables, bulk->queue, &options);
+	change_begin(&bulk->changes);
+	scan = scan_begin(&bulk->changes.tables, bulk->queue, &options);
 	while (count < limit && (row = scan_next(scan)) != NULL)
 	{
 		MemoryContextSwitchTo(row_context);
@@ -109,7 +109,7 @@ run(Bulk *bulk, const Filter *filter, int64 limit)
 		MemoryContextReset(row_context);
 	}
 	scan_end(scan);
-	work_end(&bulk->work);
+	change_end(&bulk->changes);
 	UnregisterSnapshot(options.snapshot);
 	lock_release_bulk_call(bulk->queue->id.key);
 	MemoryContextDelete(row_context);
@@ -119,7 +119,7 @@ run(Bulk *bulk, const Filter *filter, int64 limit)
 static void
 purge_one(Bulk *bulk, MessageRow *row)
 {
-	work_delete(&bulk->work, bulk->queue, row);
+	change_delete(&bulk->changes, bulk->queue, row);
 }
 
 int64
@@ -133,7 +133,7 @@ bulk_purge(const char *name, const Filter *filter)
 static void
 move_one(Bulk *bulk, MessageRow *row)
 {
-	relocate_transfer(&bulk->work, bulk->queue, row, bulk->target, false);
+	relocate_transfer(&bulk->changes, bulk->queue, row, bulk->target, false);
 }
 
 int64
@@ -162,7 +162,7 @@ find_home(Bulk *bulk, const MessageRow *row)
 	origin = properties_get_stored(message.properties, PROPERTY_ORIGIN);
 	if (origin.type != SELECTOR_STRING)
 		return false;
-	claim_leave(&bulk->work.claim);
+	claim_leave(&bulk->changes.claim);
 	bulk->target =
 		create_for_sender(pnstrdup(origin.string.data, origin.string.length), CREATE_QUEUE);
 	return bulk->target->kind != KIND_TOPIC;
@@ -171,7 +171,7 @@ find_home(Bulk *bulk, const MessageRow *row)
 static void
 redrive_one(Bulk *bulk, MessageRow *row)
 {
-	relocate_transfer(&bulk->work, bulk->queue, row, bulk->target, true);
+	relocate_transfer(&bulk->changes, bulk->queue, row, bulk->target, true);
 }
 
 int64
@@ -188,7 +188,7 @@ reclaim_one(Bulk *bulk, MessageRow *row)
 	Delivery delivery = row->delivery;
 
 	delivery.retry_at = 0;
-	settle_give_back(&bulk->work, bulk->queue, row, delivery);
+	settle_give_back(&bulk->changes, bulk->queue, row, delivery);
 	held_remove(delivery.token);
 }
 

@@ -135,7 +135,7 @@ receive_messages(const char *name, TakeRequest *request, int64 timeout_ms)
 	check_mode(request, timeout_ms);
 	limit_to_room_for_holds(request);
 	request->will_listen = timeout_ms == 0;
-	deadline = timeout_ms == 0 ? TIME_NOW : deadline_after(timeout_ms);
+	deadline = timeout_ms == 0 ? TIME_PAST : deadline_after(timeout_ms);
 	if (try_receive(name, request, GetActiveSnapshot()) || timeout_ms == 0)
 		return;
 

@@ -21,11 +21,11 @@ static const char *const reasons[] = {
 };
 
 static Effects *
-lift(Work *work, const Destination *queue, MessageRow *row, Message *message)
+lift(Changes *changes, const Destination *queue, MessageRow *row, Message *message)
 {
-	Effects *effects = work_delete(work, queue, row);
+	Effects *effects = change_delete(changes, queue, row);
 
-	claim_leave(&work->claim);
+	claim_leave(&changes->claim);
 	message_read(row, message);
 	return effects;
 }
@@ -60,13 +60,13 @@ find_grave(const Destination *queue, const char *configured)
 }
 
 void
-relocate_bury(Work *work, const Destination *queue, MessageRow *row, DeathReason reason,
+relocate_bury(Changes *changes, const Destination *queue, MessageRow *row, DeathReason reason,
 			  const char *detail)
 {
 	bool expired = reason == DEATH_EXPIRED;
 	const char *configured = expired ? queue->expiry_queue : queue->dead_letter_queue;
 	Message message;
-	Effects *effects = lift(work, queue, row, &message);
+	Effects *effects = lift(changes, queue, row, &message);
 
 	effects->change.counters[expired ? COUNTER_EXPIRED : COUNTER_DEAD_LETTERED]++;
 	if (queue->transient || (expired && configured == NULL))
@@ -82,24 +82,24 @@ relocate_bury(Work *work, const Destination *queue, MessageRow *row, DeathReason
 	message.dead_letter = true;
 	message.expires_at = TIME_NEVER;
 	leave_queue(queue, &message);
-	enqueue_add(&work->enqueuer, find_grave(queue, configured), &message);
+	enqueue_add(&changes->enqueuer, find_grave(queue, configured), &message);
 }
 
 void
-relocate_requeue(Work *work, const Destination *queue, MessageRow *row, int32 count,
+relocate_requeue(Changes *changes, const Destination *queue, MessageRow *row, int32 count,
 				 TimestampTz due, const char *detail)
 {
 	Message message;
 
 	/* A removal of the queue waits for this row, and lets go of the queue while it does. */
-	lift(work, queue, row, &message);
+	lift(changes, queue, row, &message);
 	lock_destination_use(queue->id.key);
 
 	if (detail != NULL)
 		set_property(&message, PROPERTY_DETAIL, property_cstring(detail));
 	message.delivery.count = count;
 	message.position.due = due;
-	enqueue_add(&work->enqueuer, queue, &message);
+	enqueue_add(&changes->enqueuer, queue, &message);
 }
 
 static bool
@@ -116,13 +116,13 @@ is_occupied(Store *store, const Destination *queue, const Position *position)
 }
 
 void
-relocate_transfer(Work *work, const Destination *queue, MessageRow *row, const Destination *target,
-				  bool fresh)
+relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
+				  const Destination *target, bool fresh)
 {
 	TimestampTz ready_at = Max(row->position.due, row->delivery.retry_at);
 	Message message;
 
-	lift(work, queue, row, &message);
+	lift(changes, queue, row, &message);
 	leave_queue(queue, &message);
 	message.dead_letter = false;
 	if (fresh)
@@ -133,12 +133,12 @@ relocate_transfer(Work *work, const Destination *queue, MessageRow *row, const D
 	else if (ready_at > message.position.due)
 	{
 		/* A delay is kept.  Two subscriptions' copies of one message can then meet in one place. */
-		Store *store = twins_get(&work->tables, enqueue_is_unlogged(target, &message));
+		Store *store = twins_get(&changes->tables, enqueue_is_unlogged(target, &message));
 
 		message.position.due = ready_at;
 		while (is_occupied(store, target, &message.position))
 			message.position.due++;
 	}
-	enqueue_check_room(&work->enqueuer, target, 1);
-	enqueue_add(&work->enqueuer, target, &message);
+	enqueue_check_room(&changes->enqueuer, target, 1);
+	enqueue_add(&changes->enqueuer, target, &message);
 }

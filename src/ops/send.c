@@ -90,7 +90,7 @@ fill_template(Sender *sender)
 		template->sent_to = cstring_to_text(sender->destination->name);
 
 	template->sent_at = segment_stamp();
-	template->deliver_at = request->deliver_at != TIME_NOW
+	template->deliver_at = request->deliver_at != TIME_PAST
 							   ? request->deliver_at
 							   : duration_add(template->sent_at, request->delay_ms);
 	template->position.due = Max(template->sent_at, template->deliver_at);

@@ -19,7 +19,7 @@ typedef struct SendRequest
 	Message headers;
 	int64 ttl_ms;
 	int64 delay_ms;
-	TimestampTz deliver_at; /* or TIME_NOW */
+	TimestampTz deliver_at; /* or TIME_PAST */
 	const char *dedupe_key; /* only with one body */
 
 	BodyConverter converter;

@@ -24,7 +24,7 @@
 
 typedef struct Settler
 {
-	Work work;
+	Changes changes;
 	Destination *queue; /* of the last receipt */
 	BlockNumber blocks[2];
 	Row row;
@@ -34,7 +34,7 @@ typedef struct Settler
 static void
 begin(Settler *settler)
 {
-	work_begin(&settler->work);
+	change_begin(&settler->changes);
 	settler->queue = NULL;
 	settler->blocks[false] = settler->blocks[true] = 0;
 	settler->row.store = NULL;
@@ -45,7 +45,7 @@ static void
 end(Settler *settler)
 {
 	row_release(&settler->row);
-	work_end(&settler->work);
+	change_end(&settler->changes);
 }
 
 static bool
@@ -64,7 +64,7 @@ fetch_at(Settler *settler, Store *store, const ItemPointerData *tid, const Recei
 static bool
 locate(Settler *settler, const Receipt *receipt)
 {
-	Store *store = twins_get(&settler->work.tables, receipt->unlogged);
+	Store *store = twins_get(&settler->changes.tables, receipt->unlogged);
 	BlockNumber block = ItemPointerGetBlockNumberNoCheck(&receipt->tid);
 	BlockNumber *blocks = &settler->blocks[receipt->unlogged];
 	MessageCursor cursor;
@@ -76,7 +76,7 @@ locate(Settler *settler, const Receipt *receipt)
 	if (block < *blocks && fetch_at(settler, store, &receipt->tid, receipt))
 		return true;
 
-	claim_leave(&settler->work.claim);
+	claim_leave(&settler->changes.claim);
 	message_cursor_open(&cursor, store, 0, NULL);
 	message_cursor_seek(&cursor, receipt->queue, &receipt->position, &receipt->position);
 	while (!found && (candidate = message_cursor_next(&cursor)) != NULL)
@@ -90,7 +90,7 @@ open_queue(Settler *settler, QueueKey key)
 {
 	if (settler->queue != NULL && settler->queue->id.key == key)
 		return true;
-	claim_leave(&settler->work.claim);
+	claim_leave(&settler->changes.claim);
 	settler->queue = resolve_key(key);
 	if (settler->queue != NULL && !name_is_generated(settler->queue->name))
 		rights_require(settler->queue->name, RIGHT_RECEIVE);
@@ -113,7 +113,7 @@ claim_delivery(Settler *settler, const Receipt *receipt, bool wait)
 	CHECK_FOR_INTERRUPTS();
 	while (open_queue(settler, receipt->queue) && locate(settler, receipt))
 	{
-		claim_enter(&settler->work.claim, message);
+		claim_enter(&settler->changes.claim, message);
 		if (!row->visible || message->delivery.token != receipt->token)
 			break;
 		if (!TransactionIdIsValid(row->locker) || row_is_locked_by_me(row))
@@ -125,7 +125,7 @@ claim_delivery(Settler *settler, const Receipt *receipt, bool wait)
 			return FOUND_BUSY;
 
 		/* A pin would hold up VACUUM. */
-		claim_leave(&settler->work.claim);
+		claim_leave(&settler->changes.claim);
 		row_release(&settler->row);
 		lock_wait_for_transaction(row->locker);
 	}
@@ -155,7 +155,7 @@ begin_with_receipt(Settler *settler, const Receipt *receipt)
 static void
 acknowledge(Settler *settler)
 {
-	work_delete(&settler->work, settler->queue, &settler->message)
+	change_delete(&settler->changes, settler->queue, &settler->message)
 		->change.counters[COUNTER_ACKNOWLEDGED]++;
 }
 
@@ -189,25 +189,25 @@ settle_extend(const Receipt *receipt, int64 lease_ms)
 	Delivery delivery = message->delivery;
 
 	delivery.hold = duration_add(segment_clock(), lease_ms);
-	work_set_hold(&settler.work, settler.queue, message, &delivery);
+	change_set_hold(&settler.changes, settler.queue, message, &delivery);
 	end(&settler);
 	return delivery.hold;
 }
 
 void
-settle_give_back(Work *work, const Destination *queue, MessageRow *message, Delivery delivery)
+settle_give_back(Changes *changes, const Destination *queue, MessageRow *message, Delivery delivery)
 {
 	MessageRow after = *message;
 	Obstacle obstacle;
 	Effects *effects;
 
 	delivery.hold = HOLD_NONE;
-	effects = work_set_hold(work, queue, message, &delivery);
+	effects = change_set_hold(changes, queue, message, &delivery);
 	after.delivery = delivery;
-	if (state_of(&after, queue, work->now, &obstacle) == STATE_READY)
+	if (state_of(&after, queue, changes->now, &obstacle) == STATE_READY)
 		effects->ready++;
 	else
-		effects_plan_visit(effects, TIME_NOW);
+		effects_plan_visit(effects, TIME_PAST);
 }
 
 void
@@ -224,11 +224,11 @@ settle_release(const Receipt *receipt, int64 delay_ms, const char *reason, bool 
 	delivery.retry_at = 0;
 
 	if (state_is_last_attempt(message, settler.queue, delivery.count))
-		relocate_bury(&settler.work, settler.queue, message, DEATH_MAX_DELIVERIES, reason);
+		relocate_bury(&settler.changes, settler.queue, message, DEATH_MAX_DELIVERIES, reason);
 	else if (delay_ms == 0 && reason == NULL)
-		settle_give_back(&settler.work, settler.queue, message, delivery);
+		settle_give_back(&settler.changes, settler.queue, message, delivery);
 	else
-		relocate_requeue(&settler.work, settler.queue, message, delivery.count,
+		relocate_requeue(&settler.changes, settler.queue, message, delivery.count,
 						 delay_ms == 0 ? message->position.due
 									   : duration_add(segment_stamp(), delay_ms),
 						 reason);
@@ -241,14 +241,15 @@ settle_reject(const Receipt *receipt, const char *reason)
 	Settler settler;
 	MessageRow *message = begin_with_receipt(&settler, receipt);
 
-	relocate_bury(&settler.work, settler.queue, message, DEATH_REJECTED, reason);
+	relocate_bury(&settler.changes, settler.queue, message, DEATH_REJECTED, reason);
 	end(&settler);
 }
 
 static void
 recover(Settler *settler)
 {
-	settle_give_back(&settler->work, settler->queue, &settler->message, settler->message.delivery);
+	settle_give_back(&settler->changes, settler->queue, &settler->message,
+					 settler->message.delivery);
 }
 
 /* Applies an action to all that this connection holds.  With none, only drops what has ended. */

@@ -6,7 +6,7 @@
 #define JMSQ_SETTLE_H
 
 #include "base/receipt.h"
-#include "queue/work.h"
+#include "queue/change.h"
 
 #define DELAY_DEFAULT (-1)
 
@@ -24,7 +24,7 @@ extern int64 settle_recover(void);
 extern void settle_forget_ended_holds(void);
 
 /* Ends the hold on a claimed row at commit.  "delivery" has the count and retry time to keep. */
-extern void settle_give_back(Work *work, const Destination *queue, MessageRow *message,
+extern void settle_give_back(Changes *changes, const Destination *queue, MessageRow *message,
 							 Delivery delivery);
 
 #endif

@@ -16,9 +16,9 @@
 #include "base/random.h"
 #include "message/body.h"
 #include "ops/take.h"
+#include "queue/change.h"
 #include "queue/group.h"
 #include "queue/scan.h"
-#include "queue/work.h"
 #include "session/connection.h"
 #include "session/held.h"
 
@@ -26,7 +26,7 @@ typedef struct Taker
 {
 	const Destination *queue;
 	TakeRequest *request; /* with no sink, nothing is taken */
-	Work work;
+	Changes changes;
 	GroupTurns turns;
 	int count;
 	Position latest; /* of those taken */
@@ -48,7 +48,7 @@ is_ready(const Taker *taker, const MessageRow *message, Obstacle *obstacle)
 {
 	*obstacle = obstacle_until(TIME_NEVER);
 	return !message->row->gone && !state_is_busy(message, obstacle) &&
-		   state_of(message, taker->queue, taker->work.now, obstacle) == STATE_READY;
+		   state_of(message, taker->queue, taker->changes.now, obstacle) == STATE_READY;
 }
 
 /* A message that the selector rules out is forgotten, whatever else is true of it. */
@@ -85,8 +85,8 @@ next_delivery(const Taker *taker, const Delivery *last)
 	int64 delay_ms = state_redelivery_delay_ms(taker->queue, count);
 
 	return (Delivery){.token = random_token(),
-					  .retry_at = delay_ms == 0 ? 0 : duration_add(taker->work.now, delay_ms),
-					  .received_at = taker->work.now,
+					  .retry_at = delay_ms == 0 ? 0 : duration_add(taker->changes.now, delay_ms),
+					  .received_at = taker->changes.now,
 					  .count = count,
 					  .holder_pid = MyProcPid};
 }
@@ -99,8 +99,9 @@ hold(Taker *taker, MessageRow *message, Delivery *delivery, Receipt *receipt)
 
 	*receipt = (Receipt){message->queue, message->position, delivery->token,
 						 message->row->tuple.t_self, message_is_unlogged(message)};
-	delivery->hold = lease_ms > 0 ? duration_add(taker->work.now, lease_ms) : -connection_token();
-	work_set_hold(&taker->work, taker->queue, message, delivery);
+	delivery->hold =
+		lease_ms > 0 ? duration_add(taker->changes.now, lease_ms) : -connection_token();
+	change_set_hold(&taker->changes, taker->queue, message, delivery);
 	if (lease_ms > 0)
 		return obstacle_until(delivery->hold);
 	held_add(receipt);
@@ -119,7 +120,7 @@ deliver(Taker *taker, MessageRow *message)
 	message_read(message, &output.message);
 	require_text(taker, &output.message);
 	*delivery = next_delivery(taker, &message->delivery);
-	claim_write(&taker->work.claim, message, delivery);
+	claim_write(&taker->changes.claim, message, delivery);
 
 	if (taker->request->mode == ACK_CLIENT)
 	{
@@ -127,7 +128,8 @@ deliver(Taker *taker, MessageRow *message)
 		output.receipt = &receipt;
 	}
 	else
-		work_delete(&taker->work, taker->queue, message)->change.counters[COUNTER_ACKNOWLEDGED]++;
+		change_delete(&taker->changes, taker->queue, message)
+			->change.counters[COUNTER_ACKNOWLEDGED]++;
 	obstacle.xid = GetCurrentTransactionId();
 	effects->change.counters[COUNTER_DELIVERED]++;
 	effects->change.counters[COUNTER_REDELIVERED] += delivery->count > 1;
@@ -140,7 +142,7 @@ deliver(Taker *taker, MessageRow *message)
 
 	if (taker->count + 1 == taker->request->max_messages ||
 		HeapTupleHasExternal(&message->row->tuple))
-		claim_leave(&taker->work.claim);
+		claim_leave(&taker->changes.claim);
 	output.consumer_txid = (int64) U64FromFullTransactionId(GetTopFullTransactionId());
 	taker->request->sink->put(taker->request->sink, &output);
 	return obstacle;
@@ -168,7 +170,7 @@ try_take(Taker *taker, MessageRow *message, Obstacle *obstacle)
 		return false;
 	}
 
-	claim_enter(&taker->work.claim, message);
+	claim_enter(&taker->changes.claim, message);
 	if (!is_ready(taker, message, obstacle))
 		return false;
 	alone = must_go_alone(taker, message);
@@ -190,11 +192,11 @@ try_take_in_turn(Taker *taker, MessageRow *message, Obstacle *obstacle)
 {
 	bool taken;
 
-	claim_leave(&taker->work.claim);
+	claim_leave(&taker->changes.claim);
 	if (!group_begin_turn(&taker->turns, message, obstacle))
 		return;
 	taken = try_take(taker, message, obstacle);
-	claim_leave(&taker->work.claim);
+	claim_leave(&taker->changes.claim);
 	group_end_turn(&taker->turns, message, taken);
 	taker->needs_new_scan = taken;
 	has_met_groups |= taken;
@@ -203,7 +205,7 @@ try_take_in_turn(Taker *taker, MessageRow *message, Obstacle *obstacle)
 static void
 scan_once(Taker *taker, const ScanOptions *options)
 {
-	Scan *scan = scan_begin(&taker->work.tables, taker->queue, options);
+	Scan *scan = scan_begin(&taker->changes.tables, taker->queue, options);
 	MessageRow *message;
 
 	taker->needs_new_scan = false;
@@ -212,14 +214,14 @@ scan_once(Taker *taker, const ScanOptions *options)
 		Obstacle obstacle;
 
 		if (!is_candidate(taker, message, &obstacle))
-			claim_leave(&taker->work.claim);
+			claim_leave(&taker->changes.claim);
 		else if (message->group != 0)
 			try_take_in_turn(taker, message, &obstacle);
 		else
 			try_take(taker, message, &obstacle);
 		scan_keep(scan, obstacle);
 	}
-	work_flush(&taker->work);
+	change_flush(&taker->changes);
 	group_turns_finish(&taker->turns);
 	scan_end(scan);
 }
@@ -240,24 +242,24 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 	taker.count = 0;
 	taker.latest = position_rank_start(0);
 	taker.is_full = taker.needs_flush = false;
-	work_begin(&taker.work);
+	change_begin(&taker.changes);
 	taker.turns =
-		(GroupTurns){&taker.work.tables, queue, taker.work.now, request->lease_ms > 0, NULL};
+		(GroupTurns){&taker.changes.tables, queue, taker.changes.now, request->lease_ms > 0, NULL};
 
 	options.purpose = filter_is_stable(request->filter) ? SCAN_RECEIVE : SCAN_UNHINTED;
 	options.is_one_off = filter_is_one_off(request->filter);
-	options.now = taker.work.now;
+	options.now = taker.changes.now;
 	do
 		scan_once(&taker, &options);
 	while (taker.needs_new_scan && !taker.is_full);
 
-	work_end(&taker.work);
+	change_end(&taker.changes);
 	if (taker.count == 0 && request->will_listen)
-		tracker_note_empty(queue->id);
+		stats_note_empty(queue->id);
 	else if (taker.count > 0 && request->sink != NULL)
-		tracker_note_used(queue->id, taker.latest);
-	if (taker.needs_flush && taker.work.claim.writer.lsn != InvalidXLogRecPtr)
-		XLogFlush(taker.work.claim.writer.lsn);
+		stats_note_used(queue->id, taker.latest);
+	if (taker.needs_flush && taker.changes.claim.writer.lsn != InvalidXLogRecPtr)
+		XLogFlush(taker.changes.claim.writer.lsn);
 	return taker.count;
 }
 

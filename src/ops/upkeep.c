@@ -54,20 +54,21 @@ is_worth_requeuing(const MessageRow *row, TimestampTz now)
 
 /* With no chore, the obstacle says when to look again; if it is none, the message is ready. */
 static Chore
-find_chore(const Work *work, const Destination *queue, const MessageRow *row, Obstacle *obstacle)
+find_chore(const Changes *changes, const Destination *queue, const MessageRow *row,
+		   Obstacle *obstacle)
 {
 	*obstacle = obstacle_until(TIME_NEVER);
 	if (row->row->gone || state_is_busy(row, obstacle))
 		return CHORE_NONE;
 
-	switch (state_of(row, queue, work->now, obstacle))
+	switch (state_of(row, queue, changes->now, obstacle))
 	{
 		case STATE_EXPIRED:
 			return CHORE_EXPIRE;
 		case STATE_EXHAUSTED:
 			return CHORE_DEAD_LETTER;
 		case STATE_DELAYED:
-			return is_worth_requeuing(row, work->now) ? CHORE_REQUEUE : CHORE_NONE;
+			return is_worth_requeuing(row, changes->now) ? CHORE_REQUEUE : CHORE_NONE;
 		default:
 			return CHORE_NONE;
 	}
@@ -75,28 +76,28 @@ find_chore(const Work *work, const Destination *queue, const MessageRow *row, Ob
 
 /* Gives the chore that it did. */
 static Chore
-tend(Work *work, const Destination *queue, MessageRow *row, Obstacle *obstacle)
+tend(Changes *changes, const Destination *queue, MessageRow *row, Obstacle *obstacle)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch;
-	Chore chore = find_chore(work, queue, row, obstacle);
+	Chore chore = find_chore(changes, queue, row, obstacle);
 
 	if (chore == CHORE_NONE)
 		return chore;
-	claim_enter(&work->claim, row);
-	chore = find_chore(work, queue, row, obstacle);
+	claim_enter(&changes->claim, row);
+	chore = find_chore(changes, queue, row, obstacle);
 	if (chore == CHORE_NONE)
 	{
-		claim_leave(&work->claim);
+		claim_leave(&changes->claim);
 		return chore;
 	}
 
 	scratch = AllocSetContextCreate(caller, "jmsq upkeep", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(scratch);
 	if (chore == CHORE_REQUEUE)
-		relocate_requeue(work, queue, row, row->delivery.count, row->delivery.retry_at, NULL);
+		relocate_requeue(changes, queue, row, row->delivery.count, row->delivery.retry_at, NULL);
 	else
-		relocate_bury(work, queue, row,
+		relocate_bury(changes, queue, row,
 					  chore == CHORE_EXPIRE ? DEATH_EXPIRED : DEATH_MAX_DELIVERIES, NULL);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
@@ -121,7 +122,7 @@ upkeep_watch_unusable(QueueId id)
 	if (rows.current == NULL)
 	{
 		if (TransactionIdIsValid(rows.creator) || TransactionIdIsValid(rows.changer))
-			tracker_plan_visit(id, soon);
+			stats_plan_visit(id, soon);
 	}
 	else if (rows.current->kind != KIND_TOPIC && resolve_is_alive(rows.current) &&
 			 (!rows.current->paused || TransactionIdIsValid(rows.changer)))
@@ -138,20 +139,20 @@ upkeep_visit(const Destination *queue, int64 limit, int flags)
 	TimestampTz next;
 	MessageRow *row;
 	Scan *scan;
-	Work work;
+	Changes changes;
 
-	work_begin(&work);
-	options.now = work.now;
-	scan = scan_begin(&work.tables, queue, &options);
+	change_begin(&changes);
+	options.now = changes.now;
+	scan = scan_begin(&changes.tables, queue, &options);
 	while ((row = scan_next(scan)) != NULL && scan_effort(scan) <= limit)
 	{
 		Obstacle obstacle;
 		Chore done = CHORE_NONE;
 
 		if (flags & VISIT_MOVE)
-			done = tend(&work, queue, row, &obstacle);
-		else if (find_chore(&work, queue, row, &obstacle) != CHORE_NONE)
-			obstacle = obstacle_until(duration_add(work.now, RETRY_VISIT_MS));
+			done = tend(&changes, queue, row, &obstacle);
+		else if (find_chore(&changes, queue, row, &obstacle) != CHORE_NONE)
+			obstacle = obstacle_until(duration_add(changes.now, RETRY_VISIT_MS));
 
 		visit.moved += done == CHORE_EXPIRE || done == CHORE_DEAD_LETTER;
 		visit.has_written |= done != CHORE_NONE;
@@ -167,8 +168,8 @@ upkeep_visit(const Destination *queue, int64 limit, int flags)
 	if (scan_saw_transaction_end(scan))
 		flags |= VISIT_PROBE;
 	next = scan_end(scan);
-	work_end(&work);
-	tracker_plan_visit(queue->id, row != NULL ? TIME_NOW : next);
+	change_end(&changes);
+	stats_plan_visit(queue->id, row != NULL ? TIME_PAST : next);
 
 	if (queue->paused)
 		upkeep_watch_unusable(queue->id);
@@ -182,16 +183,17 @@ upkeep_visit(const Destination *queue, int64 limit, int flags)
 
 /* A message in flight is left to the visit that follows its return. */
 static int64
-expire_table(Work *work, bool unlogged, TimestampTz *since, int64 limit, ExpiryGuard guard)
+expire_table(Changes *changes, bool unlogged, TimestampTz *since, int64 limit, ExpiryGuard guard)
 {
-	TimestampTz resume = work->now - EXPIRY_OVERLAP;
+	TimestampTz resume = changes->now - EXPIRY_OVERLAP;
 	Destination *queue = NULL;
 	MessageCursor cursor;
 	MessageRow *row;
 	bool is_allowed = true;
 	int64 moved = 0;
 
-	message_cursor_open_expiring(&cursor, twins_get(&work->tables, unlogged), *since, work->now);
+	message_cursor_open_expiring(&cursor, twins_get(&changes->tables, unlogged), *since,
+								 changes->now);
 	while ((row = message_cursor_next(&cursor)) != NULL)
 	{
 		Obstacle obstacle;
@@ -200,7 +202,7 @@ expire_table(Work *work, bool unlogged, TimestampTz *since, int64 limit, ExpiryG
 		if (queue == NULL || queue->id.key != row->queue)
 		{
 			/* So that the guard knows whose move it is if one fails. */
-			work_flush(work);
+			change_flush(changes);
 			queue = resolve_key(row->queue);
 			is_allowed = queue == NULL || guard == NULL || guard(queue->id);
 		}
@@ -210,7 +212,7 @@ expire_table(Work *work, bool unlogged, TimestampTz *since, int64 limit, ExpiryG
 		if (moved >= limit)
 			break;
 		if (queue != NULL && is_allowed)
-			moved += tend(work, queue, row, &obstacle) != CHORE_NONE;
+			moved += tend(changes, queue, row, &obstacle) != CHORE_NONE;
 	}
 	message_cursor_close(&cursor);
 	*since = resume;
@@ -221,12 +223,12 @@ int64
 upkeep_expire(ExpiryProgress *progress, int64 limit, ExpiryGuard guard)
 {
 	int64 moved = 0;
-	Work work;
+	Changes changes;
 
-	work_begin(&work);
+	change_begin(&changes);
 	for (int unlogged = 0; unlogged < 2; unlogged++)
-		moved += expire_table(&work, unlogged, &progress->since[unlogged], limit, guard);
-	work_end(&work);
+		moved += expire_table(&changes, unlogged, &progress->since[unlogged], limit, guard);
+	change_end(&changes);
 	return moved;
 }
 
@@ -265,7 +267,7 @@ upkeep_all(void)
 		visit = upkeep_visit(queue, NO_LIMIT, VISIT_MOVE | VISIT_RETRY);
 		moved += visit.moved;
 		if (visit.became_ready)
-			tracker_apply(queue->id, &(QueueChange){.notify = true, .visit_at = TIME_NEVER});
+			stats_apply(queue->id, &(QueueChange){.notify = true, .visit_at = TIME_NEVER});
 	}
 	removal_clean_up();
 	dedupe_delete_expired(segment_clock(), NO_LIMIT);

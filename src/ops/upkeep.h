@@ -35,7 +35,7 @@ typedef struct ExpiryProgress
 	TimestampTz since[2];
 } ExpiryProgress;
 
-#define EXPIRY_START ((ExpiryProgress){{TIME_NOW, TIME_NOW}})
+#define EXPIRY_START ((ExpiryProgress){{TIME_PAST, TIME_PAST}})
 
 /* Is asked before a run of one queue's messages is moved.  If it says no, they are left. */
 typedef bool (*ExpiryGuard)(QueueId id);

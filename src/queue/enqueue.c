@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "base/errors.h"
-#include "queue/census.h"
+#include "queue/count.h"
 #include "queue/enqueue.h"
 #include "session/effects.h"
 #include "session/transaction.h"
@@ -50,7 +50,7 @@ announce_run(const Arrival *first, int count, bool unlogged, TimestampTz now)
 	hint_reopen(first->queue, unlogged, &span);
 
 	if (first->has_history)
-		tracker_note_used(first->queue, span.last);
+		stats_note_used(first->queue, span.last);
 
 	effects->change.added += count;
 	effects_touch(effects, unlogged, &span);
@@ -128,17 +128,17 @@ enqueue_check_room(Enqueuer *enqueuer, const Destination *queue, int64 count)
 		return;
 	enqueue_flush(enqueuer);
 	now = segment_clock();
-	facts = tracker_facts(queue->id);
+	facts = stats_facts(queue->id);
 	own = effects_net_growth(queue->id);
 
 	if (facts.measured_at == 0 ||
 		(facts.length + own + count > queue->max_length &&
 		 (facts.length + own <= CHEAP_COUNT_ROWS || now - facts.measured_at > RECOUNT_INTERVAL)))
 	{
-		Length length = census_length(enqueuer->tables, queue, now);
+		Length length = count_length(enqueuer->tables, queue, now);
 
 		/* Expired rows take no room, but stay in the estimate, which falls when they go. */
-		tracker_set_length(queue->id, length.rows - own, now);
+		stats_set_length(queue->id, length.rows - own, now);
 		facts.length = length.rows - length.expired - own;
 	}
 	if (facts.length + own + count > queue->max_length)

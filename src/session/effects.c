@@ -143,7 +143,7 @@ discard(Record *record)
 static QueueChange
 change_after_abort(const Effects *effects)
 {
-	QueueChange change = {.visit_at = effects->locked > 0 ? TIME_NOW : TIME_NEVER};
+	QueueChange change = {.visit_at = effects->locked > 0 ? TIME_PAST : TIME_NEVER};
 
 	change.counters[COUNTER_DELIVERED] = effects->change.counters[COUNTER_DELIVERED];
 	change.counters[COUNTER_REDELIVERED] = effects->change.counters[COUNTER_REDELIVERED];
@@ -164,14 +164,14 @@ announce(const Record *record, Outcome outcome)
 											: 0;
 
 	if (outcome == OUTCOME_PREPARE)
-		change.visit_at = TIME_NOW;
+		change.visit_at = TIME_PAST;
 	change.notify = outcome == OUTCOME_COMMIT && effects->ready > 0;
 
 	if (wake > 0)
 		waiter_wake(record->id, wake);
 	if (effects->dropped && outcome == OUTCOME_COMMIT)
 	{
-		tracker_forget(record->id);
+		stats_forget(record->id);
 		if (change.added == 0)
 			return;
 	}
@@ -179,7 +179,7 @@ announce(const Record *record, Outcome outcome)
 		for (int unlogged = 0; unlogged < 2; unlogged++)
 			for (int i = 0; i < effects->span_count[unlogged]; i++)
 				hint_reopen_for_upkeep(record->id, unlogged, &effects->spans[unlogged][i]);
-	tracker_apply(record->id, &change);
+	stats_apply(record->id, &change);
 }
 
 void

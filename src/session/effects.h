@@ -6,7 +6,7 @@
 #define JMSQ_EFFECTS_H
 
 #include "shmem/range.h"
-#include "shmem/tracker.h"
+#include "shmem/stats.h"
 
 typedef enum Outcome
 {

@@ -31,7 +31,7 @@ static bool next_is_block = false;
 
 /* When the first and the last of this transaction's delayed messages are due. */
 static TimestampTz first_due = TIME_NEVER;
-static TimestampTz last_due = TIME_NOW;
+static TimestampTz last_due = TIME_PAST;
 
 int64
 transaction_stint(void)
@@ -73,7 +73,7 @@ static void
 forget_delays(void)
 {
 	first_due = TIME_NEVER;
-	last_due = TIME_NOW;
+	last_due = TIME_PAST;
 }
 
 TimestampTz

@@ -38,7 +38,7 @@ typedef struct Agenda
 	TimestampTz launch_at; /* no launch is tried before this */
 	bool warned;
 	int worker; /* its process number */
-	uint32 partitions;
+	uint32 pools;
 	TimestampTz notified_at;
 	TimestampTz times[TASK_COUNT];
 } Agenda;
@@ -46,8 +46,8 @@ typedef struct Agenda
 /* There is an agenda for every process, so a free one can always be found. */
 typedef struct Directory
 {
-	LWLock lock; /* taken after a partition's */
-	int sentry_pid;
+	LWLock lock; /* taken after a pool's */
+	int launcher_pid;
 	Agenda agendas[FLEXIBLE_ARRAY_MEMBER];
 } Directory;
 
@@ -104,7 +104,7 @@ agenda_join(void)
 	if (mine->members++ == 0)
 	{
 		SpinLockAcquire(&mine->mutex);
-		mine->launch_at = TIME_NOW;
+		mine->launch_at = TIME_PAST;
 		SpinLockRelease(&mine->mutex);
 	}
 	LWLockRelease(&directory->lock);
@@ -140,12 +140,12 @@ agenda_plan(Task task, TimestampTz time)
 }
 
 void
-agenda_plan_notification(uint32 partitions, bool urgent)
+agenda_plan_notification(uint32 pools, bool urgent)
 {
 	SpinLockAcquire(&mine->mutex);
-	mine->partitions |= partitions;
+	mine->pools |= pools;
 	plan_and_release(mine, TASK_NOTIFY,
-					 urgent ? TIME_NOW : mine->notified_at + COALESCE_MS * USECS_PER_MSEC);
+					 urgent ? TIME_PAST : mine->notified_at + COALESCE_MS * USECS_PER_MSEC);
 }
 
 void
@@ -171,7 +171,7 @@ agenda_worker_status(void)
 	return ((volatile Agenda *) mine)->status;
 }
 
-/* With no database, this starts the sentry. */
+/* With no database, this starts the launcher. */
 static bool
 register_process(Oid database)
 {
@@ -252,9 +252,9 @@ agenda_take_office(void)
 		mine->status = WORKER_RUNNING;
 		mine->worker = MyProcNumber;
 		mine->warned = false;
-		mine->partitions = PG_UINT32_MAX;
+		mine->pools = PG_UINT32_MAX;
 		for (int task = 0; task < TASK_COUNT; task++)
-			mine->times[task] = TIME_NOW;
+			mine->times[task] = TIME_PAST;
 	}
 	SpinLockRelease(&mine->mutex);
 	return vacant;
@@ -265,21 +265,21 @@ agenda_leave_office(void)
 {
 	SpinLockAcquire(&mine->mutex);
 	mine->status = WORKER_ABSENT;
-	mine->launch_at = TIME_NOW;
+	mine->launch_at = TIME_PAST;
 	SpinLockRelease(&mine->mutex);
 }
 
 void
 agenda_ask_for_watch(void)
 {
-	bool needs_sentry;
+	bool needs_launcher;
 
 	LWLockAcquire(&directory->lock, LW_EXCLUSIVE);
 	mine->is_watched = true;
 	strlcpy(mine->path, DatabasePath, sizeof(mine->path));
-	needs_sentry = directory->sentry_pid == 0;
+	needs_launcher = directory->launcher_pid == 0;
 	LWLockRelease(&directory->lock);
-	if (needs_sentry)
+	if (needs_launcher)
 		register_process(InvalidOid);
 }
 
@@ -301,7 +301,7 @@ agenda_watch(void)
 	bool is_in_the_way = false;
 
 	LWLockAcquire(&directory->lock, LW_EXCLUSIVE);
-	if (directory->sentry_pid == 0 || directory->sentry_pid == MyProcPid)
+	if (directory->launcher_pid == 0 || directory->launcher_pid == MyProcPid)
 	{
 		for (Agenda *agenda = directory->agendas; agenda < directory->agendas + MaxBackends;
 			 agenda++)
@@ -312,7 +312,7 @@ agenda_watch(void)
 				agenda->members > 0 && ((volatile Agenda *) agenda)->status == WORKER_NO_SLOT;
 		}
 		is_needed &= !is_in_the_way;
-		directory->sentry_pid = is_needed ? MyProcPid : 0;
+		directory->launcher_pid = is_needed ? MyProcPid : 0;
 	}
 	LWLockRelease(&directory->lock);
 	return is_needed;
@@ -322,8 +322,8 @@ void
 agenda_leave_watch(void)
 {
 	LWLockAcquire(&directory->lock, LW_EXCLUSIVE);
-	if (directory->sentry_pid == MyProcPid)
-		directory->sentry_pid = 0;
+	if (directory->launcher_pid == MyProcPid)
+		directory->launcher_pid = 0;
 	LWLockRelease(&directory->lock);
 }
 
@@ -351,16 +351,16 @@ agenda_take(Task task, TimestampTz now)
 	return due;
 }
 
-/* Which partitions have queues flagged for a notification? */
+/* Which pools have queues flagged for a notification? */
 uint32
-agenda_take_partitions(TimestampTz now)
+agenda_take_pools(TimestampTz now)
 {
-	uint32 partitions;
+	uint32 pools;
 
 	SpinLockAcquire(&mine->mutex);
-	partitions = mine->partitions;
-	mine->partitions = 0;
+	pools = mine->pools;
+	mine->pools = 0;
 	mine->notified_at = now;
 	SpinLockRelease(&mine->mutex);
-	return partitions;
+	return pools;
 }

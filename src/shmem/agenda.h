@@ -33,7 +33,7 @@ extern void agenda_leave(void);
 
 /* Asks for a task to be done by this time. */
 extern void agenda_plan(Task task, TimestampTz time);
-extern void agenda_plan_notification(uint32 partitions, bool urgent);
+extern void agenda_plan_notification(uint32 pools, bool urgent);
 extern void agenda_plan_sweep(Oid database, TimestampTz time);
 
 extern WorkerStatus agenda_worker_status(void);
@@ -46,15 +46,15 @@ extern bool agenda_take_office(void);
 extern void agenda_leave_office(void);
 extern TimestampTz agenda_next_time(Task task);
 
-/* Has the sentry start a worker when this database next has a client. */
+/* Has the launcher start a worker when this database next has a client. */
 extern void agenda_ask_for_watch(void);
 
-/* For the sentry.  The first makes one round, and gives false if the sentry should leave. */
+/* For the launcher.  The first makes one round, and gives false if the launcher should leave. */
 extern bool agenda_watch(void);
 extern void agenda_leave_watch(void);
 
 /* If the task is due, clears it.  The worker then owes it. */
 extern bool agenda_take(Task task, TimestampTz now);
-extern uint32 agenda_take_partitions(TimestampTz now);
+extern uint32 agenda_take_pools(TimestampTz now);
 
 #endif

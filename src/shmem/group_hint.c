@@ -8,15 +8,14 @@
  */
 #include "postgres.h"
 
-#include "shmem/partition.h"
+#include "shmem/pool.h"
 
 #define WAYS 8
 
 static GroupSlot *
-find_slot(Partition *partition, QueueId id, int64 group, bool unlogged, bool create)
+find_slot(Pool *pool, QueueId id, int64 group, bool unlogged, bool create)
 {
-	QueueEntry *queue =
-		create ? partition_enter_queue(partition, id) : partition_find_queue(partition, id);
+	QueueEntry *queue = create ? pool_enter_queue(pool, id) : pool_find_queue(pool, id);
 	int64 tag = group ^ unlogged;
 	GroupSlot *oldest = NULL;
 
@@ -24,8 +23,7 @@ find_slot(Partition *partition, QueueId id, int64 group, bool unlogged, bool cre
 		return NULL;
 	for (int way = 0; way < WAYS; way++)
 	{
-		GroupSlot *slot =
-			&partition->groups[((uint64) tag + way) % partition->header->queues.capacity];
+		GroupSlot *slot = &pool->groups[((uint64) tag + way) % pool->header->queues.capacity];
 
 		if (slot->queue_epoch == queue->facts.epoch && slot->tag == tag)
 			return slot;
@@ -49,56 +47,56 @@ pull_back(GroupSlot *slot)
 GroupHint
 group_hint_check_out(QueueId id, int64 group, bool unlogged, bool create, bool *found)
 {
-	Partition *partition = partition_lock(id);
-	GroupSlot *slot = find_slot(partition, id, group, unlogged, create);
+	Pool *pool = pool_lock(id);
+	GroupSlot *slot = find_slot(pool, id, group, unlogged, create);
 	GroupHint hint = GROUP_HINT_UNKNOWN;
 
 	*found = slot != NULL;
 	if (slot != NULL)
 	{
-		slot->used_at = ++partition->header->counter;
+		slot->used_at = ++pool->header->counter;
 		slot->least_reopened = PG_INT64_MAX;
 		hint = slot->hint;
 	}
-	partition_unlock(partition);
+	pool_unlock(pool);
 	return hint;
 }
 
 void
 group_hint_check_in(QueueId id, int64 group, bool unlogged, const GroupHint *hint)
 {
-	Partition *partition = partition_lock(id);
-	GroupSlot *slot = find_slot(partition, id, group, unlogged, false);
+	Pool *pool = pool_lock(id);
+	GroupSlot *slot = find_slot(pool, id, group, unlogged, false);
 
 	if (slot != NULL)
 	{
 		slot->hint = *hint;
 		pull_back(slot);
 	}
-	partition_unlock(partition);
+	pool_unlock(pool);
 }
 
 void
 group_hint_note_taken(QueueId id, int64 group, bool unlogged, int64 message_id)
 {
-	Partition *partition = partition_lock(id);
-	GroupSlot *slot = find_slot(partition, id, group, unlogged, false);
+	Pool *pool = pool_lock(id);
+	GroupSlot *slot = find_slot(pool, id, group, unlogged, false);
 
 	if (slot != NULL)
 		slot->hint.last_taken_id = Max(slot->hint.last_taken_id, message_id);
-	partition_unlock(partition);
+	pool_unlock(pool);
 }
 
 void
 group_hint_reopen(QueueId id, int64 group, bool unlogged, int64 message_id)
 {
-	Partition *partition = partition_lock(id);
-	GroupSlot *slot = find_slot(partition, id, group, unlogged, false);
+	Pool *pool = pool_lock(id);
+	GroupSlot *slot = find_slot(pool, id, group, unlogged, false);
 
 	if (slot != NULL)
 	{
 		slot->least_reopened = Min(slot->least_reopened, message_id);
 		pull_back(slot);
 	}
-	partition_unlock(partition);
+	pool_unlock(pool);
 }

@@ -17,7 +17,7 @@
 #include "postgres.h"
 
 #include "shmem/hint.h"
-#include "shmem/partition.h"
+#include "shmem/pool.h"
 
 /* Transaction ids wrap around, but not within this time. */
 #define XID_SHELF_LIFE USECS_PER_HOUR
@@ -27,12 +27,12 @@
 
 /* Finds a hint and moves it to the front. */
 static HintEntry *
-find_hint(Partition *partition, QueueEntry *queue, const Hint *hint)
+find_hint(Pool *pool, QueueEntry *queue, const Hint *hint)
 {
-	for (Link *link = &queue->hints; *link != 0; link = &partition->hints[*link].next)
+	for (Link *link = &queue->hints; *link != 0; link = &pool->hints[*link].next)
 	{
 		Link found = *link;
-		HintEntry *entry = &partition->hints[found];
+		HintEntry *entry = &pool->hints[found];
 
 		if (entry->tag == hint->tag && entry->for_upkeep == hint->for_upkeep)
 		{
@@ -48,58 +48,58 @@ find_hint(Partition *partition, QueueEntry *queue, const Hint *hint)
 
 /* Upkeep's hint is seldom used but costly to rebuild, so only its own successor displaces it. */
 static void
-make_room_in_queue(Partition *partition, QueueEntry *queue, bool for_upkeep)
+make_room_in_queue(Pool *pool, QueueEntry *queue, bool for_upkeep)
 {
 	HintEntry *oldest = NULL;
 	int count = 0;
 
-	for (Link link = queue->hints; link != 0; link = partition->hints[link].next, count++)
+	for (Link link = queue->hints; link != 0; link = pool->hints[link].next, count++)
 	{
-		HintEntry *entry = &partition->hints[link];
+		HintEntry *entry = &pool->hints[link];
 
 		if (entry->for_upkeep && for_upkeep)
 		{
-			partition_remove_hint(partition, entry);
+			pool_remove_hint(pool, entry);
 			return;
 		}
 		if (!entry->for_upkeep)
 			oldest = entry;
 	}
 	if (count == MAX_HINTS_PER_QUEUE)
-		partition_remove_hint(partition, oldest);
+		pool_remove_hint(pool, oldest);
 }
 
 static HintEntry *
-add_hint(Partition *partition, QueueEntry *queue, const Hint *hint)
+add_hint(Pool *pool, QueueEntry *queue, const Hint *hint)
 {
 	HintEntry *entry;
 
-	make_room_in_queue(partition, queue, hint->for_upkeep);
-	partition_reserve_hint(partition);
-	partition_reserve_nodes(partition, 2);
-	entry = partition_new_hint(partition, queue);
+	make_room_in_queue(pool, queue, hint->for_upkeep);
+	pool_reserve_hint(pool);
+	pool_reserve_nodes(pool, 2);
+	entry = pool_new_hint(pool, queue);
 	entry->tag = hint->tag;
 	entry->for_upkeep = hint->for_upkeep;
 	entry->used_lately = true;
 	entry->removed_at_tidy = queue->removed;
 	for (int table = 0; table < 2; table++)
-		partition_insert_node(partition, &entry->ranges[table])->range =
+		pool_insert_node(pool, &entry->ranges[table])->range =
 			(Range){span_everything(), OBSTACLE_NONE, 0};
 	return entry;
 }
 
 static void
-remove_receivers_hints(Partition *partition, QueueEntry *queue)
+remove_receivers_hints(Pool *pool, QueueEntry *queue)
 {
 	Link link = queue->hints;
 
 	while (link != 0)
 	{
-		HintEntry *entry = &partition->hints[link];
+		HintEntry *entry = &pool->hints[link];
 
 		link = entry->next;
 		if (!entry->for_upkeep)
-			partition_remove_hint(partition, entry);
+			pool_remove_hint(pool, entry);
 	}
 	queue->rescan_at = TIME_NEVER;
 }
@@ -107,21 +107,21 @@ remove_receivers_hints(Partition *partition, QueueEntry *queue)
 bool
 hint_check_out(Hint *hint, bool create, TimestampTz now)
 {
-	Partition *partition = partition_lock(hint->queue);
-	QueueEntry *queue = partition_enter_queue(partition, hint->queue);
+	Pool *pool = pool_lock(hint->queue);
+	QueueEntry *queue = pool_enter_queue(pool, hint->queue);
 	HintEntry *entry;
 	int64 waiting = 0;
 
 	if (queue->rescan_at <= now)
-		remove_receivers_hints(partition, queue);
-	entry = find_hint(partition, queue, hint);
+		remove_receivers_hints(pool, queue);
+	entry = find_hint(pool, queue, hint);
 	if (entry == NULL && !create)
 	{
-		partition_unlock(partition);
+		pool_unlock(pool);
 		return false;
 	}
 	if (entry == NULL)
-		entry = add_hint(partition, queue, hint);
+		entry = add_hint(pool, queue, hint);
 	hint->version = entry->version;
 	hint->checkout = ++entry->checkouts;
 
@@ -130,82 +130,80 @@ hint_check_out(Hint *hint, bool create, TimestampTz now)
 		RangeSet *set = &hint->sets[table];
 
 		set->count = 0;
-		for (Link link = entry->ranges[table]; link != 0; link = partition->nodes[link].next)
+		for (Link link = entry->ranges[table]; link != 0; link = pool->nodes[link].next)
 		{
 			Range *range = &set->ranges[set->count++];
 
-			*range = partition->nodes[link].range;
+			*range = pool->nodes[link].range;
 			waiting += range->waiting;
 			if (TransactionIdIsValid(range->obstacle.xid) && now - entry->saved_at > XID_SHELF_LIFE)
 				range->obstacle = OBSTACLE_NONE;
 		}
-		for (Link link = entry->reopened[table]; link != 0; link = partition->nodes[link].next)
-			range_set_open(set, &partition->nodes[link].range.span);
+		for (Link link = entry->reopened[table]; link != 0; link = pool->nodes[link].next)
+			range_set_open(set, &pool->nodes[link].range.span);
 	}
 
 	/* The removals pay for the look, so long holds beside little traffic are left alone. */
 	hint->tidy = queue->removed - entry->removed_at_tidy >= TIDY_ROWS + waiting / 2;
-	partition_unlock(partition);
+	pool_unlock(pool);
 	return true;
 }
 
 static void
-save_set(Partition *partition, Link *link, const RangeSet *set)
+save_set(Pool *pool, Link *link, const RangeSet *set)
 {
 	for (int i = 0; i < set->count; i++)
 	{
-		RangeNode *node =
-			*link != 0 ? &partition->nodes[*link] : partition_insert_node(partition, link);
+		RangeNode *node = *link != 0 ? &pool->nodes[*link] : pool_insert_node(pool, link);
 
 		node->range = set->ranges[i];
 		link = &node->next;
 	}
-	partition_remove_nodes(partition, link);
+	pool_remove_nodes(pool, link);
 }
 
 static void
-remove_spans_seen(Partition *partition, Link *link, uint64 checkout)
+remove_spans_seen(Pool *pool, Link *link, uint64 checkout)
 {
-	while (*link != 0 && partition->nodes[*link].stamp >= checkout)
-		link = &partition->nodes[*link].next;
-	partition_remove_nodes(partition, link);
+	while (*link != 0 && pool->nodes[*link].stamp >= checkout)
+		link = &pool->nodes[*link].next;
+	pool_remove_nodes(pool, link);
 }
 
 void
 hint_check_in(const Hint *hint, const RangeSet *const sets[2], TimestampTz now)
 {
-	Partition *partition = partition_lock(hint->queue);
-	QueueEntry *queue = partition_enter_queue(partition, hint->queue);
+	Pool *pool = pool_lock(hint->queue);
+	QueueEntry *queue = pool_enter_queue(pool, hint->queue);
 	HintEntry *entry;
 
-	partition_reserve_nodes(partition, sets[0]->count + sets[1]->count);
-	entry = find_hint(partition, queue, hint);
+	pool_reserve_nodes(pool, sets[0]->count + sets[1]->count);
+	entry = find_hint(pool, queue, hint);
 	if (entry != NULL && entry->version == hint->version)
 	{
 		for (int table = 0; table < 2; table++)
 		{
-			save_set(partition, &entry->ranges[table], sets[table]);
-			remove_spans_seen(partition, &entry->reopened[table], hint->checkout);
+			save_set(pool, &entry->ranges[table], sets[table]);
+			remove_spans_seen(pool, &entry->reopened[table], hint->checkout);
 		}
-		entry->version = ++partition->header->counter;
+		entry->version = ++pool->header->counter;
 		entry->saved_at = now;
 		if (hint->tidy)
 			entry->removed_at_tidy = queue->removed;
 	}
-	partition_unlock(partition);
+	pool_unlock(pool);
 }
 
 /* Merges the nearest two neighbours.  The newer one survives, since its stamp is the safe one. */
 static void
-merge_reopened(Partition *partition, RangeNode *node)
+merge_reopened(Pool *pool, RangeNode *node)
 {
 	RangeNode *best = node;
 	double least = -1;
 
-	for (; node->next != 0; node = &partition->nodes[node->next])
+	for (; node->next != 0; node = &pool->nodes[node->next])
 	{
-		double distance =
-			span_distance(&node->range.span, &partition->nodes[node->next].range.span);
+		double distance = span_distance(&node->range.span, &pool->nodes[node->next].range.span);
 
 		if (least < 0 || distance <= least)
 		{
@@ -213,8 +211,8 @@ merge_reopened(Partition *partition, RangeNode *node)
 			best = node;
 		}
 	}
-	span_cover(&best->range.span, &partition->nodes[best->next].range.span);
-	partition_remove_node(partition, &best->next);
+	span_cover(&best->range.span, &pool->nodes[best->next].range.span);
+	pool_remove_node(pool, &best->next);
 }
 
 /*
@@ -222,14 +220,14 @@ merge_reopened(Partition *partition, RangeNode *node)
  * from ever being removed, and every scan would start further behind.
  */
 static void
-add_reopened(Partition *partition, HintEntry *entry, Link *list, const Span *span)
+add_reopened(Pool *pool, HintEntry *entry, Link *list, const Span *span)
 {
 	RangeNode *node;
 	int count = 0;
 
 	for (Link link = *list; link != 0; link = node->next, count++)
 	{
-		node = &partition->nodes[link];
+		node = &pool->nodes[link];
 		if (node->stamp == entry->checkouts && span_is_near(&node->range.span, span))
 		{
 			span_cover(&node->range.span, span);
@@ -237,8 +235,8 @@ add_reopened(Partition *partition, HintEntry *entry, Link *list, const Span *spa
 		}
 	}
 	if (count == MAX_REOPENED)
-		merge_reopened(partition, &partition->nodes[*list]);
-	node = partition_insert_node(partition, list);
+		merge_reopened(pool, &pool->nodes[*list]);
+	node = pool_insert_node(pool, list);
 	node->range.span = *span;
 	node->stamp = entry->checkouts;
 }
@@ -246,21 +244,21 @@ add_reopened(Partition *partition, HintEntry *entry, Link *list, const Span *spa
 static void
 reopen(QueueId id, bool unlogged, const Span *span, bool for_upkeep)
 {
-	Partition *partition = partition_lock(id);
-	QueueEntry *queue = partition_find_queue(partition, id);
+	Pool *pool = pool_lock(id);
+	QueueEntry *queue = pool_find_queue(pool, id);
 
 	if (queue != NULL && queue->hints != 0)
 	{
-		partition_reserve_nodes(partition, MAX_HINTS_PER_QUEUE);
-		for (Link link = queue->hints; link != 0; link = partition->hints[link].next)
+		pool_reserve_nodes(pool, MAX_HINTS_PER_QUEUE);
+		for (Link link = queue->hints; link != 0; link = pool->hints[link].next)
 		{
-			HintEntry *entry = &partition->hints[link];
+			HintEntry *entry = &pool->hints[link];
 
 			if (entry->for_upkeep == for_upkeep)
-				add_reopened(partition, entry, &entry->reopened[unlogged], span);
+				add_reopened(pool, entry, &entry->reopened[unlogged], span);
 		}
 	}
-	partition_unlock(partition);
+	pool_unlock(pool);
 }
 
 void
@@ -278,9 +276,9 @@ hint_reopen_for_upkeep(QueueId id, bool unlogged, const Span *span)
 void
 hint_rescan_at(QueueId id, TimestampTz time)
 {
-	Partition *partition = partition_lock(id);
-	QueueEntry *queue = partition_enter_queue(partition, id);
+	Pool *pool = pool_lock(id);
+	QueueEntry *queue = pool_enter_queue(pool, id);
 
 	queue->rescan_at = Min(queue->rescan_at, time);
-	partition_unlock(partition);
+	pool_unlock(pool);
 }

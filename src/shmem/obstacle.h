@@ -21,7 +21,7 @@ typedef struct Obstacle
 } Obstacle;
 
 /* No obstacle at all: look every time. */
-#define OBSTACLE_NONE ((Obstacle){.until = TIME_NOW})
+#define OBSTACLE_NONE ((Obstacle){.until = TIME_PAST})
 
 static inline Obstacle
 obstacle_until(TimestampTz time)
@@ -44,7 +44,7 @@ obstacle_transaction(TransactionId xid, bool until_commit)
 static inline bool
 obstacle_is_none(const Obstacle *obstacle)
 {
-	return obstacle->until == TIME_NOW;
+	return obstacle->until == TIME_PAST;
 }
 
 /* Does no event remain? */

@@ -16,7 +16,7 @@
 #include "base/settings.h"
 #include "shmem/agenda.h"
 #include "shmem/liveness.h"
-#include "shmem/partition.h"
+#include "shmem/pool.h"
 #include "shmem/segment.h"
 #include "shmem/waiter.h"
 
@@ -34,8 +34,7 @@ typedef struct SegmentHeader
 	pg_atomic_uint64 last_stamp;
 } SegmentHeader;
 
-static const SegmentArea *const areas[] = {&liveness_area, &agenda_area, &waiter_area,
-										   &partition_area};
+static const SegmentArea *const areas[] = {&liveness_area, &agenda_area, &waiter_area, &pool_area};
 
 static SegmentHeader *header = NULL;
 static int tranche;

@@ -103,7 +103,7 @@ delete_range(AttrNumber column, int64 first, int64 last, int64 limit)
 int64
 dedupe_delete_expired(TimestampTz now, int64 limit)
 {
-	return delete_range(DEDUPE_EXPIRES_AT, TIME_NOW, now, limit);
+	return delete_range(DEDUPE_EXPIRES_AT, TIME_PAST, now, limit);
 }
 
 int64

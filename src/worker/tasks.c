@@ -24,7 +24,7 @@
 #include "destination/resolve.h"
 #include "ops/upkeep.h"
 #include "shmem/agenda.h"
-#include "shmem/tracker.h"
+#include "shmem/stats.h"
 #include "store/dedupe.h"
 #include "store/locks.h"
 #include "store/store.h"
@@ -107,7 +107,7 @@ static void
 send_notifications(void)
 {
 	notify_queues(to_notify);
-	notify_queues(tracker_take_notifications(agenda_take_partitions(segment_clock())));
+	notify_queues(stats_take_notifications(agenda_take_pools(segment_clock())));
 }
 
 static void
@@ -151,7 +151,7 @@ note_failure(QueueId id)
 {
 	forgive_at = duration_add(segment_clock(), RETRY_AFTER_ERROR_MS);
 	failed_queues = append_copy(failed_queues, &id, sizeof(QueueId));
-	tracker_plan_visit(id, forgive_at);
+	stats_plan_visit(id, forgive_at);
 }
 
 /* Stops after a visit that wrote, so that the next one's failure cannot undo it. */
@@ -192,13 +192,13 @@ static void
 expire_messages(void)
 {
 	if (lock_try_maintenance() && upkeep_expire(&expiry, SLICE_ROWS, begin_moves) >= SLICE_ROWS)
-		agenda_plan(TASK_ROUTINE, TIME_NOW);
+		agenda_plan(TASK_ROUTINE, TIME_PAST);
 }
 
 static void
 clear_out(void)
 {
-	static TimestampTz thorough_at = TIME_NOW;
+	static TimestampTz thorough_at = TIME_PAST;
 	TimestampTz now = segment_clock();
 
 	if (!lock_try_maintenance())
@@ -211,7 +211,7 @@ clear_out(void)
 	}
 	removal_clean_up();
 	if (dedupe_delete_expired(now, SLICE_ROWS) >= SLICE_ROWS)
-		agenda_plan(TASK_ROUTINE, TIME_NOW);
+		agenda_plan(TASK_ROUTINE, TIME_PAST);
 }
 
 /* DROP EXTENSION locks the extension before its tables, so doing the same avoids a deadlock. */
@@ -307,7 +307,7 @@ tasks_run(TimestampTz now)
 		!try_step(plan_sweep, "listing queues"))
 		agenda_plan(TASK_SWEEP, retry_at);
 	if (take_task(TASK_VISIT, now, MIN_VISIT_INTERVAL_MS))
-		foreach (cell, tracker_take_visits(now))
+		foreach (cell, stats_take_visits(now))
 			plan_visit(*(QueueId *) lfirst(cell), 0);
 
 	if (visits != NIL)
@@ -329,7 +329,7 @@ tasks_run(TimestampTz now)
 TimestampTz
 tasks_next_time(void)
 {
-	TimestampTz until = visits != NIL ? TIME_NOW : TIME_NEVER;
+	TimestampTz until = visits != NIL ? TIME_PAST : TIME_NEVER;
 
 	for (int task = 0; task < TASK_COUNT; task++)
 	{

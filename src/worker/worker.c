@@ -73,7 +73,7 @@ on_worker_exit(int code, Datum argument)
 static bool
 is_needed(TimestampTz now)
 {
-	static TimestampTz check_at = TIME_NOW;
+	static TimestampTz check_at = TIME_PAST;
 	static bool was_alone = false;
 	bool is_alone;
 

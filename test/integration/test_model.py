@@ -84,7 +84,7 @@ def install_without_pull_back(sound, faulty, tree, source):
 def faulty_installation(installation, tmp_path):
     """A jmsq that leaves the hint where it is when a hold ends early."""
     with Installation() as faulty:
-        install_without_pull_back(installation, faulty, tmp_path / "tree", "src/queue/work.c")
+        install_without_pull_back(installation, faulty, tmp_path / "tree", "src/queue/change.c")
         yield faulty
 
 

@@ -1,10 +1,10 @@
 /*
- * sentry.c
+ * launcher.c
  *	  The background process that starts a database's worker again when a client comes back.
  *
  * A worker leaves with its database's last client, and a later client that only runs LISTEN makes
- * no call that would start another.  The sentry, one for the cluster, watches for such clients.  It
- * connects to no database, and leaves when it has none to watch or a worker needs its slot.
+ * no call that would start another.  The launcher, one for the cluster, watches for such clients.
+ *It connects to no database, and leaves when it has none to watch or a worker needs its slot.
  */
 #include "postgres.h"
 
@@ -21,7 +21,7 @@
 PGDLLEXPORT void jmsq_sentry_main(Datum argument);
 
 static void
-on_sentry_exit(int code, Datum argument)
+on_launcher_exit(int code, Datum argument)
 {
 	agenda_leave_watch();
 }
@@ -32,7 +32,7 @@ jmsq_sentry_main(Datum argument)
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	segment_attach();
-	before_shmem_exit(on_sentry_exit, (Datum) 0);
+	before_shmem_exit(on_launcher_exit, (Datum) 0);
 
 	while (agenda_watch())
 	{

@@ -1,5 +1,5 @@
 /*
- * lineup.c
+ * browse_order.c
  *	  Reads a queue in the order in which a lone consumer would get its messages.
  *
  * That is the order of positions, except that a message waits for those of its group with lower
@@ -14,7 +14,7 @@
 
 #include "utils/hsearch.h"
 
-#include "queue/lineup.h"
+#include "queue/browse_order.h"
 
 /* A group that takes less reading than this is read from its start each time, to save memory. */
 #define BOOKMARK_ROWS 8
@@ -34,7 +34,7 @@ typedef struct Reader
 	bool is_spent;	 /* "row" has been given */
 } Reader;
 
-struct Lineup
+struct BrowseOrder
 {
 	Twins *tables;
 	Scan *scan;
@@ -49,79 +49,77 @@ struct Lineup
 	Reader readers[2]; /* indexed by "unlogged" */
 };
 
-Lineup *
-lineup_begin(Twins *tables, const Destination *queue, const ScanOptions *options)
+BrowseOrder *
+browse_order_begin(Twins *tables, const Destination *queue, const ScanOptions *options)
 {
 	HASHCTL control = {
 		.keysize = sizeof(int64), .entrysize = sizeof(Bookmark), .hcxt = CurrentMemoryContext};
-	Lineup *lineup = palloc0(sizeof(Lineup));
+	BrowseOrder *order = palloc0(sizeof(BrowseOrder));
 
-	lineup->tables = tables;
-	lineup->scan = scan_begin(tables, queue, options);
-	lineup->snapshot = options->snapshot;
-	lineup->bookmarks =
+	order->tables = tables;
+	order->scan = scan_begin(tables, queue, options);
+	order->snapshot = options->snapshot;
+	order->bookmarks =
 		hash_create("jmsq bookmarks", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	lineup->reader_count = store_is_readable(STORE_MESSAGE, true) ? 2 : 1;
-	return lineup;
+	order->reader_count = store_is_readable(STORE_MESSAGE, true) ? 2 : 1;
+	return order;
 }
 
 static void
-open_group(Lineup *lineup, const MessageRow *reached)
+open_group(BrowseOrder *order, const MessageRow *reached)
 {
-	const Bookmark *bookmark = hash_search(lineup->bookmarks, &reached->group, HASH_FIND, NULL);
+	const Bookmark *bookmark = hash_search(order->bookmarks, &reached->group, HASH_FIND, NULL);
 
-	lineup->group = reached->group;
-	lineup->reached = reached->position;
-	lineup->has_turn = false;
-	for (int unlogged = 0; unlogged < lineup->reader_count; unlogged++)
+	order->group = reached->group;
+	order->reached = reached->position;
+	order->has_turn = false;
+	for (int unlogged = 0; unlogged < order->reader_count; unlogged++)
 	{
-		Reader *reader = &lineup->readers[unlogged];
+		Reader *reader = &order->readers[unlogged];
 
-		message_cursor_open_group(&reader->cursor, twins_get(lineup->tables, unlogged),
-								  lineup->group, bookmark != NULL ? bookmark->id : PG_INT64_MIN,
-								  lineup->snapshot);
+		message_cursor_open_group(&reader->cursor, twins_get(order->tables, unlogged), order->group,
+								  bookmark != NULL ? bookmark->id : PG_INT64_MIN, order->snapshot);
 		reader->is_spent = true;
 	}
 }
 
 /* "next" is the group's first row that has not been given, if there is one. */
 static void
-close_group(Lineup *lineup, const MessageRow *next)
+close_group(BrowseOrder *order, const MessageRow *next)
 {
 	int64 effort = 0;
 
-	for (int unlogged = 0; unlogged < lineup->reader_count; unlogged++)
+	for (int unlogged = 0; unlogged < order->reader_count; unlogged++)
 	{
-		effort += lineup->readers[unlogged].cursor.cursor.fetched;
-		message_cursor_close(&lineup->readers[unlogged].cursor);
+		effort += order->readers[unlogged].cursor.cursor.fetched;
+		message_cursor_close(&order->readers[unlogged].cursor);
 	}
 	if (next == NULL)
-		hash_search(lineup->bookmarks, &lineup->group, HASH_REMOVE, NULL);
+		hash_search(order->bookmarks, &order->group, HASH_REMOVE, NULL);
 	else
 	{
-		Bookmark *bookmark = hash_search(lineup->bookmarks, &lineup->group,
+		Bookmark *bookmark = hash_search(order->bookmarks, &order->group,
 										 effort > BOOKMARK_ROWS ? HASH_ENTER : HASH_FIND, NULL);
 
 		if (bookmark != NULL)
 			bookmark->id = next->position.id;
 	}
-	lineup->group = 0;
+	order->group = 0;
 }
 
 /* The group's next row in id order, of those that the scan gives sooner or later. */
 static MessageRow *
-read_group(Lineup *lineup)
+read_group(BrowseOrder *order)
 {
 	Reader *first = NULL;
 
-	for (Reader *reader = lineup->readers; reader < lineup->readers + lineup->reader_count;
-		 reader++)
+	for (Reader *reader = order->readers; reader < order->readers + order->reader_count; reader++)
 	{
 		while (reader->is_spent)
 		{
 			reader->row = message_cursor_next(&reader->cursor);
 			reader->is_spent = reader->row != NULL && !(reader->row->row->visible &&
-														scan_covers(lineup->scan, reader->row));
+														scan_covers(order->scan, reader->row));
 		}
 		if (reader->row != NULL &&
 			(first == NULL || reader->row->position.id < first->row->position.id))
@@ -134,47 +132,47 @@ read_group(Lineup *lineup)
 }
 
 static MessageRow *
-next_in_turn(Lineup *lineup)
+next_in_turn(BrowseOrder *order)
 {
 	MessageRow *row;
 
-	while ((row = read_group(lineup)) != NULL)
+	while ((row = read_group(order)) != NULL)
 	{
-		int order = position_compare(&row->position, &lineup->reached);
+		int comparison = position_compare(&row->position, &order->reached);
 
-		if (order > 0)
+		if (comparison > 0)
 			break;
-		lineup->has_turn |= order == 0;
-		if (lineup->has_turn)
+		order->has_turn |= comparison == 0;
+		if (order->has_turn)
 			return row;
 	}
-	close_group(lineup, row);
+	close_group(order, row);
 	return NULL;
 }
 
 MessageRow *
-lineup_next(Lineup *lineup)
+browse_order_next(BrowseOrder *order)
 {
 	for (;;)
 	{
 		MessageRow *row;
 
-		if (lineup->group != 0 && (row = next_in_turn(lineup)) != NULL)
+		if (order->group != 0 && (row = next_in_turn(order)) != NULL)
 			return row;
-		row = scan_next(lineup->scan);
+		row = scan_next(order->scan);
 		if (row == NULL || (row->row->visible && row->group == 0))
 			return row;
 		if (row->row->visible)
-			open_group(lineup, row);
+			open_group(order, row);
 	}
 }
 
 void
-lineup_end(Lineup *lineup)
+browse_order_end(BrowseOrder *order)
 {
-	if (lineup->group != 0)
-		close_group(lineup, NULL);
-	scan_end(lineup->scan);
-	hash_destroy(lineup->bookmarks);
-	pfree(lineup);
+	if (order->group != 0)
+		close_group(order, NULL);
+	scan_end(order->scan);
+	hash_destroy(order->bookmarks);
+	pfree(order);
 }

@@ -1,12 +1,12 @@
 /*
- * work.c
+ * change.c
  *	  What one call needs in order to change messages, and the bookkeeping that each change owes.
  */
 #include "postgres.h"
 
 #include "base/duration.h"
+#include "queue/change.h"
 #include "queue/group.h"
-#include "queue/work.h"
 #include "session/pending.h"
 #include "shmem/group_hint.h"
 #include "shmem/hint.h"
@@ -22,66 +22,66 @@ typedef struct GroupEntry
 } GroupEntry;
 
 void
-work_begin(Work *work)
+change_begin(Changes *changes)
 {
-	work->tables = twins_open(STORE_MESSAGE, RowExclusiveLock);
-	claim_start(&work->claim);
-	work->now = segment_clock();
-	enqueue_start(&work->enqueuer, &work->tables);
-	work->groups = NULL;
+	changes->tables = twins_open(STORE_MESSAGE, RowExclusiveLock);
+	claim_start(&changes->claim);
+	changes->now = segment_clock();
+	enqueue_start(&changes->enqueuer, &changes->tables);
+	changes->groups = NULL;
 }
 
 void
-work_flush(Work *work)
+change_flush(Changes *changes)
 {
 	HASH_SEQ_STATUS status;
 	GroupEntry *entry;
 
-	claim_leave(&work->claim);
-	enqueue_flush(&work->enqueuer);
-	if (work->groups == NULL)
+	claim_leave(&changes->claim);
+	enqueue_flush(&changes->enqueuer);
+	if (changes->groups == NULL)
 		return;
 
-	hash_seq_init(&status, work->groups);
+	hash_seq_init(&status, changes->groups);
 	while ((entry = hash_seq_search(&status)) != NULL)
 	{
 		/* Even with no next message now, one may come and be found blocked before the commit. */
-		group_advance(&work->tables, entry->queue, entry->group, work->now);
+		group_advance(&changes->tables, entry->queue, entry->group, changes->now);
 		effects_of(entry->queue->id)->ready += entry->is_freed;
 	}
-	hash_destroy(work->groups);
-	work->groups = NULL;
+	hash_destroy(changes->groups);
+	changes->groups = NULL;
 }
 
 void
-work_end(Work *work)
+change_end(Changes *changes)
 {
-	work_flush(work);
-	twins_close(&work->tables);
+	change_flush(changes);
+	twins_close(&changes->tables);
 }
 
 static void
-note_group(Work *work, const Destination *queue, int64 group, bool is_freed)
+note_group(Changes *changes, const Destination *queue, int64 group, bool is_freed)
 {
 	GroupEntry *entry;
 	bool found;
 
-	if (work->groups == NULL)
+	if (changes->groups == NULL)
 	{
 		HASHCTL control = {.keysize = sizeof(int64),
 						   .entrysize = sizeof(GroupEntry),
-						   .hcxt = work->tables.context};
+						   .hcxt = changes->tables.context};
 
-		work->groups =
+		changes->groups =
 			hash_create("jmsq groups", 4, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	}
-	entry = hash_search(work->groups, &group, HASH_ENTER, &found);
+	entry = hash_search(changes->groups, &group, HASH_ENTER, &found);
 	*entry = (GroupEntry){group, queue, is_freed || (found && entry->is_freed)};
 }
 
 /* This comes before the lock, so that an error in between still wakes those who met it. */
 static Effects *
-note_lock(Work *work, const Destination *queue, const MessageRow *message, bool frees_group)
+note_lock(Changes *changes, const Destination *queue, const MessageRow *message, bool frees_group)
 {
 	Effects *effects = effects_of(queue->id);
 
@@ -89,7 +89,7 @@ note_lock(Work *work, const Destination *queue, const MessageRow *message, bool 
 	effects_touch(effects, message_is_unlogged(message),
 				  &(Span){message->position, message->position});
 	if (message->group != 0)
-		note_group(work, queue, message->group, frees_group);
+		note_group(changes, queue, message->group, frees_group);
 	return effects;
 }
 
@@ -108,11 +108,11 @@ reopen(const Destination *queue, const MessageRow *message)
 }
 
 Effects *
-work_delete(Work *work, const Destination *queue, MessageRow *message)
+change_delete(Changes *changes, const Destination *queue, MessageRow *message)
 {
-	Effects *effects = note_lock(work, queue, message, true);
+	Effects *effects = note_lock(changes, queue, message, true);
 
-	claim_delete(&work->claim, message);
+	claim_delete(&changes->claim, message);
 	effects->change.removed++;
 	if (message->group != 0)
 		reopen(queue, message);
@@ -127,17 +127,18 @@ ends_sooner(Hold new, Hold old)
 }
 
 Effects *
-work_set_hold(Work *work, const Destination *queue, MessageRow *message, const Delivery *delivery)
+change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
+				const Delivery *delivery)
 {
-	Effects *effects = note_lock(work, queue, message, delivery->hold == HOLD_NONE);
+	Effects *effects = note_lock(changes, queue, message, delivery->hold == HOLD_NONE);
 
-	claim_lock(&work->claim, message);
+	claim_lock(&changes->claim, message);
 	pending_set(message, delivery);
 
 	if (message->group != 0 || ends_sooner(delivery->hold, message->delivery.hold))
 		reopen(queue, message);
 	if (delivery->hold != HOLD_NONE)
-		effects_plan_visit(effects, duration_add(work->now, HOLD_VISIT_MS));
+		effects_plan_visit(effects, duration_add(changes->now, HOLD_VISIT_MS));
 	if (hold_is_lease(delivery->hold))
 		effects_plan_visit(effects, delivery->hold);
 	return effects;

@@ -1,5 +1,5 @@
 /*
- * census.c
+ * count.c
  *	  Counts a queue's messages.
  *
  * Most of a long backlog has never been delivered, and the state of such a message follows from its
@@ -11,9 +11,9 @@
 #include "utils/snapmgr.h"
 
 #include "base/settings.h"
-#include "queue/census.h"
+#include "queue/count.h"
 #include "queue/state.h"
-#include "shmem/tracker.h"
+#include "shmem/stats.h"
 
 /* With more expired rows than this in a table, it is not worth finding out whose they are. */
 #define MAX_EXPIRED_ROWS 64
@@ -23,17 +23,17 @@ typedef struct Counting
 	const Destination *queue;
 	TimestampTz now;
 	Position used_until;
-	Census census;
+	QueueCounts counts;
 } Counting;
 
 static void
-count_in_flight(Census *census, const Delivery *delivery)
+count_in_flight(QueueCounts *counts, const Delivery *delivery)
 {
-	census->in_flight++;
-	if (delivery->received_at < census->held_since)
+	counts->in_flight++;
+	if (delivery->received_at < counts->held_since)
 	{
-		census->held_since = delivery->received_at;
-		census->oldest_holder_pid = delivery->holder_pid;
+		counts->held_since = delivery->received_at;
+		counts->oldest_holder_pid = delivery->holder_pid;
 	}
 }
 
@@ -41,7 +41,7 @@ static void
 count_message(void *argument, TimestampTz due, const MessageRow *message)
 {
 	Counting *counting = argument;
-	Census *census = &counting->census;
+	QueueCounts *counts = &counting->counts;
 	MessageState state = due > counting->now ? STATE_DELAYED : STATE_READY;
 
 	if (message != NULL)
@@ -53,13 +53,13 @@ count_message(void *argument, TimestampTz due, const MessageRow *message)
 		state = state_shown(message, counting->queue, counting->now);
 		due = Max(due, message->delivery.retry_at);
 		if (state == STATE_IN_FLIGHT)
-			count_in_flight(census, &message->delivery);
+			count_in_flight(counts, &message->delivery);
 	}
-	census->delayed += state == STATE_DELAYED;
+	counts->delayed += state == STATE_DELAYED;
 	if (state == STATE_READY)
 	{
-		census->ready++;
-		census->ready_since = Min(census->ready_since, due);
+		counts->ready++;
+		counts->ready_since = Min(counts->ready_since, due);
 	}
 }
 
@@ -70,7 +70,7 @@ may_have_expired(Store *store, QueueKey queue, TimestampTz now)
 	Cursor *entries = &cursor.cursor;
 	bool found = false;
 
-	message_cursor_open_expiring(&cursor, store, TIME_NOW, now);
+	message_cursor_open_expiring(&cursor, store, TIME_PAST, now);
 	while (!found && cursor_next_entry(entries))
 	{
 		Row *row = cursor_fetch(entries);
@@ -84,13 +84,13 @@ may_have_expired(Store *store, QueueKey queue, TimestampTz now)
 	return found;
 }
 
-Census
-census_take(const Destination *queue, Snapshot snapshot, TimestampTz now)
+QueueCounts
+count_messages(const Destination *queue, Snapshot snapshot, TimestampTz now)
 {
 	Counting counting = {
 		queue, now, position_rank_start(0), {.ready_since = TIME_NEVER, .held_since = TIME_NEVER}};
 	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
-	QueueFacts facts = tracker_facts(queue->id);
+	QueueFacts facts = stats_facts(queue->id);
 
 	/* A standby's shared memory hears nothing of deliveries. */
 	bool uses_facts = settings.use_hints && !RecoveryInProgress();
@@ -107,8 +107,8 @@ census_take(const Destination *queue, Snapshot snapshot, TimestampTz now)
 	twins_close(&tables);
 
 	if (uses_facts)
-		tracker_note_all_use(queue->id, facts.epoch, counting.used_until);
-	return counting.census;
+		stats_note_all_use(queue->id, facts.epoch, counting.used_until);
+	return counting.counts;
 }
 
 typedef struct Measuring
@@ -131,7 +131,7 @@ count_row(void *argument, TimestampTz due, const MessageRow *message)
 }
 
 Length
-census_length(Twins *tables, const Destination *queue, TimestampTz now)
+count_length(Twins *tables, const Destination *queue, TimestampTz now)
 {
 	Measuring measuring = {queue, now};
 	Snapshot snapshot;

@@ -1,19 +1,19 @@
 /*
- * partition.h
+ * pool.h
  *	  The fixed pools that hold what shared memory knows of each queue.  Private to src/shmem.
  *
- * A queue belongs to one partition, whose lock guards every field below.  The lock is taken before
- * the agenda's spinlock, and is never held together with the waiters' lock or another partition's.
+ * A queue belongs to one pool, whose lock guards every field below.  The lock is taken before
+ * the agenda's spinlock, and is never held together with the waiters' lock or another pool's.
  * The segment is mapped at different addresses, so links are indexes.  Index 0 is never used.
  */
-#ifndef JMSQ_PARTITION_H
-#define JMSQ_PARTITION_H
+#ifndef JMSQ_POOL_H
+#define JMSQ_POOL_H
 
 #include "shmem/group_hint.h"
 #include "shmem/range.h"
-#include "shmem/tracker.h"
+#include "shmem/stats.h"
 
-#define PARTITION_COUNT 16
+#define POOL_COUNT 16
 #define MAX_HINTS_PER_QUEUE 32
 
 typedef int32 Link;
@@ -29,7 +29,7 @@ typedef struct RangeNode
 typedef struct HintEntry
 {
 	int64 tag;
-	uint64 version; /* unique within the partition; changes with each checkin */
+	uint64 version; /* unique within the pool; changes with each checkin */
 	uint64 checkouts;
 	TimestampTz saved_at;
 	int64 removed_at_tidy;
@@ -65,58 +65,58 @@ typedef struct GroupSlot
 } GroupSlot;
 
 /* Which members of an array are in use. */
-typedef struct Pool
+typedef struct Usage
 {
 	int capacity;
 	int count;	  /* members in use */
 	Link touched; /* no higher member has ever been used */
 	Link free;
 	Link hand; /* the last one considered for eviction */
-} Pool;
+} Usage;
 
-typedef struct PartitionHeader
+typedef struct PoolHeader
 {
 	LWLock lock;
 	uint64 counter; /* the source of epochs and versions */
-	Pool queues;
-	Pool hints;
-	Pool nodes;
-} PartitionHeader;
+	Usage queues;
+	Usage hints;
+	Usage nodes;
+} PoolHeader;
 
-/* One process's pointers to a partition. */
-typedef struct Partition
+/* One process's pointers to a pool. */
+typedef struct Pool
 {
 	int number;
-	PartitionHeader *header;
+	PoolHeader *header;
 	Link *buckets;	 /* as many as queues */
 	bool *to_notify; /* by queue */
 	QueueEntry *queues;
 	HintEntry *hints;
 	RangeNode *nodes;
 	GroupSlot *groups; /* as many as queues */
-} Partition;
+} Pool;
 
-extern const SegmentArea partition_area;
+extern const SegmentArea pool_area;
 
-extern Partition *partition_lock(QueueId id);
-extern Partition *partition_lock_number(int number);
-extern void partition_unlock(Partition *partition);
+extern Pool *pool_lock(QueueId id);
+extern Pool *pool_lock_number(int number);
+extern void pool_unlock(Pool *pool);
 
 /* Entering a queue evicts another if the pool is full. */
-extern QueueEntry *partition_find_queue(Partition *partition, QueueId id);
-extern QueueEntry *partition_enter_queue(Partition *partition, QueueId id);
-extern void partition_remove_queue(Partition *partition, QueueEntry *queue);
+extern QueueEntry *pool_find_queue(Pool *pool, QueueId id);
+extern QueueEntry *pool_enter_queue(Pool *pool, QueueId id);
+extern void pool_remove_queue(Pool *pool, QueueEntry *queue);
 
 /* These evict hints, any queue's, until one more hint or so many nodes can be had. */
-extern void partition_reserve_hint(Partition *partition);
-extern void partition_reserve_nodes(Partition *partition, int count);
+extern void pool_reserve_hint(Pool *pool);
+extern void pool_reserve_nodes(Pool *pool, int count);
 
-extern HintEntry *partition_new_hint(Partition *partition, QueueEntry *queue);
-extern void partition_remove_hint(Partition *partition, HintEntry *hint);
+extern HintEntry *pool_new_hint(Pool *pool, QueueEntry *queue);
+extern void pool_remove_hint(Pool *pool, HintEntry *hint);
 
 /* Puts a new node at *link, or frees the one there, or all from there on. */
-extern RangeNode *partition_insert_node(Partition *partition, Link *link);
-extern void partition_remove_node(Partition *partition, Link *link);
-extern void partition_remove_nodes(Partition *partition, Link *link);
+extern RangeNode *pool_insert_node(Pool *pool, Link *link);
+extern void pool_remove_node(Pool *pool, Link *link);
+extern void pool_remove_nodes(Pool *pool, Link *link);
 
 #endif

@@ -1,9 +1,9 @@
 /*
- * tracker.h
+ * stats.h
  *	  Each queue's counters, and the work that it has waiting for the worker.
  */
-#ifndef JMSQ_TRACKER_H
-#define JMSQ_TRACKER_H
+#ifndef JMSQ_STATS_H
+#define JMSQ_STATS_H
 
 #include "nodes/pg_list.h"
 
@@ -45,25 +45,25 @@ typedef struct QueueChange
 	TimestampTz visit_at;
 } QueueChange;
 
-extern void tracker_apply(QueueId id, const QueueChange *change);
-extern void tracker_plan_visit(QueueId id, TimestampTz time);
-extern void tracker_forget(QueueId id);
+extern void stats_apply(QueueId id, const QueueChange *change);
+extern void stats_plan_visit(QueueId id, TimestampTz time);
+extern void stats_forget(QueueId id);
 
 /* A consumer may now be idle, so the next notification is urgent. */
-extern void tracker_note_empty(QueueId id);
+extern void stats_note_empty(QueueId id);
 
 /* The message at this position has been delivered. */
-extern void tracker_note_used(QueueId id, Position position);
+extern void stats_note_used(QueueId id, Position position);
 
 /* Every delivery from before the facts with this epoch were read has been noted. */
-extern void tracker_note_all_use(QueueId id, uint64 epoch, Position used_until);
+extern void stats_note_all_use(QueueId id, uint64 epoch, Position used_until);
 
-extern void tracker_note_new_queue(QueueId id);
-extern QueueFacts tracker_facts(QueueId id);
-extern void tracker_set_length(QueueId id, int64 length, TimestampTz now);
+extern void stats_note_new_queue(QueueId id);
+extern QueueFacts stats_facts(QueueId id);
+extern void stats_set_length(QueueId id, int64 length, TimestampTz now);
 
 /* For the worker.  These clear what they return, a list of QueueId pointers, and can fail. */
-extern List *tracker_take_notifications(uint32 partitions);
-extern List *tracker_take_visits(TimestampTz now);
+extern List *stats_take_notifications(uint32 pools);
+extern List *stats_take_visits(TimestampTz now);
 
 #endif

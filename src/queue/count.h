@@ -1,16 +1,16 @@
 /*
- * census.h
+ * count.h
  *	  Counts a queue's messages.
  */
-#ifndef JMSQ_CENSUS_H
-#define JMSQ_CENSUS_H
+#ifndef JMSQ_COUNT_H
+#define JMSQ_COUNT_H
 
 #include "utils/snapshot.h"
 
 #include "store/destination.h"
 #include "store/store.h"
 
-typedef struct Census
+typedef struct QueueCounts
 {
 	int64 ready;
 	int64 delayed;
@@ -18,9 +18,9 @@ typedef struct Census
 	TimestampTz ready_since; /* of the oldest ready message, or TIME_NEVER */
 	TimestampTz held_since;	 /* likewise, of those in flight */
 	int32 oldest_holder_pid;
-} Census;
+} QueueCounts;
 
-extern Census census_take(const Destination *queue, Snapshot snapshot, TimestampTz now);
+extern QueueCounts count_messages(const Destination *queue, Snapshot snapshot, TimestampTz now);
 
 /* Counts the rows that are committed or this transaction's own. */
 typedef struct Length
@@ -29,6 +29,6 @@ typedef struct Length
 	int64 expired; /* of those */
 } Length;
 
-extern Length census_length(Twins *tables, const Destination *queue, TimestampTz now);
+extern Length count_length(Twins *tables, const Destination *queue, TimestampTz now);
 
 #endif

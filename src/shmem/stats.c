@@ -1,0 +1,186 @@
+/*
+ * stats.c
+ *	  Each queue's counters, and the work that it has waiting for the worker.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "shmem/agenda.h"
+#include "shmem/pool.h"
+
+void
+stats_apply(QueueId id, const QueueChange *change)
+{
+	TimestampTz delivered_at = change->counters[COUNTER_DELIVERED] > 0 ? segment_clock() : 0;
+	Pool *pool = pool_lock(id);
+	QueueEntry *queue = pool_enter_queue(pool, id);
+	bool *to_notify = &pool->to_notify[queue - pool->queues];
+	bool urgent = change->notify && queue->found_empty;
+	bool notify = urgent || (change->notify && !*to_notify);
+	bool visit = change->visit_at < queue->visit_at;
+
+	for (int i = 0; i < COUNTER_COUNT; i++)
+		queue->facts.counters[i] += change->counters[i];
+	queue->facts.delivered_at = Max(queue->facts.delivered_at, delivered_at);
+	queue->facts.length += change->added - change->removed;
+	queue->removed += change->removed;
+	if (notify)
+	{
+		*to_notify = true;
+		queue->found_empty = false;
+	}
+	if (visit)
+		queue->visit_at = change->visit_at;
+	pool_unlock(pool);
+
+	if (notify)
+		agenda_plan_notification(1U << pool->number, urgent);
+	if (visit)
+		agenda_plan(TASK_VISIT, change->visit_at);
+}
+
+void
+stats_plan_visit(QueueId id, TimestampTz time)
+{
+	QueueChange change = {.visit_at = time};
+
+	stats_apply(id, &change);
+}
+
+void
+stats_forget(QueueId id)
+{
+	Pool *pool = pool_lock(id);
+	QueueEntry *queue = pool_find_queue(pool, id);
+
+	if (queue != NULL)
+		pool_remove_queue(pool, queue);
+	pool_unlock(pool);
+}
+
+void
+stats_note_empty(QueueId id)
+{
+	Pool *pool = pool_lock(id);
+
+	pool_enter_queue(pool, id)->found_empty = true;
+	pool_unlock(pool);
+}
+
+void
+stats_note_used(QueueId id, Position position)
+{
+	stats_note_all_use(id, 0, position);
+}
+
+void
+stats_note_all_use(QueueId id, uint64 epoch, Position used_until)
+{
+	Pool *pool = pool_lock(id);
+	QueueFacts *facts = &pool_enter_queue(pool, id)->facts;
+
+	facts->used_until = position_due_later(facts->used_until, used_until);
+	facts->is_use_known |= facts->epoch == epoch;
+	pool_unlock(pool);
+}
+
+QueueFacts
+stats_facts(QueueId id)
+{
+	Pool *pool = pool_lock(id);
+	QueueEntry *queue = pool_find_queue(pool, id);
+	QueueFacts facts = {0};
+
+	if (queue != NULL)
+		facts = queue->facts;
+	pool_unlock(pool);
+	return facts;
+}
+
+void
+stats_note_new_queue(QueueId id)
+{
+	Pool *pool = pool_lock(id);
+
+	pool_enter_queue(pool, id)->facts.is_use_known = true;
+	pool_unlock(pool);
+}
+
+void
+stats_set_length(QueueId id, int64 length, TimestampTz now)
+{
+	Pool *pool = pool_lock(id);
+	QueueEntry *queue = pool_enter_queue(pool, id);
+
+	queue->facts.length = length;
+	queue->facts.measured_at = now;
+	pool_unlock(pool);
+}
+
+static List *
+append_id(List *ids, const QueueEntry *queue)
+{
+	QueueId *id = palloc(sizeof(QueueId));
+
+	*id = queue->id;
+	return lappend(ids, id);
+}
+
+List *
+stats_take_notifications(uint32 pools)
+{
+	List *ids = NIL;
+
+	for (int number = 0; number < POOL_COUNT; number++)
+	{
+		Pool *pool;
+		bool *end;
+
+		if ((pools & 1U << number) == 0)
+			continue;
+		pool = pool_lock_number(number);
+		end = pool->to_notify + pool->header->queues.touched + 1;
+		for (bool *flag = pool->to_notify; (flag = memchr(flag, true, end - flag)) != NULL; flag++)
+		{
+			const QueueEntry *queue = &pool->queues[flag - pool->to_notify];
+
+			if (queue->database == MyDatabaseId)
+			{
+				ids = append_id(ids, queue);
+				*flag = false;
+			}
+		}
+		pool_unlock(pool);
+	}
+	return ids;
+}
+
+List *
+stats_take_visits(TimestampTz now)
+{
+	List *ids = NIL;
+	TimestampTz next = TIME_NEVER;
+
+	for (int number = 0; number < POOL_COUNT; number++)
+	{
+		Pool *pool = pool_lock_number(number);
+
+		for (Link link = 1; link <= pool->header->queues.touched; link++)
+		{
+			QueueEntry *queue = &pool->queues[link];
+
+			if (queue->database != MyDatabaseId)
+				continue;
+			if (queue->visit_at <= now)
+			{
+				ids = append_id(ids, queue);
+				queue->visit_at = TIME_NEVER;
+			}
+			next = Min(next, queue->visit_at);
+		}
+		pool_unlock(pool);
+	}
+	agenda_plan(TASK_VISIT, next);
+	return ids;
+}
