@@ -9,7 +9,7 @@ import pytest
 from psycopg import sql
 
 from harness.cluster import TEST_SETTINGS
-from support import SOAK, Cluster, HarnessError, Installation, column, wait_until
+from helpers.support import SOAK, Cluster, HarnessError, Installation, column, wait_until
 
 TIME_LIMIT_SECONDS = 180
 

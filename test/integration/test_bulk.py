@@ -5,7 +5,7 @@ import threading
 import psycopg
 import pytest
 
-from support import (
+from helpers.support import (
     buffers_touched,
     column,
     execute_in_background,

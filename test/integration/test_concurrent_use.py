@@ -2,8 +2,8 @@
 
 import threading
 
-from consumers import browse, drain, send
-from support import column, in_background, rows, scalar, wait_until, wait_until_blocked
+from helpers.consumers import browse, drain, send
+from helpers.support import column, in_background, rows, scalar, wait_until, wait_until_blocked
 
 
 def test_connections_that_create_a_queue_at_once_get_one_queue(conn, connect):

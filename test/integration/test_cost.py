@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import buffers_touched, column, scalar, wait_until
+from helpers.support import buffers_touched, column, scalar, wait_until
 
 ROUNDS = 20
 HOUR = 3_600_000

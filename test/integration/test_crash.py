@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-import ledger_client
-from support import SOAK, column, rows, scalar, wait_until, wait_until_gone
+from helpers import ledger_client
+from helpers.support import SOAK, column, rows, scalar, wait_until, wait_until_gone
 
 CRASHES, MESSAGES, BATCH = (100, 1_000_000, 400) if SOAK else (4, 10_000, 60)
 MAX_DELIVERIES = 6

@@ -5,8 +5,15 @@ from functools import partial
 import psycopg
 import pytest
 
-from lifecycle import Estate, assert_a_listener_wakes, lease, notified, take_bodies, worker_pids
-from support import (
+from helpers.lifecycle import (
+    Estate,
+    assert_a_listener_wakes,
+    lease,
+    notified,
+    take_bodies,
+    worker_pids,
+)
+from helpers.support import (
     column,
     execute_in_background,
     raises_sqlstate,

@@ -1,6 +1,6 @@
 """Dedupe keys under concurrent senders, and their removal."""
 
-from support import column, in_background, wait_until
+from helpers.support import column, in_background, wait_until
 
 KEYS = "SELECT dedupe_key FROM jmsq.dedupe UNION ALL SELECT dedupe_key FROM jmsq.dedupe_unlogged"
 

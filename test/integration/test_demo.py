@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from harness.system import clean_environment
-from support import REPOSITORY
+from helpers.support import REPOSITORY
 
 
 def test_the_demo_shows_redelivery_priority_and_a_dead_letter(installation):

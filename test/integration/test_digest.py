@@ -8,7 +8,7 @@ and its output is read as a signed little-endian number:
 
 import pytest
 
-from support import rows, scalar
+from helpers.support import rows, scalar
 
 QUEUE = 2749076060806812160  # "café.orders" in UTF-8 with the seed 0, less its low four bits
 GROUP = 1282624256372553874  # "account-7" with the seed QUEUE

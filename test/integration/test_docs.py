@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import REPOSITORY, column, rows
+from helpers.support import REPOSITORY, column, rows
 
 MANUAL = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 REFERENCE = (REPOSITORY / "docs/reference.md").read_text()

@@ -8,8 +8,8 @@ import psycopg
 import pytest
 from psycopg.types.json import Jsonb
 
-from drivers import Jdbc, Node, Psycopg, tcp_cluster
-from support import column, raises_sqlstate, rows, scalar, wait_until
+from helpers.drivers import Jdbc, Node, Psycopg, tcp_cluster
+from helpers.support import column, raises_sqlstate, rows, scalar, wait_until
 
 NO_SUCH_FUNCTION = "42883"
 LONG_AGO = datetime(2020, 1, 1, tzinfo=timezone.utc)

@@ -4,8 +4,15 @@ from functools import partial
 
 import pytest
 
-from lifecycle import Estate, assert_a_listener_wakes, describe, lease, notified, take_bodies
-from support import Cluster, column, rows, scalar, wait_until
+from helpers.lifecycle import (
+    Estate,
+    assert_a_listener_wakes,
+    describe,
+    lease,
+    notified,
+    take_bodies,
+)
+from helpers.support import Cluster, column, rows, scalar, wait_until
 
 
 @pytest.fixture(scope="module")

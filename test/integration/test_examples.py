@@ -11,8 +11,8 @@ from contextlib import ExitStack
 import psycopg
 import pytest
 
-from drivers import address, java_command, node_command, tcp_cluster
-from support import REPOSITORY, column, hand_over, rows, scalar, unprivileged, wait_until
+from helpers.drivers import address, java_command, node_command, tcp_cluster
+from helpers.support import REPOSITORY, column, hand_over, rows, scalar, unprivileged, wait_until
 
 EXAMPLES = REPOSITORY / "docs/examples"
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")

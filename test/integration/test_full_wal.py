@@ -10,8 +10,8 @@ import subprocess
 import psycopg
 import pytest
 
-from lifecycle import assert_indexes_are_sound
-from support import column, rows, scalar, unprivileged, wait_until
+from helpers.lifecycle import assert_indexes_are_sound
+from helpers.support import column, rows, scalar, unprivileged, wait_until
 
 BODY = "x" * 1500
 ROOM = 500_000

@@ -8,8 +8,8 @@ from contextlib import nullcontext
 
 import pytest
 
-from consumers import PROMPTLY, Listener, start_waiting, terminate
-from support import column, in_background, rows, scalar, wait_until
+from helpers.consumers import PROMPTLY, Listener, start_waiting, terminate
+from helpers.support import column, in_background, rows, scalar, wait_until
 
 WAIT = "SELECT body, delivery_count FROM jmsq.receive('q', 60000)"
 

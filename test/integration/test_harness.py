@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support import (
+from helpers.support import (
     HarnessError,
     buffers_touched,
     execute_in_background,

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from consumers import HOUR_MS, PROMPTLY, lease, send, start_waiting
-from support import wait_until
+from helpers.consumers import HOUR_MS, PROMPTLY, lease, send, start_waiting
+from helpers.support import wait_until
 
 # A waiter looks again every ten seconds. One that polled would do so far more often than this.
 QUIET_SECONDS = 1

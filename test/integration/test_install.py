@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from harness.system import clean_environment
-from support import REPOSITORY, Installation, column
+from helpers.support import REPOSITORY, Installation, column
 
 pytestmark = pytest.mark.time_limit(600)
 

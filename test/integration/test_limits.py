@@ -2,8 +2,8 @@
 
 import pytest
 
-from memory import KB, MB, cap_memory
-from support import execute_in_background, raises_sqlstate, scalar, wait_until
+from helpers.memory import KB, MB, cap_memory
+from helpers.support import execute_in_background, raises_sqlstate, scalar, wait_until
 
 PAST_LIMIT = "54000"
 CANCELLED = "57014"

@@ -5,8 +5,8 @@ import random
 import pytest
 from psycopg import sql
 
-from consumers import WORKER, Listener, browse, drain, lease, send, terminate
-from support import column, in_background, rows, scalar, wait_until
+from helpers.consumers import WORKER, Listener, browse, drain, lease, send, terminate
+from helpers.support import column, in_background, rows, scalar, wait_until
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """Logical replication carries jmsq's rows, but not their delivery state."""
 
-from lifecycle import describe, lease, notified, take_bodies
-from support import rows, scalar, wait_until
+from helpers.lifecycle import describe, lease, notified, take_bodies
+from helpers.support import rows, scalar, wait_until
 
 TABLES = "jmsq.stored_message, jmsq.destination, jmsq.creator, jmsq.dedupe, jmsq.permission"
 CONTENTS = "SELECT id, lane, md5(body) FROM jmsq.stored_message ORDER BY id"

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from memory import MB, allocated, cap_memory
-from support import SOAK, column, rows, scalar
+from helpers.memory import MB, allocated, cap_memory
+from helpers.support import SOAK, column, rows, scalar
 
 COUNT = 1_000_000 if SOAK else 100_000
 

@@ -14,10 +14,10 @@ import pytest
 
 from harness.cluster import TEST_SETTINGS
 from harness.system import clean_environment
-from model_clients import Mismatch
-from model_run import Run
-from model_upkeep_run import UpkeepRun
-from support import Cluster, Installation, column, scalar
+from helpers.model_clients import Mismatch
+from helpers.model_run import Run
+from helpers.model_upkeep_run import UpkeepRun
+from helpers.support import Cluster, Installation, column, scalar
 
 FIRST_SEED, LAST_SEED = map(int, os.environ.get("JMSQ_MODEL_SEEDS", "1-4").split("-"))
 STEPS = 1200

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import (
+from helpers.support import (
     buffers_touched,
     column,
     execute_in_background,

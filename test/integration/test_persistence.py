@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from consumers import drain, send
-from support import column, execute_in_background, scalar, wait_until
+from helpers.consumers import drain, send
+from helpers.support import column, execute_in_background, scalar, wait_until
 
 
 def wal_bytes(conn, query, params=None):

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support import REPOSITORY, free_port, wait_until
+from helpers.support import REPOSITORY, free_port, wait_until
 
 EXAMPLES = REPOSITORY / "docs/examples/prometheus"
 

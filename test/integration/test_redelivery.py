@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from consumers import browse, drain, lease, send, terminate
-from support import column, in_background, rows, scalar, wait_until, wait_until_gone
+from helpers.consumers import browse, drain, lease, send, terminate
+from helpers.support import column, in_background, rows, scalar, wait_until, wait_until_gone
 
 DEATH = """SELECT body, properties ->> 'JMS_jmsq_reason', properties -> 'JMS_jmsq_delivery_count'
              FROM jmsq.browse('q.DLQ')"""

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from psycopg import sql
 
-from support import column, raises_sqlstate, rows, scalar
+from helpers.support import column, raises_sqlstate, rows, scalar
 
 DENIED = "42501"
 RIGHTS = {"send", "receive", "browse", "manage"}

@@ -1,7 +1,7 @@
 """Consumers with different selectors on one queue do not get in each other's way."""
 
-from consumers import PROMPTLY, start_waiting
-from support import column, rows, scalar
+from helpers.consumers import PROMPTLY, start_waiting
+from helpers.support import column, rows, scalar
 
 SEND = "SELECT jmsq.send('q', %(kind)s::text, type => %(kind)s::text)"
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from lifecycle import notified, worker_pids
-from support import scalar, wait_until, wait_until_gone
+from helpers.lifecycle import notified, worker_pids
+from helpers.support import scalar, wait_until, wait_until_gone
 
 
 def leave_a_delayed_message(server, observer):

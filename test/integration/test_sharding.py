@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from support import REPOSITORY, column, raises_sqlstate, rows, scalar
+from helpers.support import REPOSITORY, column, raises_sqlstate, rows, scalar
 
 QUEUES = [f"tenant.{number}" for number in range(8)]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lifecycle import (
+from helpers.lifecycle import (
     Estate,
     Load,
     assert_indexes_are_sound,
@@ -12,7 +12,7 @@ from lifecycle import (
     take_bodies,
     worker_pids,
 )
-from support import column, raises_sqlstate, rows, scalar, wait_until
+from helpers.support import column, raises_sqlstate, rows, scalar, wait_until
 
 WRITES = [
     "SELECT jmsq.send('orders', 'x')",

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from support import in_background, rows, scalar, wait_until
+from helpers.support import in_background, rows, scalar, wait_until
 
 PRODUCING_SECONDS = 2
 LEAST_MESSAGES = 500

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from connection_endings import ENDINGS, close, transient_rows
-from consumers import PROMPTLY, start_waiting
-from support import (
+from helpers.connection_endings import ENDINGS, close, transient_rows
+from helpers.consumers import PROMPTLY, start_waiting
+from helpers.support import (
     column,
     execute_in_background,
     in_background,

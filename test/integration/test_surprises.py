@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import column, raises_sqlstate, scalar, wait_until, wait_until_gone
+from helpers.support import column, raises_sqlstate, scalar, wait_until, wait_until_gone
 
 HOUR_MS = 3_600_000
 

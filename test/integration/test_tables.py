@@ -6,8 +6,8 @@ import subprocess
 import psycopg
 import pytest
 
-from lifecycle import Load, assert_indexes_are_sound, lease, take_bodies
-from support import column, raises_sqlstate, rows, scalar, unprivileged
+from helpers.lifecycle import Load, assert_indexes_are_sound, lease, take_bodies
+from helpers.support import column, raises_sqlstate, rows, scalar, unprivileged
 
 REWRITES = [
     "VACUUM FULL jmsq.stored_message, jmsq.stored_message_unlogged, jmsq.destination, jmsq.dedupe",

@@ -2,8 +2,8 @@
 
 import pytest
 
-from connection_endings import ENDINGS, discard_all, transient_rows
-from support import column, execute_in_background, raises_sqlstate, rows, scalar, wait_until
+from helpers.connection_endings import ENDINGS, discard_all, transient_rows
+from helpers.support import column, execute_in_background, raises_sqlstate, rows, scalar, wait_until
 
 NEW_QUEUE = "SELECT jmsq.create_temporary_queue()"
 NEW_TOPIC = "SELECT jmsq.create_temporary_topic()"

@@ -1,7 +1,7 @@
 """pg_upgrade and ALTER EXTENSION UPDATE keep messages, rights and wake-ups."""
 
-from lifecycle import Estate, notified, take_bodies
-from support import column, rows
+from helpers.lifecycle import Estate, notified, take_bodies
+from helpers.support import column, rows
 
 CATALOG = """
     SELECT pg_describe_object(d.classid, d.objid, 0),

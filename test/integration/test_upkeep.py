@@ -2,8 +2,8 @@
 
 import time
 
-from consumers import PROMPTLY, WORKER, Listener, browse, drain, lease, send, start_waiting
-from support import (
+from helpers.consumers import PROMPTLY, WORKER, Listener, browse, drain, lease, send, start_waiting
+from helpers.support import (
     column,
     execute_in_background,
     rows,

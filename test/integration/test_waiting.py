@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from consumers import HOUR_MS, PROMPTLY, drain, lease, send, start_waiting, terminate
-from support import raises_sqlstate, rows, scalar, wait_until, wait_until_gone
+from helpers.consumers import HOUR_MS, PROMPTLY, drain, lease, send, start_waiting, terminate
+from helpers.support import raises_sqlstate, rows, scalar, wait_until, wait_until_gone
 
 RECEIVE = "SELECT body FROM jmsq.receive('q', -1)"
 WAIT = "CALL jmsq.wait(ARRAY['other', 'q'])"

@@ -1,6 +1,6 @@
 """A transaction that uses very many destinations takes one lock on all of them."""
 
-from support import column, execute_in_background, raises_sqlstate, wait_until_blocked
+from helpers.support import column, execute_in_background, raises_sqlstate, wait_until_blocked
 
 SEND_WIDELY = "SELECT count(jmsq.send('q' || n, 'x')) FROM generate_series(1, 100) n"
 

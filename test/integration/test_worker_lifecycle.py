@@ -1,8 +1,8 @@
 """The background worker comes and goes with its database's clients, and delivery needs none."""
 
-from consumers import browse
-from lifecycle import assert_a_listener_wakes, lease, notified, take_bodies, worker_pids
-from support import column, scalar, wait_until, wait_until_gone
+from helpers.consumers import browse
+from helpers.lifecycle import assert_a_listener_wakes, lease, notified, take_bodies, worker_pids
+from helpers.support import column, scalar, wait_until, wait_until_gone
 
 
 def wait_for_worker(conn, database):

@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from consumers import HOUR_MS, PROMPTLY, Listener, drain, start_waiting
-from support import (
+from helpers.consumers import HOUR_MS, PROMPTLY, Listener, drain, start_waiting
+from helpers.support import (
     column,
     execute_in_background,
     raises_sqlstate,

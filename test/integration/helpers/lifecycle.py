@@ -9,7 +9,7 @@ from typing import Any
 
 import psycopg
 
-from support import column, in_background, raises_sqlstate, rows, scalar, wait_until
+from helpers.support import column, in_background, raises_sqlstate, rows, scalar, wait_until
 
 Connection = psycopg.Connection[Any]
 Connect = Callable[..., Connection]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from support import Connection, scalar, wait_until_gone
+from helpers.support import Connection, scalar, wait_until_gone
 
 
 def close(conn: Connection, observer: Connection) -> None:

@@ -8,9 +8,9 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from model_clients import Client, Clients
-from reference_model import Holder, Message, Queue, Selector
-from support import Connection
+from helpers.model_clients import Client, Clients
+from helpers.reference_model import Holder, Message, Queue, Selector
+from helpers.support import Connection
 
 HOUR_MS = 3_600_000
 COLUMNS = """id destination body delivery_count priority persistent group_id correlation_id

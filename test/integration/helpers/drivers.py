@@ -18,7 +18,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from support import NODE_PATH, Cluster, rows
+from helpers.support import NODE_PATH, Cluster, rows
 
 JDBC_JAR = Path("/usr/share/java/postgresql.jar")
 PROBES = Path(__file__).parent / "probes"

@@ -4,7 +4,7 @@ import time
 from concurrent.futures import Future
 from typing import Any
 
-from support import (
+from helpers.support import (
     Connection,
     column,
     execute_in_background,

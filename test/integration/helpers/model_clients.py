@@ -8,8 +8,8 @@ from typing import Any
 
 import psycopg
 
-from reference_model import Holder, Message, Model, Transaction
-from support import Connection, rows, wait_until_gone
+from helpers.reference_model import Holder, Message, Model, Transaction
+from helpers.support import Connection, rows, wait_until_gone
 
 CONNECTIONS = 4
 MAX_PREPARED = 3

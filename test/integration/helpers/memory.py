@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from support import Connection, Installation, scalar, unprivileged
+from helpers.support import Connection, Installation, scalar, unprivileged
 
 KB = 1024
 MB = 1024 * KB

@@ -1,0 +1,1 @@
+"""What the integration tests share: clients, models and small utilities."""
