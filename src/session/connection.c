@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <limits.h>
+
 #include "access/xact.h"
 #include "libpq/libpq.h"
 #include "miscadmin.h"
@@ -122,9 +124,9 @@ lose_client(void)
 }
 
 void
-connection_sleep(TimestampTz until, uint32 wait_event)
+connection_sleep_ms(long ms, uint32 wait_event)
 {
-	long timeout = TimestampDifferenceMilliseconds(segment_clock(), until);
+	long timeout = Min(Max(ms, 0), INT_MAX);
 
 	if (can_watch_client())
 	{
@@ -145,6 +147,12 @@ connection_sleep(TimestampTz until, uint32 wait_event)
 						 wait_event);
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
+}
+
+void
+connection_sleep(TimestampTz until, uint32 wait_event)
+{
+	connection_sleep_ms(TimestampDifferenceMilliseconds(segment_clock(), until), wait_event);
 }
 
 void

@@ -19,7 +19,9 @@ extern void connection_begin_write(const char *function);
 /* This connection's token, which is made when it is first needed. */
 extern ConnectionToken connection_token(void);
 
-/* Sleeps until the latch is set or the time has come.  Does not return if the client has gone. */
+/* These sleep until the latch is set or the time is up, and do not return if the client has gone.
+ */
+extern void connection_sleep_ms(long ms, uint32 wait_event);
 extern void connection_sleep(TimestampTz until, uint32 wait_event);
 extern void connection_check_client(void);
 
