@@ -10,6 +10,7 @@
 #include "session/connection.h"
 #include "session/rights.h"
 #include "session/transaction.h"
+#include "shmem/segment.h"
 #include "store/store.h"
 
 PG_MODULE_MAGIC;
@@ -22,6 +23,7 @@ void
 _PG_init(void)
 {
 	settings_define();
+	segment_initialize();
 	store_initialize();
 	rights_initialize();
 	transaction_initialize();

@@ -13,6 +13,8 @@
 #include "base/name.h"
 #include "ops/receive.h"
 #include "selector/selector.h"
+#include "session/connection.h"
+#include "session/transaction.h"
 
 #define MAX_KEYWORD_BYTES 1024
 
@@ -136,6 +138,14 @@ arg_name(FunctionCallInfo fcinfo, int number, const char *name)
 
 	name_check(value);
 	return value;
+}
+
+char *
+arg_begin_managing(FunctionCallInfo fcinfo, const char *function, const char *name)
+{
+	connection_begin_write(function);
+	transaction_confirm_durably();
+	return arg_name(fcinfo, 0, name);
 }
 
 char *

@@ -43,6 +43,16 @@ extern char *arg_name(FunctionCallInfo fcinfo, int number, const char *name);
 extern char *arg_pattern(FunctionCallInfo fcinfo, int number, const char *name);
 extern Receipt arg_receipt(Datum value);
 
+/* Starts a call that manages the destination in its first argument, and gives that name. */
+extern char *arg_begin_managing(FunctionCallInfo fcinfo, const char *function, const char *name);
+
+/* An argument that the installed schema may lack counts as NULL there. */
+static inline bool
+arg_is_given(FunctionCallInfo fcinfo, int number)
+{
+	return number < PG_NARGS() && !PG_ARGISNULL(number);
+}
+
 /* The elements of a text array, of which none may be NULL. */
 extern Datum *arg_text_array(FunctionCallInfo fcinfo, int number, const char *name, int *count);
 

@@ -15,7 +15,6 @@
 
 #include "api/args.h"
 #include "api/result.h"
-#include "base/name.h"
 #include "destination/resolve.h"
 #include "queue/count.h"
 #include "session/connection.h"
@@ -28,6 +27,7 @@ SQL_FUNCTION(jmsq_destinations);
 SQL_FUNCTION(jmsq_status);
 SQL_FUNCTION(jmsq_grants);
 SQL_FUNCTION(jmsq_worker_can_start);
+SQL_FUNCTION(jmsq_clock_lead);
 
 static int
 count_attached(const Destination *destination)
@@ -40,24 +40,18 @@ count_attached(const Destination *destination)
 }
 
 static void
-add_destination(ResultSet *result, const Destination *destination)
+add_destination(ResultSet *result, Destination *destination)
 {
-	bool has_dead_letters = destination->kind != KIND_TOPIC && !destination->transient;
-
+	destination_spell_out_defaults(destination);
 	result_add_string(result, destination->name);
 	result_add_string(result, destination_kind_name(destination->kind));
 	result_add(result, BoolGetDatum(destination->transient));
 	result_add(result, BoolGetDatum(destination->paused));
-	result_add(result, Int32GetDatum(destination->max_deliveries == MAX_DELIVERIES_UNSET
-										 ? DEFAULT_MAX_DELIVERIES
-										 : destination->max_deliveries));
+	result_add(result, Int32GetDatum(destination->max_deliveries));
 	result_add(result, Int64GetDatum(destination->redelivery_delay_ms));
 	result_add(result, Float8GetDatum(destination->redelivery_multiplier));
 	result_add(result, Int64GetDatum(destination->max_redelivery_delay_ms));
-	result_add_string(result, !has_dead_letters ? NULL
-							  : destination->dead_letter_queue != NULL
-								  ? destination->dead_letter_queue
-								  : name_dead_letter_queue(destination->name));
+	result_add_string(result, destination->dead_letter_queue);
 	result_add_string(result, destination->expiry_queue);
 	result_add(result, Int64GetDatum(destination->default_ttl_ms));
 	result_add(result, Int64GetDatum(destination->max_length));
@@ -183,4 +177,14 @@ jmsq_worker_can_start(PG_FUNCTION_ARGS)
 	if (!has_privs_of_role(GetUserId(), ROLE_PG_MONITOR))
 		rights_require(NULL, RIGHT_ALL);
 	PG_RETURN_BOOL(agenda_worker_status() != WORKER_NO_SLOT);
+}
+
+Datum
+jmsq_clock_lead(PG_FUNCTION_ARGS)
+{
+	Interval *lead = palloc0(sizeof(Interval));
+
+	connection_begin_read();
+	lead->time = segment_clock_lead();
+	PG_RETURN_INTERVAL_P(lead);
 }

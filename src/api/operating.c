@@ -1,10 +1,8 @@
 /*
  * operating.c
- *	  The SQL functions that create, configure, repair and drop destinations, and grant rights.
+ *	  The SQL functions that create, repair and drop destinations, and grant rights.
  */
 #include "postgres.h"
-
-#include <math.h>
 
 #include "utils/builtins.h"
 
@@ -15,12 +13,10 @@
 #include "ops/upkeep.h"
 #include "session/connection.h"
 #include "session/rights.h"
+#include "session/transaction.h"
 
 SQL_FUNCTION(jmsq_create_queue);
 SQL_FUNCTION(jmsq_create_topic);
-SQL_FUNCTION(jmsq_configure);
-SQL_FUNCTION(jmsq_pause);
-SQL_FUNCTION(jmsq_resume);
 SQL_FUNCTION(jmsq_purge);
 SQL_FUNCTION(jmsq_move);
 SQL_FUNCTION(jmsq_redrive);
@@ -30,80 +26,18 @@ SQL_FUNCTION(jmsq_maintain);
 SQL_FUNCTION(jmsq_grant);
 SQL_FUNCTION(jmsq_revoke);
 
-static char *
-begin_with_name(FunctionCallInfo fcinfo, const char *function, const char *argument)
-{
-	connection_begin_write(function);
-	return arg_name(fcinfo, 0, argument);
-}
-
 Datum
 jmsq_create_queue(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(
-		create_explicitly(begin_with_name(fcinfo, "jmsq.create_queue()", "name"), KIND_QUEUE));
+		create_explicitly(arg_begin_managing(fcinfo, "jmsq.create_queue()", "name"), KIND_QUEUE));
 }
 
 Datum
 jmsq_create_topic(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(
-		create_explicitly(begin_with_name(fcinfo, "jmsq.create_topic()", "name"), KIND_TOPIC));
-}
-
-static double
-arg_multiplier(FunctionCallInfo fcinfo, int number)
-{
-	double multiplier;
-
-	if (PG_ARGISNULL(number))
-		return SETTING_KEPT;
-	multiplier = PG_GETARG_FLOAT8(number);
-	if (!isfinite(multiplier) || multiplier < 1)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("redelivery_multiplier %g is out of range", multiplier),
-				errhint("Use 1 for a fixed delay, or more for a growing one."));
-	return multiplier;
-}
-
-static char *
-arg_target(FunctionCallInfo fcinfo, int number)
-{
-	return PG_ARGISNULL(number) ? NULL : TextDatumGetCString(PG_GETARG_DATUM(number));
-}
-
-Datum
-jmsq_configure(PG_FUNCTION_ARGS)
-{
-	const char *name = begin_with_name(fcinfo, "jmsq.configure()", "destination");
-	Configuration changes;
-
-	changes.max_deliveries = arg_int32(fcinfo, 1, "max_deliveries", 0, SETTING_KEPT);
-	changes.redelivery_delay_ms = arg_duration(fcinfo, 2, "redelivery_delay_ms", 0, SETTING_KEPT);
-	changes.redelivery_multiplier = arg_multiplier(fcinfo, 3);
-	changes.max_redelivery_delay_ms =
-		arg_duration(fcinfo, 4, "max_redelivery_delay_ms", 0, SETTING_KEPT);
-	changes.dead_letter_queue = arg_target(fcinfo, 5);
-	changes.expiry_queue = arg_target(fcinfo, 6);
-	changes.default_ttl_ms = arg_duration(fcinfo, 7, "default_ttl_ms", 0, SETTING_KEPT);
-	changes.max_length = arg_int64(fcinfo, 8, "max_length", 0, SETTING_KEPT);
-	changes.dedupe_window_ms = arg_duration(fcinfo, 9, "dedupe_window_ms", 0, SETTING_KEPT);
-	admin_configure(name, &changes);
-	PG_RETURN_VOID();
-}
-
-Datum
-jmsq_pause(PG_FUNCTION_ARGS)
-{
-	admin_set_paused(begin_with_name(fcinfo, "jmsq.pause()", "destination"), true);
-	PG_RETURN_VOID();
-}
-
-Datum
-jmsq_resume(PG_FUNCTION_ARGS)
-{
-	admin_set_paused(begin_with_name(fcinfo, "jmsq.resume()", "destination"), false);
-	PG_RETURN_VOID();
+		create_explicitly(arg_begin_managing(fcinfo, "jmsq.create_topic()", "name"), KIND_TOPIC));
 }
 
 /* A slip must not mean everything. */
@@ -122,7 +56,7 @@ arg_bulk_filter(FunctionCallInfo fcinfo, int number)
 Datum
 jmsq_purge(PG_FUNCTION_ARGS)
 {
-	const char *name = begin_with_name(fcinfo, "jmsq.purge()", "destination");
+	const char *name = arg_begin_managing(fcinfo, "jmsq.purge()", "destination");
 
 	PG_RETURN_INT64(bulk_purge(name, arg_bulk_filter(fcinfo, 1)));
 }
@@ -130,7 +64,7 @@ jmsq_purge(PG_FUNCTION_ARGS)
 Datum
 jmsq_move(PG_FUNCTION_ARGS)
 {
-	const char *source = begin_with_name(fcinfo, "jmsq.move()", "source");
+	const char *source = arg_begin_managing(fcinfo, "jmsq.move()", "source");
 	const char *target = arg_name(fcinfo, 1, "target");
 	const Filter *filter = arg_bulk_filter(fcinfo, 2);
 
@@ -140,7 +74,7 @@ jmsq_move(PG_FUNCTION_ARGS)
 Datum
 jmsq_redrive(PG_FUNCTION_ARGS)
 {
-	const char *name = begin_with_name(fcinfo, "jmsq.redrive()", "dead_letter_queue");
+	const char *name = arg_begin_managing(fcinfo, "jmsq.redrive()", "dead_letter_queue");
 	const Filter *filter = arg_bulk_filter(fcinfo, 1);
 
 	PG_RETURN_INT64(bulk_redrive(name, filter, arg_limit(fcinfo, 2)));
@@ -149,7 +83,7 @@ jmsq_redrive(PG_FUNCTION_ARGS)
 Datum
 jmsq_reclaim(PG_FUNCTION_ARGS)
 {
-	const char *name = begin_with_name(fcinfo, "jmsq.reclaim()", "destination");
+	const char *name = arg_begin_managing(fcinfo, "jmsq.reclaim()", "destination");
 
 	PG_RETURN_INT64(bulk_reclaim(name, arg_bulk_filter(fcinfo, 1)));
 }
@@ -157,7 +91,7 @@ jmsq_reclaim(PG_FUNCTION_ARGS)
 Datum
 jmsq_drop(PG_FUNCTION_ARGS)
 {
-	const char *name = begin_with_name(fcinfo, "jmsq.drop()", "destination");
+	const char *name = arg_begin_managing(fcinfo, "jmsq.drop()", "destination");
 
 	PG_RETURN_BOOL(admin_drop(name, arg_bool(fcinfo, 1, false)));
 }
@@ -178,6 +112,7 @@ change_rights(FunctionCallInfo fcinfo, bool grant)
 	int rights;
 
 	connection_begin_write(grant ? "jmsq.grant()" : "jmsq.revoke()");
+	transaction_confirm_durably();
 	rights_require_administrator(grant ? "grant rights" : "revoke rights");
 	pattern = arg_pattern(fcinfo, 0, "pattern");
 	arg_require(fcinfo, 1, "role");

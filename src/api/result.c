@@ -103,7 +103,7 @@ add_message(ResultSet *result, const Output *output)
 	result_add(result, BoolGetDatum(message->persistent));
 	result_add(result, Int64GetDatum(message->sent_at));
 	result_add(result, Int64GetDatum(message->deliver_at));
-	result_add_if(result, Int64GetDatum(message->expires_at), message->expires_at != TIME_NEVER);
+	result_add_time(result, message->expires_at);
 	result_add_if(result, Int64GetDatum(delivery->hold),
 				  in_flight && hold_is_lease(delivery->hold));
 	result_add_if(result, Int32GetDatum(delivery->holder_pid), in_flight);

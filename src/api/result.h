@@ -36,6 +36,13 @@ result_add(ResultSet *result, Datum value)
 	result_add_if(result, value, true);
 }
 
+/* TIME_NEVER gives NULL. */
+static inline void
+result_add_time(ResultSet *result, TimestampTz time)
+{
+	result_add_if(result, Int64GetDatum(time), time != TIME_NEVER);
+}
+
 extern void result_add_string(ResultSet *result, const char *string);
 
 /* Gives each message as a row of the type jmsq.message. */

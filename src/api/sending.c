@@ -1,6 +1,6 @@
 /*
  * sending.c
- *	  The SQL functions send, send_batch, publish and reply.
+ *	  The SQL functions send, send_batch, send_returning, publish and reply.
  */
 #include "postgres.h"
 
@@ -36,11 +36,13 @@ enum
 	ARG_GROUP_SEQ,
 	ARG_DELIVER_AT,
 	ARG_DEDUPE_KEY,
-	ARG_BODY_TYPE
+	ARG_BODY_TYPE,
+	ARG_TOPIC /* of send_returning */
 };
 
 SQL_FUNCTION(jmsq_send);
 SQL_FUNCTION(jmsq_send_batch);
+SQL_FUNCTION(jmsq_send_returning);
 SQL_FUNCTION(jmsq_publish);
 SQL_FUNCTION(jmsq_reply);
 
@@ -149,28 +151,49 @@ send_body(FunctionCallInfo fcinfo, SendRequest *request, const char *body_type)
 }
 
 static Datum
-send_or_publish(FunctionCallInfo fcinfo, bool publish)
+send_or_publish(FunctionCallInfo fcinfo, bool publish, SendRequest *request)
 {
-	SendRequest request = read_request(fcinfo, publish ? "topic" : "destination");
-	text *dedupe_key = arg_key(fcinfo, ARG_DEDUPE_KEY, "dedupe_key");
+	text *dedupe_key;
 
-	request.needs_topic = publish;
-	request.dedupe_key = dedupe_key == NULL ? NULL : text_to_cstring(dedupe_key);
-	return send_body(fcinfo, &request, arg_keyword(fcinfo, ARG_BODY_TYPE, "body_type"));
+	*request = read_request(fcinfo, publish ? "topic" : "destination");
+	dedupe_key = arg_key(fcinfo, ARG_DEDUPE_KEY, "dedupe_key");
+	request->needs_topic = publish;
+	request->dedupe_key = dedupe_key == NULL ? NULL : text_to_cstring(dedupe_key);
+	return send_body(fcinfo, request, arg_keyword(fcinfo, ARG_BODY_TYPE, "body_type"));
 }
 
 Datum
 jmsq_send(PG_FUNCTION_ARGS)
 {
+	SendRequest request;
+
 	connection_begin_write("jmsq.send()");
-	return send_or_publish(fcinfo, false);
+	return send_or_publish(fcinfo, false, &request);
 }
 
 Datum
 jmsq_publish(PG_FUNCTION_ARGS)
 {
+	SendRequest request;
+
 	connection_begin_write("jmsq.publish()");
-	return send_or_publish(fcinfo, true);
+	return send_or_publish(fcinfo, true, &request);
+}
+
+Datum
+jmsq_send_returning(PG_FUNCTION_ARGS)
+{
+	SendRequest request;
+	ResultSet result;
+
+	connection_begin_write("jmsq.send_returning()");
+	result_begin(&result, fcinfo);
+	result_add(&result, send_or_publish(fcinfo, arg_bool(fcinfo, ARG_TOPIC, false), &request));
+	result_add_time(&result, request.times.sent_at);
+	result_add_time(&result, request.times.deliver_at);
+	result_add_time(&result, request.times.expires_at);
+	result_end_row(&result);
+	return (Datum) 0;
 }
 
 Datum

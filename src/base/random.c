@@ -28,3 +28,9 @@ random_token(void)
 	}
 	return (int64) pg_prng_uint64_range(&state, 1, PG_INT64_MAX);
 }
+
+double
+random_fraction(void)
+{
+	return (double) random_token() / (double) PG_INT64_MAX;
+}

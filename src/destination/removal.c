@@ -122,7 +122,7 @@ pass_over(const Destination *queue, RemovalMode mode, Pass pass)
 			other = row->locker;
 		else if (row->visible && (pass == PASS_DELETE ||
 								  (pass == PASS_DELETE_OWN && TransactionIdIsValid(row->inserter))))
-			change_delete(&changes, queue, message);
+			change_delete(&changes, queue, message, REASON_DROPPED, NULL);
 	}
 	scan_end(scan);
 	change_end(&changes);

@@ -119,7 +119,7 @@ run(Bulk *bulk, const Filter *filter, int64 limit)
 static void
 purge_one(Bulk *bulk, MessageRow *row)
 {
-	change_delete(&bulk->changes, bulk->queue, row);
+	change_delete(&bulk->changes, bulk->queue, row, REASON_PURGED, NULL);
 }
 
 int64

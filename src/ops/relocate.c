@@ -20,14 +20,13 @@ static const char *const reasons[] = {
 	[DEATH_EXPIRED] = "expired",
 };
 
-static Effects *
-lift(Changes *changes, const Destination *queue, MessageRow *row, Message *message)
+static void
+lift(Changes *changes, const Destination *queue, MessageRow *row, Reason reason, const char *detail,
+	 Message *message)
 {
-	Effects *effects = change_delete(changes, queue, row);
-
+	change_delete(changes, queue, row, reason, detail);
 	claim_leave(&changes->claim);
 	message_read(row, message);
-	return effects;
 }
 
 /* It keeps its "destination" header. */
@@ -66,9 +65,8 @@ relocate_bury(Changes *changes, const Destination *queue, MessageRow *row, Death
 	bool expired = reason == DEATH_EXPIRED;
 	const char *configured = expired ? queue->expiry_queue : queue->dead_letter_queue;
 	Message message;
-	Effects *effects = lift(changes, queue, row, &message);
 
-	effects->change.counters[expired ? COUNTER_EXPIRED : COUNTER_DEAD_LETTERED]++;
+	lift(changes, queue, row, expired ? REASON_EXPIRED : REASON_DEAD_LETTERED, detail, &message);
 	if (queue->transient || (expired && configured == NULL))
 		return;
 
@@ -86,13 +84,13 @@ relocate_bury(Changes *changes, const Destination *queue, MessageRow *row, Death
 }
 
 void
-relocate_requeue(Changes *changes, const Destination *queue, MessageRow *row, int32 count,
-				 TimestampTz due, const char *detail)
+relocate_requeue(Changes *changes, const Destination *queue, MessageRow *row, Reason reason,
+				 int32 count, TimestampTz due, const char *detail)
 {
 	Message message;
 
 	/* A removal of the queue waits for this row, and lets go of the queue while it does. */
-	lift(changes, queue, row, &message);
+	lift(changes, queue, row, reason, detail, &message);
 	lock_destination_use(queue->id.key);
 
 	if (detail != NULL)
@@ -122,7 +120,7 @@ relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 	TimestampTz ready_at = Max(row->position.due, row->delivery.retry_at);
 	Message message;
 
-	lift(changes, queue, row, &message);
+	lift(changes, queue, row, REASON_MOVED, target->name, &message);
 	leave_queue(queue, &message);
 	message.dead_letter = false;
 	if (fresh)

@@ -22,7 +22,7 @@ extern void relocate_bury(Changes *changes, const Destination *queue, MessageRow
 
 /* To a new place in the same queue.  The detail can be NULL. */
 extern void relocate_requeue(Changes *changes, const Destination *queue, MessageRow *row,
-							 int32 count, TimestampTz due, const char *detail);
+							 Reason reason, int32 count, TimestampTz due, const char *detail);
 
 /* To the back of a queue that is locked for use.  A "fresh" message forgets its history. */
 extern void relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,

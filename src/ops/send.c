@@ -208,7 +208,7 @@ send_many(Sender *sender, int64 *ids)
 }
 
 bool
-send_messages(const SendRequest *request, int64 *ids)
+send_messages(SendRequest *request, int64 *ids)
 {
 	Sender sender;
 	ListCell *cell;
@@ -220,6 +220,9 @@ send_messages(const SendRequest *request, int64 *ids)
 	sender.queues = sender.destination->kind == KIND_TOPIC ? subscription_route(sender.destination)
 														   : list_make1(sender.destination);
 	fill_template(&sender);
+	request->times.sent_at = sender.template.sent_at;
+	request->times.deliver_at = sender.template.deliver_at;
+	request->times.expires_at = expiry_time(&sender, sender.destination);
 
 	sender.tables = twins_open(STORE_MESSAGE, RowExclusiveLock);
 	enqueue_start(&sender.enqueuer, &sender.tables);

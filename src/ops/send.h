@@ -26,9 +26,17 @@ typedef struct SendRequest
 	const Datum *bodies;
 	const bool *body_is_null;
 	int count;
+
+	/* Set by the send.  For a topic, a subscription's own default can make a copy expire sooner. */
+	struct
+	{
+		TimestampTz sent_at;
+		TimestampTz deliver_at;
+		TimestampTz expires_at;
+	} times;
 } SendRequest;
 
 /* Fills in an id for each body.  Gives false if the destination was allowed to be gone, and is. */
-extern bool send_messages(const SendRequest *request, int64 *ids);
+extern bool send_messages(SendRequest *request, int64 *ids);
 
 #endif

@@ -20,6 +20,7 @@
 #include "session/held.h"
 #include "session/pending.h"
 #include "session/rights.h"
+#include "session/transaction.h"
 #include "store/locks.h"
 
 typedef struct Settler
@@ -155,8 +156,7 @@ begin_with_receipt(Settler *settler, const Receipt *receipt)
 static void
 acknowledge(Settler *settler)
 {
-	change_delete(&settler->changes, settler->queue, &settler->message)
-		->change.counters[COUNTER_ACKNOWLEDGED]++;
+	change_delete(&settler->changes, settler->queue, &settler->message, REASON_ACKNOWLEDGED, NULL);
 }
 
 int64
@@ -178,6 +178,8 @@ settle_ack(const Receipt *receipts, int count, bool missing_ok)
 			fail_stale(receipt);
 	}
 	end(&settler);
+	if (settled < count)
+		transaction_confirm_durably();
 	return settled;
 }
 
@@ -189,7 +191,7 @@ settle_extend(const Receipt *receipt, int64 lease_ms)
 	Delivery delivery = message->delivery;
 
 	delivery.hold = duration_add(segment_clock(), lease_ms);
-	change_set_hold(&settler.changes, settler.queue, message, &delivery);
+	change_set_hold(&settler.changes, settler.queue, message, &delivery, REASON_EXTENDED);
 	end(&settler);
 	return delivery.hold;
 }
@@ -197,17 +199,8 @@ settle_extend(const Receipt *receipt, int64 lease_ms)
 void
 settle_give_back(Changes *changes, const Destination *queue, MessageRow *message, Delivery delivery)
 {
-	MessageRow after = *message;
-	Obstacle obstacle;
-	Effects *effects;
-
 	delivery.hold = HOLD_NONE;
-	effects = change_set_hold(changes, queue, message, &delivery);
-	after.delivery = delivery;
-	if (state_of(&after, queue, changes->now, &obstacle) == STATE_READY)
-		effects->ready++;
-	else
-		effects_plan_visit(effects, TIME_PAST);
+	change_set_hold(changes, queue, message, &delivery, REASON_RELEASED);
 }
 
 void
@@ -228,7 +221,7 @@ settle_release(const Receipt *receipt, int64 delay_ms, const char *reason, bool 
 	else if (delay_ms == 0 && reason == NULL)
 		settle_give_back(&settler.changes, settler.queue, message, delivery);
 	else
-		relocate_requeue(&settler.changes, settler.queue, message, delivery.count,
+		relocate_requeue(&settler.changes, settler.queue, message, REASON_RELEASED, delivery.count,
 						 delay_ms == 0 ? message->position.due
 									   : duration_add(segment_stamp(), delay_ms),
 						 reason);

@@ -101,7 +101,7 @@ hold(Taker *taker, MessageRow *message, Delivery *delivery, Receipt *receipt)
 						 message->row->tuple.t_self, message_is_unlogged(message)};
 	delivery->hold =
 		lease_ms > 0 ? duration_add(taker->changes.now, lease_ms) : -connection_token();
-	change_set_hold(&taker->changes, taker->queue, message, delivery);
+	change_set_hold(&taker->changes, taker->queue, message, delivery, REASON_DELIVERED);
 	if (lease_ms > 0)
 		return obstacle_until(delivery->hold);
 	held_add(receipt);
@@ -128,8 +128,7 @@ deliver(Taker *taker, MessageRow *message)
 		output.receipt = &receipt;
 	}
 	else
-		change_delete(&taker->changes, taker->queue, message)
-			->change.counters[COUNTER_ACKNOWLEDGED]++;
+		change_delete(&taker->changes, taker->queue, message, REASON_ACKNOWLEDGED, NULL);
 	obstacle.xid = GetCurrentTransactionId();
 	effects->change.counters[COUNTER_DELIVERED]++;
 	effects->change.counters[COUNTER_REDELIVERED] += delivery->count > 1;

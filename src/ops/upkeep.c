@@ -95,7 +95,8 @@ tend(Changes *changes, const Destination *queue, MessageRow *row, Obstacle *obst
 	scratch = AllocSetContextCreate(caller, "jmsq upkeep", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(scratch);
 	if (chore == CHORE_REQUEUE)
-		relocate_requeue(changes, queue, row, row->delivery.count, row->delivery.retry_at, NULL);
+		relocate_requeue(changes, queue, row, REASON_REWRITTEN, row->delivery.count,
+						 row->delivery.retry_at, NULL);
 	else
 		relocate_bury(changes, queue, row,
 					  chore == CHORE_EXPIRE ? DEATH_EXPIRED : DEATH_MAX_DELIVERIES, NULL);

@@ -1,6 +1,9 @@
 /*
  * change.c
- *	  What one call needs in order to change messages, and the bookkeeping that each change owes.
+ *	  The one place where a stored message is changed, and all that a change owes is done.
+ *
+ * A caller says which row changes and why.  From that follow the totals, the hints that have to be
+ * reopened, the group whose turn passes on, the waiters to wake and the worker's next visit.
  */
 #include "postgres.h"
 
@@ -79,17 +82,30 @@ note_group(Changes *changes, const Destination *queue, int64 group, bool is_free
 	*entry = (GroupEntry){group, queue, is_freed || (found && entry->is_freed)};
 }
 
+static void
+count_change(Effects *effects, Reason reason)
+{
+	int64 *counters = effects->change.counters;
+
+	counters[COUNTER_ACKNOWLEDGED] += reason == REASON_ACKNOWLEDGED;
+	counters[COUNTER_DEAD_LETTERED] += reason == REASON_DEAD_LETTERED;
+	counters[COUNTER_EXPIRED] += reason == REASON_EXPIRED;
+}
+
 /* This comes before the lock, so that an error in between still wakes those who met it. */
 static Effects *
-note_lock(Changes *changes, const Destination *queue, const MessageRow *message, bool frees_group)
+note_change(Changes *changes, const Destination *queue, const MessageRow *message, Reason reason,
+			const char *detail)
 {
 	Effects *effects = effects_of(queue->id);
+	bool leaves_no_holder = reason != REASON_DELIVERED && reason != REASON_EXTENDED;
 
+	count_change(effects, reason);
 	effects->locked++;
 	effects_touch(effects, message_is_unlogged(message),
 				  &(Span){message->position, message->position});
 	if (message->group != 0)
-		note_group(changes, queue, message->group, frees_group);
+		note_group(changes, queue, message->group, leaves_no_holder);
 	return effects;
 }
 
@@ -102,21 +118,23 @@ reopen(const Destination *queue, const MessageRow *message)
 {
 	bool unlogged = message_is_unlogged(message);
 
+#ifndef JMSQ_FAULT_NO_REOPEN /* a fault that the model test must find */
 	hint_reopen(queue->id, unlogged, &(Span){message->position, message->position});
+#endif
 	if (message->group != 0 && message->delivery.hold != HOLD_NONE)
 		group_hint_reopen(queue->id, message->group, unlogged, message->position.id);
 }
 
-Effects *
-change_delete(Changes *changes, const Destination *queue, MessageRow *message)
+void
+change_delete(Changes *changes, const Destination *queue, MessageRow *message, Reason reason,
+			  const char *detail)
 {
-	Effects *effects = note_lock(changes, queue, message, true);
+	Effects *effects = note_change(changes, queue, message, reason, detail);
 
 	claim_delete(&changes->claim, message);
 	effects->change.removed++;
 	if (message->group != 0)
 		reopen(queue, message);
-	return effects;
 }
 
 /* Might the message come back before the old hold says? */
@@ -126,20 +144,34 @@ ends_sooner(Hold new, Hold old)
 	return old != HOLD_NONE && !(hold_is_lease(old) && new >= old);
 }
 
-Effects *
-change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
-				const Delivery *delivery)
+static bool
+comes_back_ready(const Changes *changes, const Destination *queue, MessageRow message,
+				 const Delivery *delivery)
 {
-	Effects *effects = note_lock(changes, queue, message, delivery->hold == HOLD_NONE);
+	Obstacle obstacle;
 
+	message.delivery = *delivery;
+	return state_of(&message, queue, changes->now, &obstacle) == STATE_READY;
+}
+
+void
+change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
+				const Delivery *delivery, Reason reason)
+{
+	Effects *effects = note_change(changes, queue, message, reason, NULL);
+
+	Assert((reason == REASON_RELEASED) == (delivery->hold == HOLD_NONE));
 	claim_lock(&changes->claim, message);
 	pending_set(message, delivery);
 
 	if (message->group != 0 || ends_sooner(delivery->hold, message->delivery.hold))
 		reopen(queue, message);
-	if (delivery->hold != HOLD_NONE)
+	if (reason != REASON_RELEASED)
 		effects_plan_visit(effects, duration_add(changes->now, HOLD_VISIT_MS));
+	else if (comes_back_ready(changes, queue, *message, delivery))
+		effects->ready++;
+	else
+		effects_plan_visit(effects, TIME_PAST);
 	if (hold_is_lease(delivery->hold))
 		effects_plan_visit(effects, delivery->hold);
-	return effects;
 }

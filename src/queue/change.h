@@ -1,6 +1,6 @@
 /*
  * change.h
- *	  What one call needs in order to change messages, and the bookkeeping that each change owes.
+ *	  The one place where a stored message is changed, and all that a change owes is done.
  */
 #ifndef JMSQ_CHANGE_H
 #define JMSQ_CHANGE_H
@@ -11,6 +11,28 @@
 #include "session/effects.h"
 #include "store/claim.h"
 
+typedef enum Reason
+{
+	/* Why a hold is set. */
+	REASON_DELIVERED,
+	REASON_EXTENDED,
+
+	/* This ends a hold, or deletes the row if another takes its place. */
+	REASON_RELEASED,
+
+	/* Why a row is deleted. */
+	REASON_ACKNOWLEDGED,
+	REASON_DEAD_LETTERED,
+	REASON_EXPIRED,
+	REASON_CANCELLED,
+	REASON_REPLACED,
+	REASON_PURGED,
+	REASON_MOVED,
+	REASON_REWRITTEN, /* another row in the same queue takes its place */
+	REASON_DROPPED	  /* with its destination */
+} Reason;
+
+/* The changes that one call makes. */
 typedef struct Changes
 {
 	Twins tables;
@@ -26,11 +48,15 @@ extern void change_begin(Changes *changes);
 extern void change_flush(Changes *changes);
 extern void change_end(Changes *changes);
 
-/* These need the row to be claimed and not busy.  The queue must last until the next flush. */
-extern Effects *change_delete(Changes *changes, const Destination *queue, MessageRow *message);
+/*
+ * These need the row to be claimed and not busy.  The queue must last until the next flush.  The
+ * detail, which says more about the reason, can be NULL.
+ */
+extern void change_delete(Changes *changes, const Destination *queue, MessageRow *message,
+						  Reason reason, const char *detail);
 
 /* The new state takes effect at commit. */
-extern Effects *change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
-								const Delivery *delivery);
+extern void change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
+							const Delivery *delivery, Reason reason);
 
 #endif

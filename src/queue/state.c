@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+#include "base/random.h"
 #include "queue/state.h"
 
 /* Like one that is given back in place, it comes back only when the move commits. */
@@ -115,5 +116,6 @@ state_redelivery_delay_ms(const Destination *queue, int32 count)
 		return 0;
 	delay =
 		(double) queue->redelivery_delay_ms * pow(queue->redelivery_multiplier, Max(count, 1) - 1);
-	return delay >= (double) longest ? longest : (int64) delay;
+	delay = Min(delay, (double) longest);
+	return (int64) (delay * (1 + queue->redelivery_jitter * (2 * random_fraction() - 1)));
 }

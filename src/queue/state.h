@@ -36,7 +36,7 @@ extern MessageState state_shown(const MessageRow *message, const Destination *qu
 /* Would a message be exhausted after so many deliveries? */
 extern bool state_is_last_attempt(const MessageRow *message, const Destination *queue, int32 count);
 
-/* The delay that follows the count'th delivery. */
+/* The delay that follows the count'th delivery.  With jitter, each call draws anew. */
 extern int64 state_redelivery_delay_ms(const Destination *queue, int32 count);
 
 #endif

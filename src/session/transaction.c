@@ -9,6 +9,8 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/pg_control.h"
 #include "utils/guc.h"
 
 #include "base/duration.h"
@@ -100,6 +102,18 @@ transaction_end_expendable(bool only_expendable_before)
 {
 	if (only_expendable_before)
 		expendable_wal_end = XactLastRecEnd;
+}
+
+/* A commit waits only if its transaction has an id and has written WAL. */
+void
+transaction_confirm_durably(void)
+{
+	char nothing = 0;
+
+	GetTopTransactionId();
+	XLogBeginInsert();
+	XLogRegisterData(&nothing, sizeof(nothing));
+	XLogInsert(RM_XLOG_ID, XLOG_NOOP);
 }
 
 static void

@@ -29,4 +29,11 @@ extern TimestampTz transaction_next_delay_end(TimestampTz now);
 extern bool transaction_begin_expendable(void);
 extern void transaction_end_expendable(bool only_expendable_before);
 
+/*
+ * Makes the commit wait for the disk and for synchronous standbys even if nothing is changed.  An
+ * answer such as "it was there already" needs this: the commit that it rests on can be visible
+ * before it is safe.
+ */
+extern void transaction_confirm_durably(void);
+
 #endif

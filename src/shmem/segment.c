@@ -1,15 +1,21 @@
 /*
  * segment.c
- *	  jmsq's shared memory: one segment for the cluster, made on first use.
+ *	  jmsq's shared memory: two segments for the cluster, made on first use.
  *
  * Without preloading, an extension cannot ask for room in the main segment, but a few bytes fit in
  * the slack that the server leaves.  They hold the handle of a dynamic segment.  That segment never
  * grows, so commit and abort callbacks can use it with no allocation or mapping that could fail.
+ *
+ * Processes with different releases of the library can run side by side.  Release 1.0 knows only
+ * the first segment and checks no version, so neither its layout nor its meaning may ever change.
+ * All later state is in the second, whose name changes with its layout.
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "port/atomics.h"
 #include "storage/dsm.h"
+#include "storage/ipc.h"
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
 
@@ -34,70 +40,145 @@ typedef struct SegmentHeader
 	pg_atomic_uint64 last_stamp;
 } SegmentHeader;
 
-static const SegmentArea *const areas[] = {&liveness_area, &agenda_area, &waiter_area, &pool_area};
+typedef struct Segment
+{
+	const char *name;
+	const SegmentArea *const *areas; /* ends with NULL */
+} Segment;
 
-static SegmentHeader *header = NULL;
+static const SegmentArea *const first_areas[] = {&liveness_area, &agenda_area, &waiter_area,
+												 &pool_area, NULL};
+static const SegmentArea *const second_areas[] = {
+	NULL,
+};
+
+static const Segment first_segment = {"jmsq", first_areas};
+static const Segment second_segment = {"jmsq layout 2", second_areas};
+
+static SegmentHeader *header = NULL; /* of the first */
+static bool has_second = false;
 static int tranche;
 
+static shmem_request_hook_type next_request_hook;
+static shmem_startup_hook_type next_startup_hook;
+
 static void
-attach_areas(SegmentHeader *start, bool initialize)
+attach_areas(const Segment *segment, SegmentHeader *start, bool initialize)
 {
 	char *memory = (char *) start + CACHELINEALIGN(sizeof(SegmentHeader));
 
-	for (size_t i = 0; i < lengthof(areas); i++)
+	for (const SegmentArea *const *area = segment->areas; *area != NULL; area++)
 	{
-		areas[i]->attach(memory, start->tracked_queues, initialize);
-		memory += CACHELINEALIGN(areas[i]->size(start->tracked_queues));
+		(*area)->attach(memory, start->tracked_queues, initialize);
+		memory += CACHELINEALIGN((*area)->size(start->tracked_queues));
 	}
 }
 
 static dsm_segment *
-create_segment(void)
+create_segment(const Segment *segment, int tracked_queues)
 {
 	Size size = CACHELINEALIGN(sizeof(SegmentHeader));
-	dsm_segment *segment;
+	dsm_segment *mapping;
 	SegmentHeader *start;
 
-	for (size_t i = 0; i < lengthof(areas); i++)
-		size += CACHELINEALIGN(areas[i]->size(settings.max_tracked_queues));
+	for (const SegmentArea *const *area = segment->areas; *area != NULL; area++)
+		size += CACHELINEALIGN((*area)->size(tracked_queues));
 
-	segment = dsm_create(size, 0);
-	start = dsm_segment_address(segment);
+	mapping = dsm_create(size, 0);
+	start = dsm_segment_address(mapping);
 	memset(start, 0, size);
-	start->tracked_queues = settings.max_tracked_queues;
+	start->tracked_queues = tracked_queues;
 	start->created_at = GetCurrentTimestamp();
 	pg_atomic_init_u64(&start->last_stamp, start->created_at);
-	attach_areas(start, true);
-	dsm_pin_segment(segment);
-	return segment;
+	attach_areas(segment, start, true);
+	dsm_pin_segment(mapping);
+	return mapping;
+}
+
+/* The lock table takes the slack when it overflows, and never gives it back. */
+static void
+explain_lack_of_slack(void *argument)
+{
+	errhint("Restart the server. To reserve the few bytes that jmsq needs, add it to "
+			"shared_preload_libraries.");
+}
+
+/* The caller has AddinShmemInitLock. */
+static Anchor *
+find_anchor(const Segment *segment)
+{
+	ErrorContextCallback context = {error_context_stack, explain_lack_of_slack, NULL};
+	Anchor *anchor;
+	bool found;
+
+	error_context_stack = &context;
+	anchor = ShmemInitStruct(segment->name, sizeof(Anchor), &found);
+	error_context_stack = context.previous;
+	if (!found)
+		*anchor = (Anchor){DSM_HANDLE_INVALID, LWLockNewTrancheId()};
+	return anchor;
+}
+
+static SegmentHeader *
+attach(const Segment *segment, int tracked_queues)
+{
+	Anchor *anchor;
+	dsm_segment *mapping;
+
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	anchor = find_anchor(segment);
+	tranche = anchor->tranche;
+	LWLockRegisterTranche(tranche, "jmsq");
+
+	mapping = anchor->handle == DSM_HANDLE_INVALID ? create_segment(segment, tracked_queues)
+												   : dsm_attach(anchor->handle);
+	if (mapping == NULL)
+		elog(ERROR, "could not attach to the shared memory of jmsq");
+	anchor->handle = dsm_segment_handle(mapping);
+	dsm_pin_mapping(mapping);
+	LWLockRelease(AddinShmemInitLock);
+
+	attach_areas(segment, dsm_segment_address(mapping), false);
+	return dsm_segment_address(mapping);
 }
 
 void
 segment_attach(void)
 {
-	Anchor *anchor;
-	dsm_segment *segment;
-	bool found;
+	if (header == NULL)
+		header = attach(&first_segment, settings.max_tracked_queues);
+	if (!has_second)
+		has_second = attach(&second_segment, header->tracked_queues) != NULL;
+}
 
-	if (header != NULL)
-		return;
+static void
+request_anchors(void)
+{
+	if (next_request_hook != NULL)
+		next_request_hook();
+	RequestAddinShmemSpace(2 * CACHELINEALIGN(sizeof(Anchor)));
+}
 
+static void
+place_anchors(void)
+{
+	if (next_startup_hook != NULL)
+		next_startup_hook();
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	anchor = ShmemInitStruct("jmsq", sizeof(Anchor), &found);
-	if (!found)
-		*anchor = (Anchor){DSM_HANDLE_INVALID, LWLockNewTrancheId()};
-	tranche = anchor->tranche;
-	LWLockRegisterTranche(tranche, "jmsq");
-
-	segment = anchor->handle == DSM_HANDLE_INVALID ? create_segment() : dsm_attach(anchor->handle);
-	if (segment == NULL)
-		elog(ERROR, "could not attach to the shared memory of jmsq");
-	anchor->handle = dsm_segment_handle(segment);
-	dsm_pin_mapping(segment);
+	find_anchor(&first_segment);
+	find_anchor(&second_segment);
 	LWLockRelease(AddinShmemInitLock);
+}
 
-	header = dsm_segment_address(segment);
-	attach_areas(header, false);
+void
+segment_initialize(void)
+{
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+	next_request_hook = shmem_request_hook;
+	shmem_request_hook = request_anchors;
+	next_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = place_anchors;
 }
 
 void
@@ -119,6 +200,15 @@ segment_clock(void)
 	TimestampTz last = (TimestampTz) pg_atomic_read_u64(&header->last_stamp);
 
 	return Max(now, last);
+}
+
+int64
+segment_clock_lead(void)
+{
+	TimestampTz last = (TimestampTz) pg_atomic_read_u64(&header->last_stamp);
+	TimestampTz now = GetCurrentTimestamp();
+
+	return Max(last - now, 0);
 }
 
 TimestampTz

@@ -1,6 +1,6 @@
 /*
  * segment.h
- *	  jmsq's shared memory: one segment for the cluster, made on first use.
+ *	  jmsq's shared memory: two segments for the cluster, made on first use.
  */
 #ifndef JMSQ_SEGMENT_H
 #define JMSQ_SEGMENT_H
@@ -8,7 +8,7 @@
 #include "datatype/timestamp.h"
 #include "storage/lwlock.h"
 
-/* A module's part of the segment. */
+/* A module's part of a segment. */
 typedef struct SegmentArea
 {
 	Size (*size)(int tracked_queues);
@@ -16,6 +16,9 @@ typedef struct SegmentArea
 	/* Called in every process.  With "initialize", the memory is zeroed and not yet shared. */
 	void (*attach)(void *memory, int tracked_queues, bool initialize);
 } SegmentArea;
+
+/* When the library is preloaded, reserves what segment_attach() needs of the main segment. */
+extern void segment_initialize(void);
 
 /* Call this before anything else in src/shmem.  After it, nothing there can fail unless it says. */
 extern void segment_attach(void);
@@ -30,5 +33,8 @@ extern TimestampTz segment_clock(void);
 
 /* The same, but no two calls in the cluster give the same time. */
 extern TimestampTz segment_stamp(void);
+
+/* By how many microseconds that clock is ahead.  It stands still until the system's catches up. */
+extern int64 segment_clock_lead(void);
 
 #endif

@@ -33,7 +33,7 @@ copy_row(Row *row)
 						  ? toast_flatten_tuple(&row->tuple, descriptor)
 						  : heap_copytuple(&row->tuple);
 
-	heap_deform_tuple(tuple, descriptor, copy->columns.values + 1, copy->columns.nulls + 1);
+	columns_deform(&copy->columns, tuple, descriptor);
 	copy->unlogged = row->store->unlogged;
 	copy->tid = row->tuple.t_self;
 	copy->exists = row->visible;

@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/generic_xlog.h"
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "access/xloginsert.h"
@@ -23,9 +24,12 @@
 #include "base/xid.h"
 #include "store/delivery.h"
 
-/* The format of a generic record is the server's own affair, so each new one needs a look. */
+/*
+ * The format of a generic record is the server's own affair, so it is written by hand only for the
+ * versions whose generic_redo() has been compared with append_fragment().
+ */
 #if PG_VERSION_NUM >= 190000
-#error "compare append_fragment() with generic_redo() of this PostgreSQL version"
+#define JMSQ_PORTABLE_WAL
 #endif
 
 /* The first columns of a message row.  None of them can be NULL. */
@@ -119,6 +123,24 @@ find_row(Page page, OffsetNumber offset, int64 id)
 			errhint("Do not rewrite jmsq's tables in a transaction that receives from them."));
 }
 
+#ifdef JMSQ_PORTABLE_WAL
+
+static void
+write_page(DeliveryWriter *writer, Delivery **places)
+{
+	char *page = (char *) BufferGetPage(writer->buffer);
+	GenericXLogState *record = GenericXLogStart(writer->store->rel);
+	char *copy = (char *) GenericXLogRegisterBuffer(record, writer->buffer, 0);
+
+	for (int i = 0; i < writer->count; i++)
+		memcpy(copy + ((char *) places[i] - page), &writer->rows[i].delivery, sizeof(Delivery));
+	GenericXLogFinish(record);
+	if (RelationNeedsWAL(writer->store->rel))
+		writer->lsn = PageGetLSN(page);
+}
+
+#else
+
 /*
  * Appends a fragment of a generic record: an offset in the page, a length, and that many bytes.
  * GenericXLogFinish() writes the same, but finds them by comparing two copies of the whole page,
@@ -144,11 +166,36 @@ append_fragment(char *end, Page page, const Delivery *old, const Delivery *new)
 	return end + sizeof(header) + (last - first);
 }
 
-void
-delivery_flush(DeliveryWriter *writer)
+static void
+write_page(DeliveryWriter *writer, Delivery **places)
 {
 	char fragments[DELIVERY_WRITER_ROWS * (2 * sizeof(OffsetNumber) + sizeof(Delivery))];
 	char *end = fragments;
+	Page page = BufferGetPage(writer->buffer);
+
+	START_CRIT_SECTION();
+	for (int i = 0; i < writer->count; i++)
+	{
+		end = append_fragment(end, page, places[i], &writer->rows[i].delivery);
+		*places[i] = writer->rows[i].delivery;
+	}
+	MarkBufferDirty(writer->buffer);
+	if (RelationNeedsWAL(writer->store->rel))
+	{
+		XLogBeginInsert();
+		XLogRegisterBuffer(0, writer->buffer, REGBUF_STANDARD);
+		XLogRegisterBufData(0, fragments, (int) (end - fragments));
+		writer->lsn = XLogInsert(RM_GENERIC_ID, 0);
+		PageSetLSN(page, writer->lsn);
+	}
+	END_CRIT_SECTION();
+}
+
+#endif
+
+void
+delivery_flush(DeliveryWriter *writer)
+{
 	Delivery *places[DELIVERY_WRITER_ROWS];
 	Page page;
 
@@ -170,23 +217,7 @@ delivery_flush(DeliveryWriter *writer)
 				: (int64) (U64FromFullTransactionId(GetTopFullTransactionId()) ^ cluster_mask());
 	}
 
-	START_CRIT_SECTION();
-	for (int i = 0; i < writer->count; i++)
-	{
-		end = append_fragment(end, page, places[i], &writer->rows[i].delivery);
-		*places[i] = writer->rows[i].delivery;
-	}
-	MarkBufferDirty(writer->buffer);
-	if (RelationNeedsWAL(writer->store->rel))
-	{
-		XLogBeginInsert();
-		XLogRegisterBuffer(0, writer->buffer, REGBUF_STANDARD);
-		XLogRegisterBufData(0, fragments, (int) (end - fragments));
-		writer->lsn = XLogInsert(RM_GENERIC_ID, 0);
-		PageSetLSN(page, writer->lsn);
-	}
-	END_CRIT_SECTION();
-
+	write_page(writer, places);
 	UnlockReleaseBuffer(writer->buffer);
 	writer->count = 0;
 }

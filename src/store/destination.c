@@ -16,6 +16,7 @@
 #include "store/catalog.h"
 #include "store/destination.h"
 #include "store/membership.h"
+#include "store/setting.h"
 
 QueueId
 destination_id(const char *name)
@@ -42,6 +43,7 @@ destination_new(const char *name, DestinationKind kind)
 		.redelivery_multiplier = 2,
 		.max_redelivery_delay_ms = SECS_PER_HOUR * INT64CONST(1000),
 		.dedupe_window_ms = SECS_PER_DAY * INT64CONST(1000),
+		.rate_period_ms = DEFAULT_RATE_PERIOD_MS,
 		.shared = true,
 	};
 	return destination;
@@ -63,11 +65,24 @@ destination_copy(const Destination *destination)
 	copy->name = pstrdup(destination->name);
 	copy->dead_letter_queue = copy_string(destination->dead_letter_queue);
 	copy->expiry_queue = copy_string(destination->expiry_queue);
+	copy->last_value_property = copy_string(destination->last_value_property);
+	copy->tenant_property = copy_string(destination->tenant_property);
 	copy->topic = copy_string(destination->topic);
 	copy->selector = copy_string(destination->selector);
 	if (attached_size > 0)
 		copy->attached = memcpy(palloc(attached_size), destination->attached, attached_size);
 	return copy;
+}
+
+void
+destination_spell_out_defaults(Destination *destination)
+{
+	if (destination->max_deliveries == MAX_DELIVERIES_UNSET)
+		destination->max_deliveries = DEFAULT_MAX_DELIVERIES;
+	if (destination->kind == KIND_TOPIC || destination->transient)
+		destination->dead_letter_queue = NULL;
+	else if (destination->dead_letter_queue == NULL)
+		destination->dead_letter_queue = name_dead_letter_queue(destination->name);
 }
 
 static DestinationKind
@@ -98,23 +113,19 @@ from_row(const CatalogRow *row, Snapshot snapshot)
 		.transient = row->unlogged,
 		.revision = catalog_int64(row, DESTINATION_REVISION),
 		.paused = DatumGetBool(values[DESTINATION_PAUSED]),
-		.max_deliveries = row->columns.nulls[DESTINATION_MAX_DELIVERIES]
-							  ? MAX_DELIVERIES_UNSET
-							  : DatumGetInt32(values[DESTINATION_MAX_DELIVERIES]),
-		.redelivery_delay_ms = catalog_int64(row, DESTINATION_REDELIVERY_DELAY_MS),
-		.redelivery_multiplier = DatumGetFloat8(values[DESTINATION_REDELIVERY_MULTIPLIER]),
-		.max_redelivery_delay_ms = catalog_int64(row, DESTINATION_MAX_REDELIVERY_DELAY_MS),
-		.dead_letter_queue = catalog_string(row, DESTINATION_DEAD_LETTER_QUEUE),
-		.expiry_queue = catalog_string(row, DESTINATION_EXPIRY_QUEUE),
-		.default_ttl_ms = catalog_int64(row, DESTINATION_DEFAULT_TTL_MS),
-		.max_length = catalog_int64(row, DESTINATION_MAX_LENGTH),
-		.dedupe_window_ms = catalog_int64(row, DESTINATION_DEDUPE_WINDOW_MS),
+		.row_id = catalog_int64(row, CATALOG_ROW_ID),
+		.max_deliveries = MAX_DELIVERIES_UNSET,
+		.rate_period_ms = DEFAULT_RATE_PERIOD_MS,
+		.has_tenant_limits = !row->columns.nulls[DESTINATION_HAS_TENANT_LIMITS],
 		.topic = catalog_string(row, DESTINATION_TOPIC),
 		.route = columns_int64_or(&row->columns, DESTINATION_ROUTE, 0),
 		.selector = catalog_string(row, DESTINATION_SELECTOR),
 		.shared = DatumGetBool(values[DESTINATION_SHARED]),
 		.no_local = DatumGetBool(values[DESTINATION_NO_LOCAL]),
 	};
+	for (SettingId id = 0; id < SETTING_COUNT; id++)
+		if (!row->columns.nulls[setting_table[id].column])
+			setting_set(destination, id, (NullableDatum){values[setting_table[id].column], false});
 	if (destination->transient || destination->kind == KIND_SUBSCRIPTION)
 		membership_read(destination, snapshot);
 	return destination;
@@ -286,19 +297,15 @@ destination_insert(const Destination *destination)
 	columns_set(&row, DESTINATION_KIND, CharGetDatum((char) destination->kind));
 	columns_set(&row, DESTINATION_REVISION, Int64GetDatum(destination->revision));
 	columns_set(&row, DESTINATION_PAUSED, BoolGetDatum(destination->paused));
-	columns_set_if(&row, DESTINATION_MAX_DELIVERIES, Int32GetDatum(destination->max_deliveries),
-				   destination->max_deliveries != MAX_DELIVERIES_UNSET);
-	columns_set(&row, DESTINATION_REDELIVERY_DELAY_MS,
-				Int64GetDatum(destination->redelivery_delay_ms));
-	columns_set(&row, DESTINATION_REDELIVERY_MULTIPLIER,
-				Float8GetDatum(destination->redelivery_multiplier));
-	columns_set(&row, DESTINATION_MAX_REDELIVERY_DELAY_MS,
-				Int64GetDatum(destination->max_redelivery_delay_ms));
-	catalog_set_string(&row, DESTINATION_DEAD_LETTER_QUEUE, destination->dead_letter_queue);
-	catalog_set_string(&row, DESTINATION_EXPIRY_QUEUE, destination->expiry_queue);
-	columns_set(&row, DESTINATION_DEFAULT_TTL_MS, Int64GetDatum(destination->default_ttl_ms));
-	columns_set(&row, DESTINATION_MAX_LENGTH, Int64GetDatum(destination->max_length));
-	columns_set(&row, DESTINATION_DEDUPE_WINDOW_MS, Int64GetDatum(destination->dedupe_window_ms));
+	for (SettingId id = 0; id < SETTING_COUNT; id++)
+	{
+		NullableDatum value = setting_get(destination, id);
+
+		columns_set_if(&row, setting_table[id].column, value.value, !value.isnull);
+	}
+	row.nulls[DESTINATION_MAX_DELIVERIES] = destination->max_deliveries == MAX_DELIVERIES_UNSET;
+	columns_set_if(&row, DESTINATION_HAS_TENANT_LIMITS, BoolGetDatum(true),
+				   destination->has_tenant_limits);
 	catalog_set_string(&row, DESTINATION_TOPIC, destination->topic);
 	columns_set_if(&row, DESTINATION_ROUTE,
 				   Int64GetDatum(destination->topic == NULL ? 0 : route_of(destination->topic)),

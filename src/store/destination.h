@@ -20,6 +20,7 @@ typedef enum DestinationKind
 
 #define DEFAULT_MAX_DELIVERIES 10
 #define MAX_DELIVERIES_UNSET (-1)
+#define DEFAULT_RATE_PERIOD_MS 1000
 
 typedef struct Destination
 {
@@ -28,6 +29,7 @@ typedef struct Destination
 	DestinationKind kind;
 	bool transient; /* temporary or non-durable: it lasts while a connection is attached */
 	int64 revision; /* 0 if it was made on first use and has not been changed */
+	int64 row_id;	/* differs after every change, even one that was rolled back */
 	bool paused;
 
 	int32 max_deliveries;
@@ -39,6 +41,16 @@ typedef struct Destination
 	int64 default_ttl_ms;
 	int64 max_length;
 	int64 dedupe_window_ms;
+	double redelivery_jitter;
+	int64 retention_ms;
+	char *last_value_property;
+	int32 max_in_flight;
+	int32 rate;
+	int64 rate_period_ms;
+	char *tenant_property;
+	int32 tenant_max_in_flight;
+	int32 tenant_rate;
+	bool has_tenant_limits; /* some tenant has, or had, limits of its own */
 
 	/* Of subscriptions. */
 	char *topic;
@@ -68,6 +80,9 @@ extern QueueId destination_id(const char *name);
 extern const char *destination_kind_name(DestinationKind kind);
 extern Destination *destination_new(const char *name, DestinationKind kind);
 extern Destination *destination_copy(const Destination *destination);
+
+/* Makes the settings what users are shown.  The result is not for storing. */
+extern void destination_spell_out_defaults(Destination *destination);
 
 /* These read what is last committed, plus this transaction's changes. */
 extern Destination *destination_read(QueueKey key);

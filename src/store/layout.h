@@ -7,6 +7,8 @@
 #ifndef JMSQ_LAYOUT_H
 #define JMSQ_LAYOUT_H
 
+#include "access/htup_details.h"
+
 enum
 {
 	MESSAGE_LANE = 1,
@@ -43,10 +45,16 @@ enum
 	MESSAGE_PROPERTIES,
 	MESSAGE_BODY,
 	MESSAGE_BODY_BYTES,
-	MESSAGE_COLUMNS = MESSAGE_BODY_BYTES
+
+	/* The 1.0 schema ends here. */
+	MESSAGE_TENANT_KEY,
+	MESSAGE_LAST_VALUE_KEY,
+	MESSAGE_SHARES_BODY,
+	MESSAGE_TENANT,
+	MESSAGE_COLUMNS = MESSAGE_TENANT
 };
 
-/* Every other table starts with these two, which are its primary key. */
+/* The tables that catalog.c serves start with these two, which are its primary key. */
 enum
 {
 	CATALOG_KEY = 1,
@@ -73,19 +81,28 @@ enum
 	DESTINATION_SELECTOR,
 	DESTINATION_SHARED,
 	DESTINATION_NO_LOCAL,
-	DESTINATION_COLUMNS = DESTINATION_NO_LOCAL
+
+	/* The 1.0 schema ends here. */
+	DESTINATION_REDELIVERY_JITTER,
+	DESTINATION_RETENTION_MS,
+	DESTINATION_LAST_VALUE_PROPERTY,
+	DESTINATION_MAX_IN_FLIGHT,
+	DESTINATION_RATE,
+	DESTINATION_RATE_PERIOD_MS,
+	DESTINATION_TENANT_PROPERTY,
+	DESTINATION_TENANT_MAX_IN_FLIGHT,
+	DESTINATION_TENANT_RATE,
+	DESTINATION_HAS_TENANT_LIMITS
 };
 
 enum
 {
-	CREATOR_ROLE = CATALOG_ROW_ID + 1,
-	CREATOR_COLUMNS = CREATOR_ROLE
+	CREATOR_ROLE = CATALOG_ROW_ID + 1
 };
 
 enum
 {
-	ATTACHMENT_CONNECTION = CATALOG_ROW_ID + 1,
-	ATTACHMENT_COLUMNS = ATTACHMENT_CONNECTION
+	ATTACHMENT_CONNECTION = CATALOG_ROW_ID + 1
 };
 
 enum
@@ -94,16 +111,30 @@ enum
 	DEDUPE_MESSAGE_ID,
 	DEDUPE_SENT_AT,
 	DEDUPE_EXPIRES_AT,
-	DEDUPE_TEXT,
-	DEDUPE_COLUMNS = DEDUPE_TEXT
+	DEDUPE_TEXT
 };
 
 enum
 {
 	PERMISSION_PATTERN = CATALOG_ROW_ID + 1,
 	PERMISSION_ROLE,
-	PERMISSION_RIGHTS,
-	PERMISSION_COLUMNS = PERMISSION_RIGHTS
+	PERMISSION_RIGHTS
+};
+
+enum
+{
+	TENANT_LIMIT_QUEUE = CATALOG_ROW_ID + 1,
+	TENANT_LIMIT_TENANT,
+	TENANT_LIMIT_MAX_IN_FLIGHT,
+	TENANT_LIMIT_RATE
+};
+
+enum
+{
+	STORED_BODY_ID = 1,
+	STORED_BODY_SENT_AT,
+	STORED_BODY_TEXT,
+	STORED_BODY_BYTES
 };
 
 #define MAX_STORE_COLUMNS MESSAGE_COLUMNS
@@ -114,6 +145,14 @@ typedef struct Columns
 	Datum values[MAX_STORE_COLUMNS + 1];
 	bool nulls[MAX_STORE_COLUMNS + 1];
 } Columns;
+
+/* The columns that the installed schema lacks are NULL. */
+static inline void
+columns_deform(Columns *columns, HeapTuple tuple, TupleDesc descriptor)
+{
+	memset(columns->nulls, true, sizeof(columns->nulls));
+	heap_deform_tuple(tuple, descriptor, columns->values + 1, columns->nulls + 1);
+}
 
 static inline void
 columns_set_if(Columns *columns, int column, Datum value, bool present)

@@ -16,6 +16,7 @@
 #include "base/digest.h"
 #include "store/layout.h"
 #include "store/message.h"
+#include "store/shared_body.h"
 
 static const IndexKey by_position = {3, {MESSAGE_LANE, MESSAGE_DUE, MESSAGE_ID}};
 static const IndexKey by_correlation = {
@@ -95,8 +96,15 @@ message_form(Store *store, const Message *message)
 	columns_set_pointer(&row, MESSAGE_TYPE, message->type);
 	columns_set_pointer(&row, MESSAGE_GROUP_ID, message->group_id);
 	columns_set_pointer(&row, MESSAGE_PROPERTIES, message->properties);
-	columns_set_pointer(&row, MESSAGE_BODY, message->body);
-	columns_set_pointer(&row, MESSAGE_BODY_BYTES, message->body_bytes);
+	columns_set_pointer(&row, MESSAGE_BODY, message->shares_body ? NULL : message->body);
+	columns_set_pointer(&row, MESSAGE_BODY_BYTES,
+						message->shares_body ? NULL : message->body_bytes);
+	columns_set_if(&row, MESSAGE_TENANT_KEY, Int64GetDatum(message->tenant_key),
+				   message->tenant_key != 0);
+	columns_set_if(&row, MESSAGE_LAST_VALUE_KEY, Int64GetDatum(message->last_value_key),
+				   message->last_value_key != 0);
+	columns_set_if(&row, MESSAGE_SHARES_BODY, BoolGetDatum(true), message->shares_body);
+	columns_set_pointer(&row, MESSAGE_TENANT, message->tenant);
 
 	return heap_form_tuple(store->rel->rd_att, row.values + 1, row.nulls + 1);
 }
@@ -105,9 +113,13 @@ static inline int64
 int64_column_or(Row *row, AttrNumber column, int64 otherwise)
 {
 	bool is_null;
-	Datum value = heap_getattr(&row->tuple, column, row->store->rel->rd_att, &is_null);
+	Datum value;
 
-	return is_null ? otherwise : DatumGetInt64(value);
+	/* The row may be older than the column. */
+	if (heap_attisnull(&row->tuple, column, NULL))
+		return otherwise;
+	value = heap_getattr(&row->tuple, column, row->store->rel->rd_att, &is_null);
+	return DatumGetInt64(value);
 }
 
 void
@@ -122,6 +134,8 @@ message_peek(MessageRow *message, Row *row)
 	message->delivery = delivery_read(row);
 	message->expires_at = int64_column_or(row, MESSAGE_EXPIRES_AT, TIME_NEVER);
 	message->group = int64_column_or(row, MESSAGE_GROUP_KEY, 0);
+	message->tenant_key = int64_column_or(row, MESSAGE_TENANT_KEY, 0);
+	message->last_value_key = int64_column_or(row, MESSAGE_LAST_VALUE_KEY, 0);
 }
 
 bool
@@ -145,8 +159,7 @@ message_read(const MessageRow *row, Message *message)
 {
 	Columns columns;
 
-	heap_deform_tuple(&row->row->tuple, row->row->store->rel->rd_att, columns.values + 1,
-					  columns.nulls + 1);
+	columns_deform(&columns, &row->row->tuple, row->row->store->rel->rd_att);
 	message->queue = row->queue;
 	message->position = row->position;
 	message->delivery = row->delivery;
@@ -169,6 +182,17 @@ message_read(const MessageRow *row, Message *message)
 	message->properties = columns_pointer(&columns, MESSAGE_PROPERTIES);
 	message->body = columns_pointer(&columns, MESSAGE_BODY);
 	message->body_bytes = columns_pointer(&columns, MESSAGE_BODY_BYTES);
+	message->tenant_key = row->tenant_key;
+	message->last_value_key = row->last_value_key;
+	message->shares_body = !columns.nulls[MESSAGE_SHARES_BODY];
+	message->tenant = columns_pointer(&columns, MESSAGE_TENANT);
+}
+
+void
+message_fetch_body(Message *message)
+{
+	if (message->shares_body && message->body == NULL && message->body_bytes == NULL)
+		shared_body_fetch(message);
 }
 
 void

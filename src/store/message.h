@@ -42,6 +42,12 @@ typedef struct Message
 	struct varlena *properties; /* jsonb */
 	text *body;
 	bytea *body_bytes;
+	bool shares_body; /* the body is not in the row: see message_fetch_body() */
+
+	/* These follow from the queue's settings at the time of the send.  The keys are 0 for none. */
+	int64 tenant_key;
+	int64 last_value_key;
+	text *tenant;
 } Message;
 
 /* As much of a stored message as decides whether it can be delivered. */
@@ -53,6 +59,8 @@ typedef struct MessageRow
 	Delivery delivery;
 	TimestampTz expires_at;
 	int64 group; /* a digest of the queue and the group id, or 0 */
+	int64 tenant_key;
+	int64 last_value_key;
 } MessageRow;
 
 typedef struct MessageCursor
@@ -81,6 +89,9 @@ extern int64 message_correlation(const MessageRow *message);
 
 /* The result points into the row's buffer. */
 extern void message_read(const MessageRow *row, Message *message);
+
+/* Call this before using the body of a message that was read.  It may have to be fetched. */
+extern void message_fetch_body(Message *message);
 
 /* In delivery order.  With a correlation key other than 0, only the messages that have it. */
 extern void message_cursor_open(MessageCursor *cursor, Store *store, int64 correlation,

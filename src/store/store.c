@@ -17,12 +17,6 @@
 #include "store/layout.h"
 #include "store/store.h"
 
-typedef struct TableDefinition
-{
-	const char *names[2]; /* logged and unlogged */
-	int columns;
-} TableDefinition;
-
 /* What is remembered of a table until its relcache entry is invalidated. */
 typedef struct KnownTable
 {
@@ -33,18 +27,12 @@ typedef struct KnownTable
 	StoreIndex *indexes;
 } KnownTable;
 
-static const TableDefinition definitions[STORE_COUNT] = {
-	[STORE_MESSAGE] = {{"stored_message", "stored_message_unlogged"}, MESSAGE_COLUMNS},
-	[STORE_DESTINATION] = {{"destination", "destination_unlogged"}, DESTINATION_COLUMNS},
-	[STORE_CREATOR] = {{"creator", "creator_unlogged"}, CREATOR_COLUMNS},
-	[STORE_ATTACHMENT] = {{NULL, "attachment"}, ATTACHMENT_COLUMNS},
-	[STORE_DEDUPE] = {{"dedupe", "dedupe_unlogged"}, DEDUPE_COLUMNS},
-	[STORE_PERMISSION] = {{"permission", NULL}, PERMISSION_COLUMNS},
-};
-
 static KnownTable known[STORE_COUNT][2];
 static KnownTable known_sequence;
 static uint64 generations[STORE_COUNT];
+
+/* Looked up together with the message table, which the update alters. */
+static bool is_updated;
 
 static bool
 forget_if_named(KnownTable *table, Oid relid)
@@ -83,6 +71,8 @@ look_up(KnownTable *table, const char *name)
 					errmsg("relation \"jmsq.%s\" does not exist", name));
 		table->oid = oid;
 		table->oid_is_valid = true;
+		if (table == &known[STORE_MESSAGE][false])
+			is_updated = get_attnum(oid, "tenant_key") == MESSAGE_TENANT_KEY;
 	}
 	return table->oid;
 }
@@ -90,7 +80,16 @@ look_up(KnownTable *table, const char *name)
 Oid
 store_installation(void)
 {
-	return look_up(&known[STORE_MESSAGE][false], definitions[STORE_MESSAGE].names[false]);
+	return look_up(&known[STORE_MESSAGE][false], table_definitions[STORE_MESSAGE].names[false]);
+}
+
+bool
+store_is_updated(void)
+{
+	do
+		store_installation();
+	while (!known[STORE_MESSAGE][false].oid_is_valid);
+	return is_updated;
 }
 
 Oid
@@ -108,7 +107,7 @@ store_generation(StoreId id)
 bool
 store_is_readable(StoreId id, bool unlogged)
 {
-	return definitions[id].names[unlogged] != NULL && !(unlogged && RecoveryInProgress());
+	return table_definitions[id].names[unlogged] != NULL && !(unlogged && RecoveryInProgress());
 }
 
 /* Such an index would go wrong with the next change in place. */
@@ -135,14 +134,16 @@ refuse_index_on_delivery(Relation index)
 				errhint("Drop the index."));
 }
 
-static bool
-is_not_null_test(List *predicate, AttrNumber column)
+/* The column of a predicate "column IS NOT NULL", or else InvalidAttrNumber. */
+static AttrNumber
+not_null_column(List *predicate)
 {
-	NullTest *test = linitial(predicate);
+	NullTest *test = list_length(predicate) == 1 ? linitial(predicate) : NULL;
 
-	return list_length(predicate) == 1 && IsA(test, NullTest) &&
-		   test->nulltesttype == IS_NOT_NULL && IsA(test->arg, Var) &&
-		   ((Var *) test->arg)->varattno == column;
+	if (test == NULL || !IsA(test, NullTest) || test->nulltesttype != IS_NOT_NULL ||
+		!IsA(test->arg, Var))
+		return InvalidAttrNumber;
+	return ((Var *) test->arg)->varattno;
 }
 
 static StoreIndex
@@ -155,7 +156,7 @@ describe_index(Relation index)
 
 	if (index->rd_rel->relam != BTREE_AM_OID || form->indnatts != form->indnkeyatts ||
 		form->indnatts > MAX_KEY_COLUMNS ||
-		(predicate != NIL && !is_not_null_test(predicate, form->indkey.values[0])))
+		(predicate != NIL && not_null_column(predicate) == InvalidAttrNumber))
 		return foreign;
 	for (int i = 0; i < form->indnatts; i++)
 	{
@@ -163,8 +164,27 @@ describe_index(Relation index)
 			return foreign;
 		ours.key.columns[ours.key.count++] = form->indkey.values[i];
 	}
-	ours.partial = predicate != NIL;
-	return ours;
+	ours.required = not_null_column(predicate);
+
+	/* An index that leaves rows out by some other column cannot stand in for one of jmsq's. */
+	for (int i = 0; i < ours.key.count; i++)
+		if (ours.required == InvalidAttrNumber || ours.required == ours.key.columns[i])
+			return ours;
+	return foreign;
+}
+
+static bool
+has_expected_columns(StoreId id, TupleDesc descriptor)
+{
+	const TableDefinition *definition = &table_definitions[id];
+	char *letters =
+		psprintf("%s%s", definition->columns, store_is_updated() ? definition->added_columns : "");
+	bool matches = descriptor->natts == (int) strlen(letters);
+
+	for (int i = 0; matches && i < descriptor->natts; i++)
+		matches = TupleDescAttr(descriptor, i)->atttypid == tables_column_type(letters[i]);
+	pfree(letters);
+	return matches;
 }
 
 static void
@@ -174,11 +194,12 @@ learn_indexes(KnownTable *table, StoreId id, Relation rel)
 	List *oids = RelationGetIndexList(rel);
 	ListCell *cell;
 
-	if (rel->rd_rel->relam != HEAP_TABLE_AM_OID || rel->rd_att->natts != definitions[id].columns)
+	if (rel->rd_rel->relam != HEAP_TABLE_AM_OID || !has_expected_columns(id, rel->rd_att))
 		ereport(ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
 				errmsg("table \"jmsq.%s\" does not have the layout that this library expects",
 					   RelationGetRelationName(rel)),
-				errhint("Run ALTER EXTENSION jmsq UPDATE, or undo any ALTER TABLE."));
+				errhint("If the extension was updated, connect again. Otherwise undo any ALTER "
+						"TABLE."));
 
 	if (table->indexes != NULL)
 		pfree(table->indexes);
@@ -207,7 +228,7 @@ store_open(const Twins *twins, bool unlogged)
 	/* Until the table's OID is known, a change to it could go unnoticed. */
 	if (!table->oid_is_valid)
 		generations[twins->id]++;
-	rel = table_open(look_up(table, definitions[twins->id].names[unlogged]), twins->mode);
+	rel = table_open(look_up(table, table_definitions[twins->id].names[unlogged]), twins->mode);
 	if (!table->indexes_are_valid)
 		learn_indexes(table, twins->id, rel);
 

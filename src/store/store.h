@@ -10,16 +10,7 @@
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
 
-typedef enum StoreId
-{
-	STORE_MESSAGE,
-	STORE_DESTINATION,
-	STORE_CREATOR,
-	STORE_ATTACHMENT,
-	STORE_DEDUPE,
-	STORE_PERMISSION,
-	STORE_COUNT
-} StoreId;
+#include "store/tables.h"
 
 #define MAX_KEY_COLUMNS 4
 
@@ -33,9 +24,9 @@ typedef struct IndexKey
 typedef struct StoreIndex
 {
 	Oid oid;
-	IndexKey key; /* with no columns if it is not of a kind that jmsq itself creates */
-	bool partial; /* it leaves out the rows whose first column is NULL */
-	Relation rel; /* once it is open */
+	IndexKey key;		 /* with no columns if it is not of a kind that jmsq itself creates */
+	AttrNumber required; /* it leaves out the rows in which this column, if any, is NULL */
+	Relation rel;		 /* once it is open */
 } StoreIndex;
 
 /* An open table. */
@@ -64,6 +55,12 @@ extern void store_initialize(void);
 /* Tells one CREATE EXTENSION from another. */
 extern Oid store_installation(void);
 extern Oid store_id_sequence(void);
+
+/*
+ * Is the schema that of 1.1?  The library also serves the 1.0 schema, which it shares with older
+ * libraries; the 1.1 schema locks those out.  The answer holds while a message table is open.
+ */
+extern bool store_is_updated(void);
 
 /* Changes whenever a change to either twin is announced. */
 extern uint64 store_generation(StoreId id);

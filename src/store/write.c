@@ -30,7 +30,7 @@ insert_into_own_index(Store *store, StoreIndex *index, HeapTuple tuple)
 	bool nulls[MAX_KEY_COLUMNS];
 	Relation rel;
 
-	if (index->partial && heap_attisnull(tuple, index->key.columns[0], NULL))
+	if (index->required != InvalidAttrNumber && heap_attisnull(tuple, index->required, NULL))
 		return;
 	rel = store_open_index(store, index);
 	if (!rel->rd_index->indisready)

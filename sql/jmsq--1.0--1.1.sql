@@ -1,0 +1,406 @@
+\echo Use "ALTER EXTENSION jmsq UPDATE" to load this file. \quit
+
+-- The schema may have functions of somebody else's in it.
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+/*
+ * Preparing
+ */
+
+DO $$
+BEGIN
+    CREATE FUNCTION jmsq._begin_update() RETURNS void
+        LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_begin_update';
+EXCEPTION WHEN undefined_function THEN
+    RAISE 'this connection has loaded the library of jmsq 1.0'
+        USING ERRCODE = 'JQ005',
+              HINT = 'Run the command in a new connection. If jmsq is in '
+                     'shared_preload_libraries, restart the server first.';
+END
+$$;
+
+/*
+ * Calls lock these tables in any order.  A try that cannot have them all lets go well before a
+ * deadlock would be declared, so neither side is ever cancelled for the other.
+ */
+DO $$
+DECLARE
+    patience text := current_setting('lock_timeout');
+    give_up_at timestamptz := clock_timestamp() + nullif(patience::interval, '0');
+    deadlock_ms int := extract(epoch FROM current_setting('deadlock_timeout')::interval) * 1000;
+BEGIN
+    LOOP
+        BEGIN
+            PERFORM set_config('lock_timeout', greatest(least(deadlock_ms / 10, 100), 1)::text, true);
+            LOCK jmsq.stored_message, jmsq.stored_message_unlogged, jmsq.destination,
+                 jmsq.destination_unlogged, jmsq.dedupe, jmsq.dedupe_unlogged;
+            EXIT;
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+            IF clock_timestamp() >= give_up_at THEN
+                RAISE;
+            END IF;
+            PERFORM pg_sleep(0.1 + random() * 0.2);
+        END;
+    END LOOP;
+    PERFORM set_config('lock_timeout', patience, true);
+END
+$$;
+
+SELECT jmsq._begin_update();
+DROP FUNCTION jmsq._begin_update();
+
+-- Release 1.0 could give two rows one primary key.  All but one move to the next free position.
+DO $$
+DECLARE
+    t regclass;
+    place tid;
+    doubled jmsq.stored_message;
+    is_taken boolean;
+BEGIN
+    FOREACH t IN ARRAY '{jmsq.stored_message, jmsq.stored_message_unlogged}'::regclass[] LOOP
+        FOR place IN EXECUTE format(
+            'SELECT ctid FROM (SELECT ctid, row_number() OVER (PARTITION BY lane, due, id) FROM %s) n
+              WHERE row_number > 1', t)
+        LOOP
+            EXECUTE format('DELETE FROM %s WHERE ctid = $1 RETURNING *', t)
+               INTO doubled USING place;
+            LOOP
+                doubled.due := doubled.due + interval '1 microsecond';
+                EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE (lane, due, id) = ($1, $2, $3))',
+                               t)
+                   INTO is_taken USING doubled.lane, doubled.due, doubled.id;
+                EXIT WHEN NOT is_taken;
+            END LOOP;
+            EXECUTE format('INSERT INTO %s SELECT ($1).*', t) USING doubled;
+        END LOOP;
+    END LOOP;
+END
+$$;
+
+/*
+ * Gives a function the arguments of a pattern, which has further optional ones at its end, and
+ * drops the pattern.  The function keeps its OID, and so its grants and all that calls it.  Stored
+ * calls hold only the arguments that were written; the planner adds the defaults.
+ */
+CREATE PROCEDURE jmsq._add_arguments(released regprocedure, pattern regprocedure)
+    LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE pg_proc f
+       SET pronargs = p.pronargs, pronargdefaults = p.pronargdefaults, proargtypes = p.proargtypes,
+           proargnames = p.proargnames, proargdefaults = p.proargdefaults
+      FROM pg_proc p
+     WHERE f.oid = released AND p.oid = pattern;
+    EXECUTE format('DROP FUNCTION %s', pattern);
+END
+$$;
+
+-- Gives a new table what the install script gave the first ones.
+CREATE PROCEDURE jmsq._adopt_table(t regclass, is_cached boolean) LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('CREATE TRIGGER refuse_update BEFORE UPDATE ON %s
+                    FOR EACH ROW EXECUTE FUNCTION jmsq._refuse_update()', t);
+    EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER refuse_update', t);
+    IF is_cached THEN
+        EXECUTE format('CREATE TRIGGER notice AFTER INSERT OR DELETE ON %s
+                        FOR EACH ROW EXECUTE FUNCTION jmsq._notice_change()', t);
+        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER notice', t);
+    END IF;
+    EXECUTE format('ALTER TABLE %s SET (
+                        autovacuum_vacuum_threshold = 1000,
+                        autovacuum_vacuum_scale_factor = 0.02,
+                        autovacuum_vacuum_cost_delay = 0,
+                        autovacuum_analyze_threshold = 2000000000,
+                        vacuum_index_cleanup = on,
+                        vacuum_truncate = off,
+                        toast.autovacuum_vacuum_threshold = 1000,
+                        toast.autovacuum_vacuum_scale_factor = 0.02,
+                        toast.autovacuum_vacuum_cost_delay = 0,
+                        toast.vacuum_truncate = off)', t);
+    EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', t);
+    EXECUTE format('GRANT SELECT ON %s TO pg_database_owner', t);
+END
+$$;
+
+/*
+ * Tables
+ *
+ * Library 1.0 refuses a table with columns that it does not know.  That is what keeps it from
+ * misreading a row or ignoring a limit.  The new columns are NULL in a row from a 1.0 dump.
+ */
+
+DO $$
+DECLARE
+    twin text;
+BEGIN
+    FOREACH twin IN ARRAY ARRAY['', '_unlogged'] LOOP
+        EXECUTE format($sql$
+            ALTER TABLE jmsq.stored_message%1$s
+                ADD tenant_key bigint,      -- a digest of the queue's key and tenant
+                ADD last_value_key bigint,  -- likewise, of the last-value property
+                ADD shares_body boolean,    -- NULL unless the body is in jmsq.stored_body
+                ADD tenant text;
+            CREATE INDEX ON jmsq.stored_message%1$s (id, lane) WITH (deduplicate_items = off);
+            CREATE INDEX ON jmsq.stored_message%1$s (lane, tenant_key, due, id)
+                WHERE tenant_key IS NOT NULL;
+            CREATE INDEX ON jmsq.stored_message%1$s (last_value_key, id)
+                WHERE last_value_key IS NOT NULL;
+
+            ALTER TABLE jmsq.destination%1$s
+                ADD redelivery_jitter float8,
+                ADD retention_ms bigint,
+                ADD last_value_property text,
+                ADD max_in_flight int,
+                ADD rate int,
+                ADD rate_period_ms bigint,
+                ADD tenant_property text,
+                ADD tenant_max_in_flight int,
+                ADD tenant_rate int,
+                ADD has_tenant_limits boolean;
+
+            CREATE INDEX ON jmsq.dedupe%1$s (message_id)
+            $sql$, twin);
+    END LOOP;
+END
+$$;
+
+CREATE TABLE jmsq.stored_body (
+    id bigint,                      -- the message's
+    sent_at timestamptz,            -- likewise
+    body text,
+    body_bytes bytea,
+    PRIMARY KEY (id, sent_at)
+);
+COMMENT ON TABLE jmsq.stored_body IS 'Internal: published bodies that several copies share.';
+CALL jmsq._adopt_table('jmsq.stored_body', false);
+
+-- A body whose last copy has just gone is left out, since nothing would delete it afterwards.
+SELECT pg_extension_config_dump('jmsq.stored_body',
+    'WHERE EXISTS (SELECT FROM jmsq.stored_message m WHERE m.id = stored_body.id AND m.shares_body)');
+
+CREATE TABLE jmsq.tenant_limit (
+    key bigint,                     -- of the queue's key and tenant
+    row_id bigint,
+    queue bigint NOT NULL,
+    tenant text,
+    max_in_flight int,              -- NULL follows the queue's
+    rate int,
+    PRIMARY KEY (key, row_id)
+);
+CREATE INDEX ON jmsq.tenant_limit (queue);
+CREATE UNLOGGED TABLE jmsq.tenant_limit_unlogged (LIKE jmsq.tenant_limit INCLUDING INDEXES);
+COMMENT ON TABLE jmsq.tenant_limit IS 'Internal: the limits of single tenants.';
+COMMENT ON TABLE jmsq.tenant_limit_unlogged IS
+    'Internal: the same for destinations that end with a connection.';
+CALL jmsq._adopt_table('jmsq.tenant_limit', true);
+CALL jmsq._adopt_table('jmsq.tenant_limit_unlogged', true);
+SELECT pg_extension_config_dump('jmsq.tenant_limit', '');
+
+/*
+ * Guarding the tables
+ */
+
+/*
+ * Sending
+ */
+
+CREATE FUNCTION jmsq.send_returning(
+    destination text, body anycompatible,
+    priority int = NULL, ttl_ms bigint = NULL, delay_ms bigint = NULL, persistent boolean = NULL,
+    properties jsonb = NULL, correlation_id text = NULL, reply_to text = NULL, type text = NULL,
+    group_id text = NULL, group_seq int = NULL, deliver_at timestamptz = NULL,
+    dedupe_key text = NULL, body_type text = NULL, topic boolean = false)
+    RETURNS TABLE (id bigint, sent_at timestamptz, deliver_at timestamptz, expires_at timestamptz)
+    ROWS 1 LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_send_returning';
+COMMENT ON FUNCTION jmsq.send_returning IS
+    'Sends or publishes a message, and returns its id and times.';
+
+-- A month counts as 30 days and a year as 365.25, as in extract().
+CREATE FUNCTION jmsq.ms(duration interval) RETURNS bigint
+    IMMUTABLE STRICT PARALLEL SAFE LANGUAGE sql
+    RETURN (extract(epoch FROM duration) * 1000)::bigint;
+COMMENT ON FUNCTION jmsq.ms IS 'Returns an interval in milliseconds.';
+
+/*
+ * Settings
+ */
+
+CREATE FUNCTION jmsq._configure(
+    destination text, max_deliveries int = NULL, redelivery_delay_ms bigint = NULL,
+    redelivery_multiplier float8 = NULL, max_redelivery_delay_ms bigint = NULL,
+    dead_letter_queue text = NULL, expiry_queue text = NULL, default_ttl_ms bigint = NULL,
+    max_length bigint = NULL, dedupe_window_ms bigint = NULL,
+    redelivery_jitter float8 = NULL, retention_ms bigint = NULL, last_value_property text = NULL,
+    max_in_flight int = NULL, rate int = NULL, rate_period_ms bigint = NULL,
+    tenant_property text = NULL, tenant_max_in_flight int = NULL, tenant_rate int = NULL)
+    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_configure';
+CALL jmsq._add_arguments(
+    'jmsq.configure(text, int, bigint, float8, bigint, text, text, bigint, bigint, bigint)',
+    'jmsq._configure'::regproc);
+
+CREATE FUNCTION jmsq._settings()
+    RETURNS TABLE (destination text, setting text, value text)
+    LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_settings';
+COMMENT ON FUNCTION jmsq._settings IS 'Internal: the rows of jmsq.settings.';
+
+CREATE VIEW jmsq.settings AS
+    SELECT destination, setting, value FROM jmsq._settings();
+COMMENT ON VIEW jmsq.settings IS 'Each argument of jmsq.configure, for each destination.';
+GRANT SELECT ON jmsq.settings TO PUBLIC;
+
+/*
+ * One message
+ */
+
+/*
+ * Tenants
+ */
+
+/*
+ * History
+ */
+
+/*
+ * Schedules
+ */
+
+/*
+ * Handlers
+ */
+
+/*
+ * Health
+ *
+ * Each subject has a function of its own, which shows only what the current user may see.
+ */
+
+CREATE FUNCTION jmsq._clock_lead() RETURNS interval
+    LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_clock_lead';
+COMMENT ON FUNCTION jmsq._clock_lead IS 'Internal: how far the system''s clock has stepped back.';
+
+CREATE FUNCTION jmsq._health_server()
+    RETURNS TABLE (severity text, subject text, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT jmsq._worker_can_start() THEN
+        RETURN QUERY VALUES (
+            'error', 'worker',
+            'The background worker cannot start, so listeners are not notified, and expired '
+            'messages and dead letters are not moved.',
+            'Raise max_worker_processes and restart. Until then, call jmsq.maintain() regularly.');
+    END IF;
+    IF jmsq._clock_lead() > interval '1 s' THEN
+        RETURN QUERY VALUES (
+            'warning', 'clock',
+            format('The system clock has stepped back. Leases, delays and expiry stand still for '
+                   'another %s.', date_trunc('second', jmsq._clock_lead())),
+            'Wait, or set the clock forward if it is wrong. jmsq.reclaim ends a lease at once.');
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION jmsq._health_server IS 'Internal: findings about the worker and the clock.';
+
+CREATE FUNCTION jmsq._health_queues(threshold interval)
+    RETURNS TABLE (severity text, subject text, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    WITH listed AS (SELECT * FROM jmsq._destinations(true)),
+    queue AS (
+        SELECT d.name, d.kind, d.temporary, d.paused, d.creator, s.*,
+               d.name LIKE '%.DLQ' OR d.name IN (SELECT dead_letter_queue FROM listed)
+                   AS holds_dead_letters,
+               s.oldest_ready_age >= threshold AND coalesce(s.last_delivery_age >= threshold, true)
+                   AS is_unconsumed
+          FROM listed d, LATERAL jmsq._status(d.name) s
+         WHERE d.kind <> 'topic')
+    SELECT 'warning', q.name, f.problem, f.remedy
+      FROM queue q, LATERAL (VALUES
+           (q.holds_dead_letters AND q.ready > 0,
+            format('Dead letters are waiting: %s.', q.ready),
+            format('Read them with jmsq.browse(%1$L). Mend the cause, then run jmsq.redrive(%1$L), '
+                   'or discard them with jmsq.purge(%1$L).', q.name)),
+           (q.is_unconsumed AND q.paused,
+            format('It is paused, with a backlog of %s.', q.ready),
+            format('Run jmsq.resume(%L).', q.name)),
+           (q.is_unconsumed AND NOT q.paused AND q.holds_dead_letters IS NOT TRUE
+                AND (q.kind = 'queue' OR q.temporary),
+            format('Nobody consumes its backlog of %s; the oldest has waited %s.',
+                   q.ready, date_trunc('second', q.oldest_ready_age)),
+            format('Start a consumer and check its selector, or run jmsq.purge(%L).', q.name)),
+           (q.is_unconsumed AND NOT q.paused AND q.kind = 'subscription' AND NOT q.temporary,
+            format('This durable subscription seems abandoned: it has a backlog of %s, and the '
+                   'oldest has waited %s.', q.ready, date_trunc('second', q.oldest_ready_age)),
+            format('Start its consumer, or run jmsq.unsubscribe(%L).', q.name)),
+           (q.kind = 'subscription' AND q.creator IS NULL,
+            'The role that created this subscription no longer exists, so it gets no messages.',
+            'Subscribe again with the same arguments, as a role that may receive its topic.'),
+           (q.oldest_hold_age >= threshold,
+            format('A message has been held for %s, since process %s received it.',
+                   date_trunc('second', q.oldest_hold_age), q.oldest_holder_pid),
+            format('Find it with jmsq.browse(%1$L, state => ''in_flight''). Run jmsq.reclaim(%1$L), '
+                   'or end the transaction that has it.', q.name))
+           ) f (applies, problem, remedy)
+     WHERE f.applies
+     ORDER BY q.name;
+END
+$$;
+COMMENT ON FUNCTION jmsq._health_queues IS 'Internal: findings about queues and subscriptions.';
+
+CREATE FUNCTION jmsq._health_vacuum(threshold interval)
+    RETURNS TABLE (severity text, subject text, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- How many transactions may finish after a snapshot before it is mentioned, and warned of.
+    notable_age CONSTANT int := 100;
+    harmful_age CONSTANT int := 100000;
+BEGIN
+    PERFORM pg_stat_clear_snapshot();
+    RETURN QUERY
+    SELECT CASE WHEN b.xids >= harmful_age OR b.since <= clock_timestamp() - threshold
+                THEN 'warning' ELSE 'info' END,
+           b.subject,
+           format('It blocks vacuum: the rows deleted by the last %s transactions cannot be '
+                  'removed, so the tables grow.', b.xids),
+           b.remedy
+      FROM (SELECT 'backend ' || a.pid, greatest(age(a.backend_xmin), age(a.backend_xid)),
+                   a.xact_start,
+                   format('End its transaction, if need be with pg_terminate_backend(%s).', a.pid)
+              FROM pg_stat_activity a
+             WHERE a.pid <> pg_backend_pid()
+               AND (a.datname = current_database() OR a.datname IS NULL)
+               AND a.backend_type IS DISTINCT FROM 'autovacuum worker'
+            UNION ALL
+            SELECT 'replication slot ' || r.slot_name, age(r.xmin), NULL,
+                   format('Let its standby catch up, or run pg_drop_replication_slot(%L).',
+                          r.slot_name)
+              FROM pg_replication_slots r
+            UNION ALL
+            SELECT 'prepared transaction ' || p.gid, age(p.transaction), p.prepared,
+                   format('Run COMMIT PREPARED %1$L or ROLLBACK PREPARED %1$L.', p.gid)
+              FROM pg_prepared_xacts p
+             WHERE p.database = current_database()
+           ) b (subject, xids, since, remedy)
+     WHERE b.xids >= notable_age
+        OR (b.xids > 0 AND b.since <= clock_timestamp() - least(threshold, interval '1 s'))
+     ORDER BY b.xids DESC;
+END
+$$;
+COMMENT ON FUNCTION jmsq._health_vacuum IS 'Internal: findings about what blocks vacuum.';
+
+CREATE OR REPLACE FUNCTION jmsq.health()
+    RETURNS TABLE (severity text, subject text, problem text, remedy text)
+    ROWS 10 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    threshold interval;
+BEGIN
+    -- This call also checks the caller's rights, and loads the setting below.
+    RETURN QUERY SELECT * FROM jmsq._health_server();
+    threshold := current_setting('jmsq.health_threshold_ms')::int * interval '1 ms';
+
+    RETURN QUERY SELECT * FROM jmsq._health_queues(threshold);
+    RETURN QUERY SELECT * FROM jmsq._health_vacuum(threshold);
+END
+$$;
+
+DROP PROCEDURE jmsq._add_arguments(regprocedure, regprocedure),
+               jmsq._adopt_table(regclass, boolean);

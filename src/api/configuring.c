@@ -1,0 +1,150 @@
+/*
+ * configuring.c
+ *	  The SQL functions that change and list a destination's settings.
+ */
+#include "postgres.h"
+
+#include <ctype.h>
+#include <math.h>
+
+#include "utils/builtins.h"
+
+#include "api/args.h"
+#include "api/result.h"
+#include "base/compat.h"
+#include "destination/configure.h"
+#include "destination/resolve.h"
+#include "session/connection.h"
+
+#define MAX_PROPERTY_NAME_BYTES 200
+
+SQL_FUNCTION(jmsq_configure);
+SQL_FUNCTION(jmsq_pause);
+SQL_FUNCTION(jmsq_resume);
+SQL_FUNCTION(jmsq_settings);
+
+static NullableDatum
+arg_setting(FunctionCallInfo fcinfo, int number, const Setting *setting)
+{
+	NullableDatum value = fcinfo->args[number];
+
+	if (setting->type == SETTING_INT32)
+		arg_int32(fcinfo, number, setting->name, 0, 0);
+	else if (setting->type == SETTING_INT64)
+		arg_int64(fcinfo, number, setting->name, 0, 0);
+	else if (setting->type == SETTING_DURATION)
+		arg_duration(fcinfo, number, setting->name, 0, 0);
+	else if (setting->type == SETTING_STRING)
+		value.isnull = VARSIZE_ANY_EXHDR(PG_GETARG_TEXT_PP(number)) == 0;
+	return value;
+}
+
+static void
+check_fraction(const char *name, double value, double least, double most, const char *hint)
+{
+	if (!isfinite(value) || value < least || value > most)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s %g is out of range", name, value), errhint("%s", hint));
+}
+
+/* No message could have a property of any other name. */
+static void
+check_property_name(const char *setting, const char *name)
+{
+	bool is_valid;
+
+	if (name == NULL || strcmp(name, "JMSXGroupID") == 0)
+		return;
+	is_valid = strlen(name) <= MAX_PROPERTY_NAME_BYTES &&
+			   (strncmp(name, "JMS", 3) != 0 || strncmp(name, "JMS_", 4) == 0 ||
+				strncmp(name, "JMSX_", 5) == 0);
+	for (const char *at = name; *at != '\0'; at++)
+		is_valid &= IS_HIGHBIT_SET(*at) || !iscntrl((unsigned char) *at);
+	if (!is_valid)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s is not a name that a property can have", setting),
+				errhint("Use 1 to %d bytes with no control character. Of the headers, only "
+						"JMSXGroupID will do.",
+						MAX_PROPERTY_NAME_BYTES));
+}
+
+Datum
+jmsq_configure(PG_FUNCTION_ARGS)
+{
+	const char *name = arg_begin_managing(fcinfo, "jmsq.configure()", "destination");
+	Configuration configuration = {.values.redelivery_multiplier = 1};
+	Destination *values = &configuration.values;
+
+	for (SettingId id = 0; id < SETTING_COUNT; id++)
+	{
+		int number = (int) id + 1;
+
+		configuration.is_given[id] = arg_is_given(fcinfo, number);
+		if (configuration.is_given[id])
+			setting_set(values, id, arg_setting(fcinfo, number, &setting_table[id]));
+	}
+	check_fraction("redelivery_multiplier", values->redelivery_multiplier, 1, HUGE_VAL,
+				   "Use 1 for a fixed delay, or more for a growing one.");
+	check_fraction("redelivery_jitter", values->redelivery_jitter, 0, 1,
+				   "Use 0 to 1; 0.2 spreads each delay over 20% either way.");
+	check_property_name("last_value_property", values->last_value_property);
+	check_property_name("tenant_property", values->tenant_property);
+	if (values->rate_period_ms == 0)
+		values->rate_period_ms = DEFAULT_RATE_PERIOD_MS;
+
+	configure_destination(name, &configuration);
+	PG_RETURN_VOID();
+}
+
+Datum
+jmsq_pause(PG_FUNCTION_ARGS)
+{
+	configure_paused(arg_begin_managing(fcinfo, "jmsq.pause()", "destination"), true);
+	PG_RETURN_VOID();
+}
+
+Datum
+jmsq_resume(PG_FUNCTION_ARGS)
+{
+	configure_paused(arg_begin_managing(fcinfo, "jmsq.resume()", "destination"), false);
+	PG_RETURN_VOID();
+}
+
+static void
+add_value(ResultSet *result, SettingType type, NullableDatum value)
+{
+	if (type == SETTING_STRING)
+		result_add_if(result, value.value, !value.isnull);
+	else
+		result_add_string(result,
+						  DatumGetCString(DirectFunctionCall1(type == SETTING_INT32	   ? int4out
+															  : type == SETTING_DOUBLE ? float8out
+																					   : int8out,
+															  value.value)));
+}
+
+Datum
+jmsq_settings(PG_FUNCTION_ARGS)
+{
+	ResultSet result;
+	ListCell *cell;
+
+	connection_begin_read();
+	result_begin(&result, fcinfo);
+	foreach (cell, destination_read_all())
+	{
+		Destination *destination = lfirst(cell);
+
+		if (!resolve_is_listed(destination, false))
+			continue;
+		destination_spell_out_defaults(destination);
+		for (SettingId id = 0; id < SETTING_COUNT; id++)
+		{
+			result_add_string(&result, destination->name);
+			result_add_string(&result, setting_table[id].name);
+			add_value(&result, setting_table[id].type, setting_get(destination, id));
+			result_end_row(&result);
+		}
+	}
+	return (Datum) 0;
+}

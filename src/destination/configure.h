@@ -1,0 +1,21 @@
+/*
+ * configure.h
+ *	  Changes a destination's settings, and pauses it.
+ */
+#ifndef JMSQ_CONFIGURE_H
+#define JMSQ_CONFIGURE_H
+
+#include "store/setting.h"
+
+/* Only the settings that are given count in "values". */
+typedef struct Configuration
+{
+	bool is_given[SETTING_COUNT];
+	Destination values;
+} Configuration;
+
+/* Gives the destination as it is afterwards. */
+extern Destination *configure_destination(const char *name, const Configuration *configuration);
+extern void configure_paused(const char *name, bool paused);
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * tables.c
+ *	  Which tables jmsq has, and what columns the library expects of them.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "store/tables.h"
+
+const TableDefinition table_definitions[STORE_COUNT] = {
+	[STORE_MESSAGE] = {{"stored_message", "stored_message_unlogged"},
+					   "ltllllttiiltltllticbbsssssssjsy",
+					   "llbs"},
+	[STORE_DESTINATION] = {{"destination", "destination_unlogged"},
+						   "llsclbilflsslllslsbb",
+						   "flsiilsiib"},
+	[STORE_CREATOR] = {{"creator", "creator_unlogged"}, "llr", ""},
+	[STORE_ATTACHMENT] = {{NULL, "attachment"}, "lll", ""},
+	[STORE_DEDUPE] = {{"dedupe", "dedupe_unlogged"}, "lllltts", ""},
+	[STORE_PERMISSION] = {{"permission", NULL}, "llsri", ""},
+	[STORE_BODY] = {{"stored_body", NULL}, "", "ltsy"},
+	[STORE_TENANT_LIMIT] = {{"tenant_limit", "tenant_limit_unlogged"}, "", "lllsii"},
+};
+
+Oid
+tables_column_type(char letter)
+{
+	static const Oid types[] = {
+		['b'] = BOOLOID,		['c'] = CHAROID,  ['f'] = FLOAT8OID,  ['i'] = INT4OID,
+		['j'] = JSONBOID,		['l'] = INT8OID,  ['r'] = REGROLEOID, ['s'] = TEXTOID,
+		['t'] = TIMESTAMPTZOID, ['y'] = BYTEAOID,
+	};
+
+	return types[(int) letter];
+}

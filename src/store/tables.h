@@ -1,0 +1,33 @@
+/*
+ * tables.h
+ *	  Which tables jmsq has, and what columns the library expects of them.
+ */
+#ifndef JMSQ_TABLES_H
+#define JMSQ_TABLES_H
+
+typedef enum StoreId
+{
+	STORE_MESSAGE,
+	STORE_DESTINATION,
+	STORE_CREATOR,
+	STORE_ATTACHMENT,
+	STORE_DEDUPE,
+	STORE_PERMISSION,
+	STORE_BODY,
+	STORE_TENANT_LIMIT,
+	STORE_COUNT
+} StoreId;
+
+/* A column list has a letter for each column's type: see tables_column_type(). */
+typedef struct TableDefinition
+{
+	const char *names[2];	   /* logged and unlogged; either can be NULL */
+	const char *columns;	   /* in the 1.0 schema; none if the table is newer */
+	const char *added_columns; /* those that follow them in the 1.1 schema */
+} TableDefinition;
+
+extern const TableDefinition table_definitions[STORE_COUNT];
+
+extern Oid tables_column_type(char letter);
+
+#endif
