@@ -17,6 +17,7 @@
 #define MAX_CACHE_BYTES (16 * 1024 * 1024)
 #define FILTER_SEED 3
 #define ONE_OFF_USES 4
+#define ANY_ID (-1)
 #define UNIX_EPOCH_MS ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY * 1000)
 
 struct Filter
@@ -27,6 +28,7 @@ struct Filter
 	bool is_stable;
 	int64 uses;
 	const SelectorString *correlation_id;
+	int64 message_id; /* or ANY_ID */
 };
 
 /* A message under evaluation. */
@@ -58,6 +60,14 @@ reset_cache(void)
 	filters = hash_create("jmsq selectors", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
+static int64
+required_id(const Selector *selector)
+{
+	const SelectorString *value = selector_required_value(selector, SELECTOR_JMS_MESSAGE_ID);
+
+	return value == NULL ? ANY_ID : selector_read_message_id(*value);
+}
+
 /* What a failed parse leaves behind counts towards the limit, like the rest. */
 static Filter *
 add_filter(int64 tag, const char *source, int length)
@@ -69,6 +79,7 @@ add_filter(int64 tag, const char *source, int length)
 	parsed.source = pstrdup(source);
 	parsed.is_stable = !selector_uses_field(parsed.selector, SELECTOR_JMSX_DELIVERY_COUNT);
 	parsed.correlation_id = selector_required_value(parsed.selector, SELECTOR_JMS_CORRELATION_ID);
+	parsed.message_id = required_id(parsed.selector);
 	MemoryContextSwitchTo(caller);
 
 	filter = hash_search(filters, &tag, HASH_ENTER, NULL);
@@ -123,7 +134,8 @@ look_up(void *argument, SelectorField field, SelectorString name)
 		case SELECTOR_JMS_TIMESTAMP:
 			return property_integer(message->sent_at / USECS_PER_MSEC - UNIX_EPOCH_MS);
 		case SELECTOR_JMS_MESSAGE_ID:
-			return property_cstring(psprintf("ID:%lld", (long long) message->position.id));
+			return property_cstring(
+				psprintf(SELECTOR_ID_PREFIX "%lld", (long long) message->position.id));
 		case SELECTOR_JMS_CORRELATION_ID:
 			return text_value(message->correlation_id);
 		case SELECTOR_JMS_TYPE:
@@ -198,4 +210,13 @@ filter_correlation(const Filter *filter, QueueKey queue)
 	if (filter == NULL || filter->correlation_id == NULL)
 		return 0;
 	return message_header_key(queue, filter->correlation_id->data, filter->correlation_id->length);
+}
+
+bool
+filter_message_id(const Filter *filter, int64 *id)
+{
+	if (filter == NULL || filter->message_id == ANY_ID)
+		return false;
+	*id = filter->message_id;
+	return true;
 }

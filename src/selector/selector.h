@@ -9,6 +9,7 @@
 
 #define SELECTOR_MAX_BYTES (64 * 1024)
 #define SELECTOR_MAX_DEPTH 200
+#define SELECTOR_ID_PREFIX "ID:"
 
 /* What an identifier names.  The parser resolves the standard's names once. */
 typedef enum SelectorField
@@ -78,5 +79,8 @@ extern bool selector_uses_field(const Selector *selector, SelectorField field);
 
 /* The string that the field must equal in every match (a top-level conjunct), or NULL. */
 extern const SelectorString *selector_required_value(const Selector *selector, SelectorField field);
+
+/* The id of the message whose JMSMessageID this is, or 0 if no message can have it. */
+extern int64 selector_read_message_id(SelectorString value);
 
 #endif

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "common/int.h"
+
 #include "selector/tree.h"
 
 int
@@ -72,4 +74,24 @@ selector_required_value(const Selector *selector, SelectorField field)
 	if (field == SELECTOR_PROPERTY || !selector_uses_field(selector, field))
 		return NULL;
 	return required_value(selector->root, field);
+}
+
+int64
+selector_read_message_id(SelectorString value)
+{
+	int prefix = (int) strlen(SELECTOR_ID_PREFIX);
+	int64 id = 0;
+
+	if (value.length <= prefix || memcmp(value.data, SELECTOR_ID_PREFIX, prefix) != 0 ||
+		value.data[prefix] == '0')
+		return 0;
+	for (int i = prefix; i < value.length; i++)
+	{
+		int digit = value.data[i] - '0';
+
+		if (digit < 0 || digit > 9 || pg_mul_s64_overflow(id, 10, &id) ||
+			pg_add_s64_overflow(id, digit, &id))
+			return 0;
+	}
+	return id;
 }
