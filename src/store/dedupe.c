@@ -8,6 +8,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
 
 #include "base/digest.h"
 #include "base/duration.h"
@@ -15,7 +17,7 @@
 #include "store/dedupe.h"
 #include "store/locks.h"
 
-/* Held while rows are chosen for deletion, so that two cleaners do not choose the same one. */
+/* Held while rows are chosen for deletion, so that no two transactions choose the same one. */
 #define CLEANER_KEY 1
 
 static List *
@@ -72,8 +74,18 @@ dedupe_enter(const Destination *destination, const char *key, int64 message_id, 
 	return rows == NIL ? message_id : catalog_int64(linitial(rows), DEDUPE_MESSAGE_ID);
 }
 
+static TimestampTz
+sent_at_of(Row *row)
+{
+	bool is_null;
+
+	return DatumGetTimestampTz(
+		heap_getattr(&row->tuple, DEDUPE_SENT_AT, row->store->rel->rd_att, &is_null));
+}
+
+/* Unless "sent_at" is NULL, only rows with that time count. */
 static int64
-delete_range(AttrNumber column, int64 first, int64 last, int64 limit)
+delete_range(AttrNumber column, int64 first, int64 last, const TimestampTz *sent_at, int64 limit)
 {
 	IndexKey key = {1, {column}};
 	Twins twins = twins_open(STORE_DEDUPE, RowExclusiveLock);
@@ -88,7 +100,8 @@ delete_range(AttrNumber column, int64 first, int64 last, int64 limit)
 		cursor_open(&cursor, twins_get(&twins, unlogged), &key, NULL);
 		cursor_seek(&cursor, &first, &last);
 		while (deleted < limit && (row = cursor_next(&cursor)) != NULL)
-			if (row->visible && !TransactionIdIsValid(row->locker))
+			if (row->visible && !TransactionIdIsValid(row->locker) &&
+				(sent_at == NULL || sent_at_of(row) == *sent_at))
 			{
 				store_delete(row->store, &row->tuple.t_self);
 				deleted++;
@@ -103,11 +116,21 @@ delete_range(AttrNumber column, int64 first, int64 last, int64 limit)
 int64
 dedupe_delete_expired(TimestampTz now, int64 limit)
 {
-	return delete_range(DEDUPE_EXPIRES_AT, TIME_PAST, now, limit);
+	return delete_range(DEDUPE_EXPIRES_AT, TIME_PAST, now, NULL, limit);
 }
 
 int64
 dedupe_delete_destination(QueueKey queue)
 {
-	return delete_range(DEDUPE_QUEUE, queue, queue, PG_INT64_MAX);
+	return delete_range(DEDUPE_QUEUE, queue, queue, NULL, PG_INT64_MAX);
+}
+
+/*
+ * A sender of the same key that comes meanwhile sees the row being deleted, and waits for the
+ * outcome.  The time tells two messages apart even if the sequence was set back by mistake.
+ */
+void
+dedupe_forget_message(int64 message_id, TimestampTz sent_at)
+{
+	delete_range(DEDUPE_MESSAGE_ID, message_id, message_id, &sent_at, PG_INT64_MAX);
 }

@@ -9,13 +9,17 @@
 
 /*
  * Brief locks cover a read and the write that follows from it.  Nobody waits for a transaction
- * while holding one.  They are taken in this order.
+ * while holding one.  They are taken in this order.  Libraries of different releases meet on these
+ * numbers, so none may change.
  */
 typedef enum BriefLock
 {
 	LOCK_CATALOG_KEY = 0x4A01, /* the catalog rows with one key */
-	LOCK_GROUP,				   /* the choice of a group's next message */
-	LOCK_PAGE				   /* the choice of which rows on one page to lock */
+	LOCK_LAST_VALUE = 0x4A04,  /* the messages of a queue that have one last-value key */
+	LOCK_TURN = 0x4A05,		   /* a queue's turns and limits */
+	LOCK_GROUP = 0x4A02,	   /* the choice of a group's next message */
+	LOCK_MESSAGE_ID = 0x4A06,  /* the rows that have one message id */
+	LOCK_PAGE = 0x4A03		   /* the choice of which rows on one page to lock */
 } BriefLock;
 
 extern void lock_briefly(BriefLock kind, int64 key);

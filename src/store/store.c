@@ -7,6 +7,7 @@
 #include "access/heapam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
+#include "commands/trigger.h"
 #include "optimizer/optimizer.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -218,6 +219,15 @@ learn_indexes(KnownTable *table, StoreId id, Relation rel)
 	table->indexes_are_valid = generation == generations[id];
 }
 
+static bool
+has_disabled_trigger(Relation rel)
+{
+	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
+		if (rel->trigdesc->triggers[i].tgenabled == TRIGGER_DISABLED)
+			return true;
+	return false;
+}
+
 static Store *
 store_open(const Twins *twins, bool unlogged)
 {
@@ -239,6 +249,7 @@ store_open(const Twins *twins, bool unlogged)
 	store->mode = twins->mode;
 	store->keep_lock = false;
 	store->can_delete = false;
+	store->is_unwatched = has_disabled_trigger(rel);
 	store->index_count = table->index_count;
 	memcpy(store->indexes, table->indexes, table->index_count * sizeof(StoreIndex));
 	return store;

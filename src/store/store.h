@@ -37,6 +37,7 @@ typedef struct Store
 	LOCKMODE mode;
 	bool keep_lock; /* until the transaction ends; set when rows are changed or locked */
 	bool can_delete;
+	bool is_unwatched; /* jmsq's triggers on it are disabled, so rows can come and go unnoticed */
 	int index_count;
 	StoreIndex indexes[FLEXIBLE_ARRAY_MEMBER];
 } Store;
