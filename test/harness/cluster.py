@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import shutil
 import signal
 import subprocess
@@ -17,6 +16,7 @@ from .system import (
     clean_environment,
     free_port,
     hand_over,
+    output_of,
     private_directory,
     unprivileged,
     wait_until,
@@ -69,7 +69,7 @@ class Cluster:
         self.logfile = self.directory / "server.log"
         self.host = str(self.directory)
         self.port = free_port() if tcp else 5432
-        self.password = secrets.token_hex(16)
+        self.password = installation.superuser_password
         self._tcp = tcp
         self._postmaster: subprocess.Popen[bytes] | None = None
         self._log_checked = 0
@@ -93,15 +93,19 @@ class Cluster:
         encoding: str = "UTF8",
         options: Sequence[str] = ("--data-checksums",),
     ) -> None:
-        password_file = self.directory / "password"
-        password_file.write_text(self.password)
-        self.run_as_server(
-            "initdb",
-            *("--pgdata", self.datadir, "--username", SUPERUSER, "--no-sync"),
-            *("--auth-local=trust", "--auth-host=scram-sha-256"),
-            *("--pwfile", hand_over(password_file), "--encoding", encoding, "--locale=C"),
-            *options,
-        )
+        """Copy what initdb makes of these arguments. It runs once for each installation."""
+        template = self.installation.root / "-".join(["initdb", encoding, *options])
+        if not template.exists():
+            password_file = self.directory / "password"
+            password_file.write_text(self.password)
+            self.run_as_server(
+                "initdb",
+                *("--pgdata", template, "--username", SUPERUSER, "--no-sync"),
+                *("--auth-local=trust", "--auth-host=scram-sha-256"),
+                *("--pwfile", hand_over(password_file), "--encoding", encoding, "--locale=C"),
+                *options,
+            )
+        output_of("cp", "-Rp", template, self.datadir)
         self.configure(**settings, **self._address_settings())
 
     def follow(self, primary: "Cluster", name: str = "standby") -> None:

@@ -3,6 +3,7 @@
 import os
 import pwd
 import socket
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -58,6 +59,24 @@ def clean_environment() -> dict[str, str]:
     """The environment without what could lead to another server or alter a nested make."""
     make = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "DESTDIR")
     return {k: v for k, v in os.environ.items() if not k.startswith("PG") and k not in make}
+
+
+def output_of(*command: str | Path) -> str:
+    """Run a build tool and return what it printed."""
+    try:
+        done = subprocess.run(
+            command,
+            env=clean_environment(),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            umask=0o022,
+        )
+    except FileNotFoundError:
+        raise HarnessError(f"{command[0]} was not found; `make setup` installs it") from None
+    if done.returncode != 0:
+        raise HarnessError(f"{' '.join(map(str, command))} failed:\n{done.stdout}")
+    return done.stdout.strip()
 
 
 def wait_until(

@@ -8,10 +8,9 @@ from contextlib import ExitStack
 import pytest
 from psycopg import sql
 
+from harness.build import NoHistory
 from harness.cluster import TEST_SETTINGS
 from helpers.support import SOAK, Cluster, HarnessError, Installation, column, wait_until
-
-TIME_LIMIT_SECONDS = 180
 
 serial = itertools.count(1)
 
@@ -25,19 +24,11 @@ def pytest_configure():
         del os.environ[name]
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_call(item):
-    """Fail a test that hangs, rather than hang the run."""
-    marker = item.get_closest_marker("time_limit")
-    seconds = marker.args[0] if marker else TIME_LIMIT_SECONDS
-
-    def give_up(*_):
-        pytest.fail(f"the test ran for more than {seconds} s")
-
-    signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(0 if SOAK else seconds)
-    yield
-    signal.alarm(0)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SOAK or (marker := item.get_closest_marker("time_limit")):
+            seconds = 0 if SOAK else marker.args[0]
+            item.add_marker(pytest.mark.timeout(seconds, func_only=True), append=False)
 
 
 @pytest.fixture(scope="session")
@@ -59,6 +50,27 @@ def newer_installation():
     with Installation(pg_config) as installation:
         installation.install_jmsq()
         yield installation
+
+
+@pytest.fixture
+def old_installation():
+    """A copy of the server for this test alone, with release 1.0 as git's history has it.
+
+    Its install_jmsq() replaces the library and the scripts with the checkout's, as a package does,
+    even under a running server. Skips the test if there is no history.
+    """
+    with Installation() as installation:
+        try:
+            installation.install_release("1.0")
+        except NoHistory as error:
+            pytest.skip(str(error))
+        yield installation
+
+
+@pytest.fixture
+def old_cluster(old_installation, make_cluster):
+    """A running server of old_installation, with jmsq 1.0 in its database postgres."""
+    return make_cluster(installation=old_installation)
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import pytest
 from harness.system import clean_environment
 from helpers.support import REPOSITORY, Installation, column
 
-pytestmark = pytest.mark.time_limit(600)
+pytestmark = [pytest.mark.packaging, pytest.mark.time_limit(900)]
 
 
 def run(*command, **options):

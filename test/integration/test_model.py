@@ -3,17 +3,12 @@
 JMSQ_MODEL_SEEDS=FIRST-LAST runs other seeds than the usual few.
 """
 
-import fcntl
 import os
-import re
-import shutil
-import subprocess
 from functools import partial
 
 import pytest
 
 from harness.cluster import TEST_SETTINGS
-from harness.system import clean_environment
 from helpers.model_clients import Mismatch
 from helpers.model_run import Run
 from helpers.model_upkeep_run import UpkeepRun
@@ -61,30 +56,11 @@ def test_random_calls_match_the_model_with_topics_limits_and_expiry(workerless, 
     workerless.sql(f"DROP DATABASE {database}")
 
 
-def install_without_pull_back(sound, faulty, tree, source):
-    """Install a copy of the sound build in which one file never calls hint_reopen."""
-    with open(sound.build_directory / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        shutil.copytree(sound.build_directory / "tree", tree)  # with the objects and their times
-
-    text, calls = re.subn(r"\bhint_reopen\(", r"if (false) \g<0>", (tree / source).read_text())
-    assert calls == 1, f"{source} should call hint_reopen once, not {calls} times: mend this test"
-    (tree / source).write_text(text)
-
-    _, *variables = (tree / "configuration").read_text().splitlines()
-    subprocess.run(
-        ["make", "--silent", "-C", tree, *variables, "install", f"DESTDIR={faulty.root}"],
-        env=clean_environment(),
-        umask=0o022,
-        check=True,
-    )
-
-
 @pytest.fixture
-def faulty_installation(installation, tmp_path):
+def faulty_installation():
     """A jmsq that leaves the hint where it is when a hold ends early."""
     with Installation() as faulty:
-        install_without_pull_back(installation, faulty, tmp_path / "tree", "src/queue/change.c")
+        faulty.install_jmsq(define="JMSQ_FAULT_NO_REOPEN")
         yield faulty
 
 
