@@ -24,10 +24,10 @@
 
 static ProcessUtility_hook_type next_utility_hook;
 static bool attached = false;
+static bool has_changed_jobs = false;
 
-/* Frees what the connection holds, and ends its temporary destinations and subscriptions. */
-static void
-end_token(void)
+void
+connection_end_token(void)
 {
 	if (liveness_my_token() == 0)
 		return;
@@ -43,7 +43,7 @@ on_exit_of_process(int code, Datum arg)
 	AbortOutOfAnyTransaction();
 
 	waiter_leave(true);
-	end_token();
+	connection_end_token();
 	agenda_leave();
 }
 
@@ -63,12 +63,29 @@ on_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 	(next_utility_hook != NULL ? next_utility_hook : standard_ProcessUtility)(
 		statement, query, read_only_tree, context, parameters, environment, receiver, completion);
 	if (discards_all)
-		end_token();
+		connection_end_token();
+}
+
+/* No callback follows COMMIT PREPARED.  The worker's routine notices such a change. */
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_COMMIT && has_changed_jobs)
+		agenda_announce_jobs();
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		has_changed_jobs = false;
+}
+
+void
+connection_announce_jobs(void)
+{
+	has_changed_jobs = true;
 }
 
 void
 connection_initialize(void)
 {
+	RegisterXactCallback(on_transaction_event, NULL);
 	next_utility_hook = ProcessUtility_hook;
 	ProcessUtility_hook = on_utility;
 }

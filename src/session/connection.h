@@ -19,6 +19,12 @@ extern void connection_begin_write(const char *function);
 /* This connection's token, which is made when it is first needed. */
 extern ConnectionToken connection_token(void);
 
+/* Frees what the connection holds, and ends its temporary destinations and subscriptions. */
+extern void connection_end_token(void);
+
+/* Wakes the worker when this transaction commits.  Call it on changing a schedule or a handler. */
+extern void connection_announce_jobs(void);
+
 /* These sleep until the latch is set or the time is up, and do not return if the client has gone.
  */
 extern void connection_sleep_ms(long ms, uint32 wait_event);

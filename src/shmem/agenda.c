@@ -16,108 +16,13 @@
 
 #include "base/compat.h"
 #include "base/duration.h"
-#include "shmem/agenda.h"
+#include "shmem/agenda_record.h"
 
 /* Unless a consumer is known to be idle, notifications are at least this far apart. */
 #define COALESCE_MS 20
 
 #define START_TIMEOUT_MS 3000
 #define RETRY_MS 500
-
-typedef struct Agenda
-{
-	/* Guarded by the directory's lock. */
-	Oid database;
-	int members;
-	bool is_watched;
-	char path[MAXPGPATH / 8]; /* of the database, while it is watched */
-
-	/* Guarded by the mutex, which is the innermost of all locks. */
-	slock_t mutex;
-	WorkerStatus status;
-	TimestampTz launch_at; /* no launch is tried before this */
-	bool warned;
-	int worker; /* its process number */
-	uint32 pools;
-	TimestampTz notified_at;
-	TimestampTz times[TASK_COUNT];
-} Agenda;
-
-/* There is an agenda for every process, so a free one can always be found. */
-typedef struct Directory
-{
-	LWLock lock; /* taken after a pool's */
-	int launcher_pid;
-	Agenda agendas[FLEXIBLE_ARRAY_MEMBER];
-} Directory;
-
-static Directory *directory;
-static Agenda *mine = NULL;
-
-static Size
-area_size(int tracked_queues)
-{
-	return offsetof(Directory, agendas) + MaxBackends * sizeof(Agenda);
-}
-
-static void
-area_attach(void *memory, int tracked_queues, bool initialize)
-{
-	directory = memory;
-	if (initialize)
-		segment_initialize_lock(&directory->lock);
-}
-
-const SegmentArea agenda_area = {area_size, area_attach};
-
-static Agenda *
-find_agenda(Oid database)
-{
-	for (int i = 0; i < MaxBackends; i++)
-		if (directory->agendas[i].database == database)
-			return &directory->agendas[i];
-	return NULL;
-}
-
-static Agenda *
-new_agenda(void)
-{
-	Agenda *agenda = find_agenda(InvalidOid);
-
-	if (agenda == NULL)
-		for (agenda = directory->agendas; agenda->members > 0; agenda++)
-			;
-	*agenda = (Agenda){.database = MyDatabaseId, .status = WORKER_ABSENT};
-	SpinLockInit(&agenda->mutex);
-	return agenda;
-}
-
-void
-agenda_join(void)
-{
-	LWLockAcquire(&directory->lock, LW_EXCLUSIVE);
-	mine = find_agenda(MyDatabaseId);
-	if (mine == NULL)
-		mine = new_agenda();
-
-	/* A launch for an earlier database with this OID may have come to nothing. */
-	if (mine->members++ == 0)
-	{
-		SpinLockAcquire(&mine->mutex);
-		mine->launch_at = TIME_PAST;
-		SpinLockRelease(&mine->mutex);
-	}
-	LWLockRelease(&directory->lock);
-}
-
-void
-agenda_leave(void)
-{
-	LWLockAcquire(&directory->lock, LW_EXCLUSIVE);
-	mine->members--;
-	mine = NULL;
-	LWLockRelease(&directory->lock);
-}
 
 /* Releases the mutex, which the caller holds. */
 static void
@@ -135,17 +40,17 @@ plan_and_release(Agenda *agenda, Task task, TimestampTz time)
 void
 agenda_plan(Task task, TimestampTz time)
 {
-	SpinLockAcquire(&mine->mutex);
-	plan_and_release(mine, task, time);
+	SpinLockAcquire(&my_agenda->mutex);
+	plan_and_release(my_agenda, task, time);
 }
 
 void
 agenda_plan_notification(uint32 pools, bool urgent)
 {
-	SpinLockAcquire(&mine->mutex);
-	mine->pools |= pools;
-	plan_and_release(mine, TASK_NOTIFY,
-					 urgent ? TIME_PAST : mine->notified_at + COALESCE_MS * USECS_PER_MSEC);
+	SpinLockAcquire(&my_agenda->mutex);
+	my_agenda->pools |= pools;
+	plan_and_release(my_agenda, TASK_NOTIFY,
+					 urgent ? TIME_PAST : my_agenda->notified_at + COALESCE_MS * USECS_PER_MSEC);
 }
 
 void
@@ -155,20 +60,26 @@ agenda_plan_sweep(Oid database, TimestampTz time)
 
 	if (time == TIME_NEVER)
 		return;
-	LWLockAcquire(&directory->lock, LW_SHARED);
-	agenda = find_agenda(database);
+	LWLockAcquire(&agenda_directory->lock, LW_SHARED);
+	agenda = agenda_find(database);
 	if (agenda != NULL)
 	{
 		SpinLockAcquire(&agenda->mutex);
 		plan_and_release(agenda, TASK_SWEEP, time);
 	}
-	LWLockRelease(&directory->lock);
+	LWLockRelease(&agenda_directory->lock);
+}
+
+void
+agenda_announce_jobs(void)
+{
+	agenda_plan(TASK_ROUTINE, TIME_PAST);
 }
 
 WorkerStatus
 agenda_worker_status(void)
 {
-	return ((volatile Agenda *) mine)->status;
+	return ((volatile Agenda *) my_agenda)->status;
 }
 
 /* With no database, this starts the launcher. */
@@ -225,13 +136,13 @@ agenda_ensure_worker(void)
 {
 	bool warn;
 
-	if (agenda_worker_status() == WORKER_RUNNING || launch_worker(mine))
+	if (agenda_worker_status() == WORKER_RUNNING || launch_worker(my_agenda))
 		return;
 
-	SpinLockAcquire(&mine->mutex);
-	warn = !mine->warned;
-	mine->warned = true;
-	SpinLockRelease(&mine->mutex);
+	SpinLockAcquire(&my_agenda->mutex);
+	warn = !my_agenda->warned;
+	my_agenda->warned = true;
+	SpinLockRelease(&my_agenda->mutex);
 	if (warn)
 		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("jmsq worker cannot start: no background worker slot is free"),
@@ -245,28 +156,28 @@ agenda_take_office(void)
 {
 	bool vacant;
 
-	SpinLockAcquire(&mine->mutex);
-	vacant = mine->status != WORKER_RUNNING;
+	SpinLockAcquire(&my_agenda->mutex);
+	vacant = my_agenda->status != WORKER_RUNNING;
 	if (vacant)
 	{
-		mine->status = WORKER_RUNNING;
-		mine->worker = MyProcNumber;
-		mine->warned = false;
-		mine->pools = PG_UINT32_MAX;
+		my_agenda->status = WORKER_RUNNING;
+		my_agenda->worker = MyProcNumber;
+		my_agenda->warned = false;
+		my_agenda->pools = PG_UINT32_MAX;
 		for (int task = 0; task < TASK_COUNT; task++)
-			mine->times[task] = TIME_PAST;
+			my_agenda->times[task] = TIME_PAST;
 	}
-	SpinLockRelease(&mine->mutex);
+	SpinLockRelease(&my_agenda->mutex);
 	return vacant;
 }
 
 void
 agenda_leave_office(void)
 {
-	SpinLockAcquire(&mine->mutex);
-	mine->status = WORKER_ABSENT;
-	mine->launch_at = TIME_PAST;
-	SpinLockRelease(&mine->mutex);
+	SpinLockAcquire(&my_agenda->mutex);
+	my_agenda->status = WORKER_ABSENT;
+	my_agenda->launch_at = TIME_PAST;
+	SpinLockRelease(&my_agenda->mutex);
 }
 
 void
@@ -274,11 +185,11 @@ agenda_ask_for_watch(void)
 {
 	bool needs_launcher;
 
-	LWLockAcquire(&directory->lock, LW_EXCLUSIVE);
-	mine->is_watched = true;
-	strlcpy(mine->path, DatabasePath, sizeof(mine->path));
-	needs_launcher = directory->launcher_pid == 0;
-	LWLockRelease(&directory->lock);
+	LWLockAcquire(&agenda_directory->lock, LW_EXCLUSIVE);
+	my_agenda->is_watched = true;
+	strlcpy(my_agenda->path, DatabasePath, sizeof(my_agenda->path));
+	needs_launcher = agenda_directory->launcher_pid == 0;
+	LWLockRelease(&agenda_directory->lock);
 	if (needs_launcher)
 		register_process(InvalidOid);
 }
@@ -300,11 +211,11 @@ agenda_watch(void)
 	bool is_needed = false;
 	bool is_in_the_way = false;
 
-	LWLockAcquire(&directory->lock, LW_EXCLUSIVE);
-	if (directory->launcher_pid == 0 || directory->launcher_pid == MyProcPid)
+	LWLockAcquire(&agenda_directory->lock, LW_EXCLUSIVE);
+	if (agenda_directory->launcher_pid == 0 || agenda_directory->launcher_pid == MyProcPid)
 	{
-		for (Agenda *agenda = directory->agendas; agenda < directory->agendas + MaxBackends;
-			 agenda++)
+		for (Agenda *agenda = agenda_directory->agendas;
+			 agenda < agenda_directory->agendas + MaxBackends; agenda++)
 		{
 			agenda->is_watched = agenda->is_watched && watch_database(agenda);
 			is_needed |= agenda->is_watched;
@@ -312,19 +223,19 @@ agenda_watch(void)
 				agenda->members > 0 && ((volatile Agenda *) agenda)->status == WORKER_NO_SLOT;
 		}
 		is_needed &= !is_in_the_way;
-		directory->launcher_pid = is_needed ? MyProcPid : 0;
+		agenda_directory->launcher_pid = is_needed ? MyProcPid : 0;
 	}
-	LWLockRelease(&directory->lock);
+	LWLockRelease(&agenda_directory->lock);
 	return is_needed;
 }
 
 void
 agenda_leave_watch(void)
 {
-	LWLockAcquire(&directory->lock, LW_EXCLUSIVE);
-	if (directory->launcher_pid == MyProcPid)
-		directory->launcher_pid = 0;
-	LWLockRelease(&directory->lock);
+	LWLockAcquire(&agenda_directory->lock, LW_EXCLUSIVE);
+	if (agenda_directory->launcher_pid == MyProcPid)
+		agenda_directory->launcher_pid = 0;
+	LWLockRelease(&agenda_directory->lock);
 }
 
 TimestampTz
@@ -332,9 +243,9 @@ agenda_next_time(Task task)
 {
 	TimestampTz time;
 
-	SpinLockAcquire(&mine->mutex);
-	time = mine->times[task];
-	SpinLockRelease(&mine->mutex);
+	SpinLockAcquire(&my_agenda->mutex);
+	time = my_agenda->times[task];
+	SpinLockRelease(&my_agenda->mutex);
 	return time;
 }
 
@@ -343,11 +254,11 @@ agenda_take(Task task, TimestampTz now)
 {
 	bool due;
 
-	SpinLockAcquire(&mine->mutex);
-	due = mine->times[task] <= now;
+	SpinLockAcquire(&my_agenda->mutex);
+	due = my_agenda->times[task] <= now;
 	if (due)
-		mine->times[task] = TIME_NEVER;
-	SpinLockRelease(&mine->mutex);
+		my_agenda->times[task] = TIME_NEVER;
+	SpinLockRelease(&my_agenda->mutex);
 	return due;
 }
 
@@ -357,10 +268,10 @@ agenda_take_pools(TimestampTz now)
 {
 	uint32 pools;
 
-	SpinLockAcquire(&mine->mutex);
-	pools = mine->pools;
-	mine->pools = 0;
-	mine->notified_at = now;
-	SpinLockRelease(&mine->mutex);
+	SpinLockAcquire(&my_agenda->mutex);
+	pools = my_agenda->pools;
+	my_agenda->pools = 0;
+	my_agenda->notified_at = now;
+	SpinLockRelease(&my_agenda->mutex);
 	return pools;
 }

@@ -25,16 +25,33 @@ typedef enum WorkerStatus
 	WORKER_NO_SLOT
 } WorkerStatus;
 
+/* What the last worker found of its database's jobs, which are its schedules and handlers. */
+typedef enum JobsStatus
+{
+	JOBS_NONE,
+	JOBS_SWITCHED_OFF, /* by jmsq.run_jobs */
+	JOBS_RUNNING,
+	JOBS_NO_SLOT /* they run, but no process for a handler can start */
+} JobsStatus;
+
 extern const SegmentArea agenda_area;
+extern const SegmentArea agenda_supplement_area;
 
 /* Every process that uses jmsq joins its database's agenda first. */
 extern void agenda_join(void);
 extern void agenda_leave(void);
+extern int agenda_member_count(void);
 
 /* Asks for a task to be done by this time. */
 extern void agenda_plan(Task task, TimestampTz time);
 extern void agenda_plan_notification(uint32 pools, bool urgent);
 extern void agenda_plan_sweep(Oid database, TimestampTz time);
+
+/*
+ * Has the worker read the schedules and handlers again.  A transaction that changes one does not
+ * call this itself, but connection_announce_jobs(), which calls it after the commit.
+ */
+extern void agenda_announce_jobs(void);
 
 extern WorkerStatus agenda_worker_status(void);
 
