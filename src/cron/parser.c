@@ -1,0 +1,330 @@
+/*
+ * parser.c
+ *	  Reads the fields of a cron expression.
+ *
+ *		field	= item {"," item}
+ *		item	= ("*" | value ["-" value]) ["/" number]
+ *				| "?"										in both day fields
+ *				| "L" ["-" number] | "LW" | value "W"		in the day of the month
+ *				| value "L" | value "#" number				in the day of the week
+ *		value	= number | name
+ *
+ * A name is an English month or day, or at least three letters of its start, in any case.
+ */
+#include "postgres.h"
+
+#include "cron/fields.h"
+
+#define MIN_NAME_LENGTH 3
+#define MAX_NUMBER 1000000
+#define SUNDAY_AT_END 7
+#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+
+typedef struct FieldRules
+{
+	const char *name;
+	int least;
+	int most;
+	const char *const *value_names; /* from the least value on, and then NULL */
+	const char *hint;
+} FieldRules;
+
+typedef struct Parser
+{
+	CronFields *result;
+	Field field;
+	const FieldRules *rules;
+	const char *text; /* of this field */
+	const char *at;
+} Parser;
+
+static const char *const month_names[] = {"january",  "february", "march",	"april",	 "may",
+										  "june",	  "july",	  "august", "september", "october",
+										  "november", "december", NULL};
+static const char *const day_names[] = {"sunday",	"monday", "tuesday",  "wednesday",
+										"thursday", "friday", "saturday", NULL};
+
+static const FieldRules field_rules[FIELD_COUNT] = {
+	{"second", 0, 59, NULL,
+	 "Of six fields, the first is the second. Use 0 to 59, as in 0, 0,30, 10-20 or */15."},
+	{"minute", 0, 59, NULL, "Use 0 to 59, as in 0, 0,30, 10-20 or */15."},
+	{"hour", 0, 23, NULL, "Use 0 to 23, as in 0, 6,18, 9-17 or */2."},
+	{"day-of-month", 1, 31, NULL, "Use 1 to 31, as in 1,15, 1-7, */2, L, L-3, 15W or LW."},
+	{"month", 1, 12, month_names, "Use 1 to 12 or JAN to DEC, as in 1,7, JUN-AUG or */3."},
+	{"day-of-week", 0, SUNDAY_AT_END, day_names,
+	 "Use 0 to 7 or SUN to SAT, as in MON-FRI, SAT,SUN, 5L or MON#2. Sunday is 0 or 7."},
+};
+
+static const char *const shorthands[][2] = {
+	{"@hourly", "0 * * * *"},	{"@daily", "0 0 * * *"},   {"@midnight", "0 0 * * *"},
+	{"@weekly", "0 0 * * 0"},	{"@monthly", "0 0 1 * *"}, {"@yearly", "0 0 1 1 *"},
+	{"@annually", "0 0 1 1 *"},
+};
+
+static _Noreturn void
+fail_with_hint(const Parser *parser, const char *cause, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid %s field \"%s\" in cron expression: %s", parser->rules->name,
+				   parser->text, cause),
+			errhint("%s", hint));
+}
+
+static _Noreturn void
+fail(const Parser *parser, const char *cause)
+{
+	fail_with_hint(parser, cause, parser->rules->hint);
+}
+
+static _Noreturn void
+fail_unexpected(const Parser *parser)
+{
+	if (*parser->at == '\0')
+		fail_with_hint(parser, "it ends too soon",
+					   "Spaces separate the fields, so write none inside a list or a range.");
+	fail(parser, psprintf("\"%s\" is not expected there", parser->at));
+}
+
+static bool
+take(Parser *parser, char upper)
+{
+	if (pg_ascii_toupper(*parser->at) != (unsigned char) upper)
+		return false;
+	parser->at++;
+	return true;
+}
+
+static void
+add(uint64 *set, int value)
+{
+	*set |= UINT64CONST(1) << value;
+}
+
+static int
+parse_number(Parser *parser, const char *what, int least, int most)
+{
+	int length = (int) strspn(parser->at, "0123456789");
+	long number;
+
+	if (length == 0)
+		fail_unexpected(parser);
+	number = strtol(parser->at, NULL, 10);
+	if (number < least || number > most)
+		fail(parser, psprintf("%s%.*s is out of range", what, length, parser->at));
+	parser->at += length;
+	return (int) number;
+}
+
+static int
+parse_value(Parser *parser)
+{
+	const FieldRules *rules = parser->rules;
+	int length = (int) strspn(parser->at, LETTERS);
+	int name_length = length;
+
+	if (length == 0 || rules->value_names == NULL)
+		return parse_number(parser, "", rules->least, rules->most);
+
+	/* As in "FRIL".  No start of a day's name ends in that letter. */
+	if (parser->field == FIELD_WEEKDAY && pg_ascii_toupper(parser->at[length - 1]) == 'L')
+		name_length--;
+	for (int i = 0; name_length >= MIN_NAME_LENGTH && rules->value_names[i] != NULL; i++)
+		if (pg_strncasecmp(parser->at, rules->value_names[i], name_length) == 0)
+		{
+			parser->at += name_length;
+			return rules->least + i;
+		}
+	fail(parser, psprintf("\"%.*s\" is not a known name", length, parser->at));
+}
+
+/* Reads the step, if there is one, and adds the values. */
+static void
+finish_range(Parser *parser, int first, int last)
+{
+	int step = take(parser, '/') ? parse_number(parser, "step ", 1, MAX_NUMBER) : 1;
+
+	if (step > parser->rules->most - parser->rules->least + 1)
+		parser->result->overstepped = parser->rules->name;
+	for (int value = first; value <= last; value += step)
+		add(&parser->result->sets.values[parser->field],
+			parser->field == FIELD_WEEKDAY ? value % DAYS_IN_WEEK : value);
+}
+
+static int
+parse_range_end(Parser *parser, int first)
+{
+	int last = parse_value(parser);
+
+	if (parser->field == FIELD_WEEKDAY && last == 0 && first > 0)
+		return SUNDAY_AT_END;
+	if (last < first)
+		fail_with_hint(parser, "the range runs backward",
+					   psprintf("To wrap around, write two ranges: %d-%d,%d-%d.", first,
+								parser->rules->most, parser->rules->least, last));
+	return last;
+}
+
+/* What follows an "L" in the day of the month. */
+static void
+parse_last_day(Parser *parser)
+{
+	CronSets *sets = &parser->result->sets;
+
+	if (take(parser, 'W'))
+		add(&sets->nearest_workdays, 0);
+	else
+		add(&sets->days_before_last,
+			take(parser, '-') ? parse_number(parser, "offset ", 0, parser->rules->most - 1) : 0);
+}
+
+/* What follows a value. */
+static void
+parse_after_value(Parser *parser, int value)
+{
+	CronSets *sets = &parser->result->sets;
+
+	if (parser->field == FIELD_DAY && take(parser, 'W'))
+		add(&sets->nearest_workdays, value);
+	else if (parser->field == FIELD_WEEKDAY && take(parser, 'L'))
+		add(&sets->last_weekdays, value % DAYS_IN_WEEK);
+	else if (parser->field == FIELD_WEEKDAY && take(parser, '#'))
+		add(&sets->nth_weekdays[parse_number(parser, "#", 1, MAX_WEEKS_IN_MONTH) - 1],
+			value % DAYS_IN_WEEK);
+	else if (take(parser, '-'))
+		finish_range(parser, value, parse_range_end(parser, value));
+	else
+		finish_range(parser, value, *parser->at == '/' ? parser->rules->most : value);
+}
+
+static void
+parse_item(Parser *parser)
+{
+	bool is_a_day = parser->field == FIELD_DAY || parser->field == FIELD_WEEKDAY;
+
+	if (take(parser, '*') || (is_a_day && take(parser, '?')))
+		finish_range(parser, parser->rules->least, parser->rules->most);
+	else if (parser->field == FIELD_DAY && take(parser, 'L'))
+		parse_last_day(parser);
+	else
+		parse_after_value(parser, parse_value(parser));
+}
+
+static Parser
+start_field(CronFields *result, Field field, const char *text)
+{
+	return (Parser){result, field, &field_rules[field], text, text};
+}
+
+static void
+parse_field(CronFields *result, Field field, const char *text)
+{
+	Parser parser = start_field(result, field, text);
+
+	do
+		parse_item(&parser);
+	while (take(&parser, ','));
+	if (*parser.at != '\0')
+		fail_unexpected(&parser);
+}
+
+/* Gives how many words there are, and copies of the first FIELD_COUNT. */
+static int
+split(const char *expression, const char **words)
+{
+	int count = 0;
+
+	for (const char *at = expression; *(at += strspn(at, CRON_SPACES)) != '\0'; count++)
+	{
+		size_t length = strcspn(at, CRON_SPACES);
+
+		if (count < FIELD_COUNT)
+			words[count] = pnstrdup(at, length);
+		at += length;
+	}
+	return count;
+}
+
+static const char *
+expand_shorthand(const char *expression, const char *word, int count)
+{
+	for (size_t i = 0; count == 1 && i < lengthof(shorthands); i++)
+		if (pg_strcasecmp(word, shorthands[i][0]) == 0)
+			return shorthands[i][1];
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("cron expression \"%s\" is not a known shorthand", expression),
+			errhint("Use @hourly, @daily, @weekly, @monthly or @yearly alone, or @every with an "
+					"interval."));
+}
+
+/* Text that is pasted from a page can hold spaces, dashes and stars that only look right. */
+static void
+check_characters(const char *expression)
+{
+	for (const char *at = expression; *at != '\0'; at++)
+		if (IS_HIGHBIT_SET(*at))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("cron expression has a character that is not ASCII after \"%.*s\"",
+						   (int) (at - expression), expression),
+					errhint("Type it anew, with plain spaces and hyphens, and English names."));
+	if (strchr(expression, '=') != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("cron expression \"%s\" sets a variable", expression),
+				errhint("Give the fields alone, and the time zone in the argument timezone."));
+}
+
+static void
+check_count(const char *expression, int count)
+{
+	if (count != FIELD_COUNT - 1 && count != FIELD_COUNT)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("cron expression \"%s\" has %d field%s, not five or six", expression, count,
+				   count == 1 ? "" : "s"),
+			errhint("Give the minute, hour, day of month, month and day of week, with spaces "
+					"between them. The second may come first. There is no field for the year."));
+}
+
+static bool
+starts_with_star(const char *text)
+{
+	return text[0] == '*' || text[0] == '?';
+}
+
+void
+fields_parse(const char *expression, CronFields *fields)
+{
+	const char *words[FIELD_COUNT + 1] = {"0"};
+	const char **texts;
+	int count;
+
+	check_characters(expression);
+	count = split(expression, words + 1);
+	if (count > 0 && words[1][0] == '@')
+		count = split(expand_shorthand(expression, words[1], count), words + 1);
+	check_count(expression, count);
+	texts = count == FIELD_COUNT ? words + 1 : words;
+
+	*fields = (CronFields){.either_day = !starts_with_star(texts[FIELD_DAY]) &&
+										 !starts_with_star(texts[FIELD_WEEKDAY]),
+						   .is_fixed_time = !starts_with_star(texts[FIELD_MINUTE]) &&
+											!starts_with_star(texts[FIELD_HOUR])};
+	for (int field = 0; field < FIELD_COUNT; field++)
+		parse_field(fields, field, texts[field]);
+
+	if (!fields_have_a_day(fields))
+	{
+		Parser parser = start_field(fields, FIELD_DAY, texts[FIELD_DAY]);
+
+		fail_with_hint(&parser,
+					   psprintf("no such day ever comes with month \"%s\" and day-of-week \"%s\"",
+								texts[FIELD_MONTH], texts[FIELD_WEEKDAY]),
+					   "Use a day that the month has. L is the last day of any month.");
+	}
+}
+
+bool
+fields_are_equal(const CronFields *a, const CronFields *b)
+{
+	return memcmp(&a->sets, &b->sets, sizeof(CronSets)) == 0 && a->either_day == b->either_day &&
+		   a->is_fixed_time == b->is_fixed_time;
+}
