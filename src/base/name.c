@@ -10,6 +10,7 @@
 #include "base/digest.h"
 #include "base/errors.h"
 #include "base/name.h"
+#include "base/name_slip.h"
 #include "base/pattern.h"
 #include "base/random.h"
 
@@ -19,6 +20,36 @@
 #define DEAD_LETTER_SUFFIX ".DLQ"
 #define SUFFIX_BYTES ((int) sizeof(DEAD_LETTER_SUFFIX) - 1)
 #define CHANNEL_PREFIX "jmsq_"
+
+/* What shows as nothing, and is neither a control character nor white space. */
+typedef struct Invisible
+{
+	pg_wchar first;
+	pg_wchar last;
+	bool is_modifier; /* it chooses the look of an emoji or ideograph before it */
+} Invisible;
+
+static const Invisible invisibles[] = {
+	{0x00AD, 0x00AD, false},   /* soft hyphen */
+	{0x034F, 0x034F, false},   /* grapheme joiner */
+	{0x061C, 0x061C, false},   /* Arabic letter mark */
+	{0x115F, 0x1160, false},   /* Hangul fillers */
+	{0x17B4, 0x17B5, false},   /* Khmer inherent vowels */
+	{0x180B, 0x180D, true},	   /* Mongolian variation selectors */
+	{0x180E, 0x180F, false},   /* Mongolian vowel separator */
+	{0x200B, 0x200F, false},   /* zero-width space, joiners and direction marks */
+	{0x202A, 0x202E, false},   /* direction embeddings */
+	{0x2060, 0x206F, false},   /* word joiner, invisible operators and direction isolates */
+	{0x2800, 0x2800, false},   /* blank Braille cell */
+	{0x3164, 0x3164, false},   /* Hangul filler */
+	{0xFE00, 0xFE0F, true},	   /* variation selectors */
+	{0xFEFF, 0xFEFF, false},   /* byte order mark */
+	{0xFFA0, 0xFFA0, false},   /* half-width Hangul filler */
+	{0xFFF0, 0xFFFB, false},   /* annotation marks */
+	{0x1BCA0, 0x1BCA3, false}, /* shorthand controls */
+	{0x1D173, 0x1D17A, false}, /* musical controls */
+	{0xE0000, 0xE0FFF, true},  /* tags, and more variation selectors */
+};
 
 /* The character's Unicode code point, or a letter's if the encoding does not tell. */
 static pg_wchar
@@ -35,6 +66,62 @@ static bool
 is_control(pg_wchar c)
 {
 	return c < 0x20 || (c >= 0x7F && c <= 0x9F);
+}
+
+int
+name_find_control(const char *text, int length)
+{
+	int encoding = GetDatabaseEncoding();
+
+	for (const char *at = text; at < text + length;
+		 at += IS_HIGHBIT_SET(*at) ? pg_encoding_mblen(encoding, at) : 1)
+		if (is_control(code_point(at)))
+			return (int) code_point(at);
+	return -1;
+}
+
+static const Invisible *
+find_invisible(pg_wchar c)
+{
+	for (size_t i = 0; i < lengthof(invisibles) && invisibles[i].first <= c; i++)
+		if (c <= invisibles[i].last)
+			return &invisibles[i];
+	return NULL;
+}
+
+/* Is the last character invisible, and no part of a visible one? */
+static bool
+ends_invisibly(const pg_wchar *codes, int count)
+{
+	int at = count - 1;
+	const Invisible *invisible = find_invisible(codes[at]);
+
+	if (invisible == NULL)
+		return false;
+	while (invisible != NULL && invisible->is_modifier && at > 0)
+		invisible = find_invisible(codes[--at]);
+	return invisible != NULL || codes[at] < 0x80;
+}
+
+int
+name_invisible_edge(const char *name)
+{
+	int encoding = GetDatabaseEncoding();
+	int length = (int) strlen(name);
+	pg_wchar codes[MAX_DERIVED_NAME_BYTES + 1];
+	int count;
+
+	/* Such a database takes bytes as they come, and they mostly come as UTF-8. */
+	if (encoding == PG_SQL_ASCII && pg_encoding_verifymbstr(PG_UTF8, name, length) == length)
+		encoding = PG_UTF8;
+	if ((encoding != PG_UTF8 && encoding != PG_LATIN1) || length == 0 ||
+		length > MAX_DERIVED_NAME_BYTES)
+		return 0;
+
+	count = pg_encoding_mb2wchar_with_len(encoding, name, codes, length);
+	if (find_invisible(codes[0]) != NULL)
+		return (int) codes[0];
+	return ends_invisibly(codes, count) ? (int) codes[count - 1] : 0;
 }
 
 static bool
@@ -112,7 +199,21 @@ name_check_pattern(const char *pattern)
 	if (!pattern_is_valid(pattern))
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
 				errmsg("pattern \"%s\" has a wildcard inside a word", pattern),
-				errhint("\"*\" and \"#\" stand alone between dots, as in \"orders.*.paid\"."));
+				errhint("\"*\" and \"#\" stand alone between dots, as in \"orders.*.paid\".%s",
+						strchr(pattern, '/') != NULL ? " A slash does not split words." : ""));
+}
+
+void
+name_check_new(const char *name)
+{
+	int invisible = name_invisible_edge(name);
+
+	if (invisible != 0)
+		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
+				errmsg("name \"%s\" begins or ends with the invisible character U+%04X", name,
+					   invisible),
+				errhint(NAME_HINT_INVISIBLE));
+	name_slip_warn(name);
 }
 
 QueueKey

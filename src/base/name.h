@@ -7,9 +7,21 @@
 
 #include "base/position.h"
 
+#define NAME_HINT_INVISIBLE                                                                        \
+	"Type the name again; text pasted from a file or a page is the usual cause."
+
 /* These raise JQ001, with the cause. */
 extern void name_check(const char *name);
 extern void name_check_pattern(const char *pattern);
+
+/* For a name that is about to be created.  It also warns of slips. */
+extern void name_check_new(const char *name);
+
+/* The code point of an invisible first or last character, or 0. */
+extern int name_invisible_edge(const char *name);
+
+/* The code point of the first control character, or -1. */
+extern int name_find_control(const char *text, int length);
 
 extern QueueKey name_key(const char *name);
 extern char *name_channel(const char *name);

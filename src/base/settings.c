@@ -6,12 +6,15 @@
 
 #include <limits.h>
 
+#include "access/parallel.h"
 #include "utils/guc.h"
 
 #include "base/position.h"
 #include "base/settings.h"
 
 #define MEGABYTE (1024 * 1024)
+#define UNKNOWN_MODE (-1)
+#define HINT_MODES "Use auto, transacted, client or dups_ok."
 
 Settings settings = {
 	.default_ack_mode = ACK_AUTO,
@@ -35,8 +38,52 @@ static const struct config_enum_entry ack_modes[] = {{"auto", ACK_AUTO, false},
 													 {"client_acknowledge", ACK_CLIENT, true},
 													 {NULL, 0, false}};
 
+/*
+ * A string, and no enum, so that it can hold a mode that is not known.  The server takes any value
+ * for a parameter until its library is loaded.  If the value were refused then, the server would
+ * put the default in its place, and a consumer that had asked for "clint" would run in auto mode.
+ * So a value that nobody can be asked to correct is kept, and fails each receive that relies on it.
+ */
+static char *default_ack_mode_text;
+static bool is_loading = false;
+
 /* A string, because the server's integer parameters would stop at 24 days. */
 static char *default_ttl_text;
+
+static int
+find_ack_mode(const char *keyword)
+{
+	for (const struct config_enum_entry *mode = ack_modes; mode->name != NULL; mode++)
+		if (pg_strcasecmp(keyword, mode->name) == 0)
+			return mode->val;
+	return UNKNOWN_MODE;
+}
+
+static bool
+check_default_ack_mode(char **value, void **extra, GucSource source)
+{
+	bool is_stored = source >= PGC_S_GLOBAL && source <= PGC_S_DATABASE_USER; /* by ALTER ... SET */
+
+	if (find_ack_mode(*value) != UNKNOWN_MODE || is_loading || is_stored ||
+		InitializingParallelWorker)
+		return true;
+	GUC_check_errhint(HINT_MODES);
+	return false;
+}
+
+static void
+assign_default_ack_mode(const char *value, void *extra)
+{
+	settings.default_ack_mode = find_ack_mode(value);
+}
+
+/* ack_modes starts with the short names, in the order of AckMode. */
+static const char *
+show_default_ack_mode(void)
+{
+	return settings.default_ack_mode == UNKNOWN_MODE ? default_ack_mode_text
+													 : ack_modes[settings.default_ack_mode].name;
+}
 
 static bool
 check_default_ttl(char **value, void **extra, GucSource source)
@@ -76,9 +123,12 @@ define_int(const char *name, const char *description, int *variable, int min, in
 void
 settings_define(void)
 {
-	DefineCustomEnumVariable(
+	is_loading = true;
+	DefineCustomStringVariable(
 		"jmsq.default_ack_mode", "Sets the acknowledgement mode of a receive that names none.",
-		NULL, &settings.default_ack_mode, ACK_AUTO, ack_modes, PGC_USERSET, 0, NULL, NULL, NULL);
+		HINT_MODES, &default_ack_mode_text, "auto", PGC_USERSET, 0, check_default_ack_mode,
+		assign_default_ack_mode, show_default_ack_mode);
+	is_loading = false;
 	define_int("jmsq.default_priority", "Sets the priority of a send that names none.",
 			   &settings.default_priority, 0, MAX_PRIORITY, PGC_USERSET, 0);
 	DefineCustomStringVariable("jmsq.default_ttl_ms",
@@ -106,13 +156,23 @@ settings_define(void)
 }
 
 AckMode
+settings_default_ack_mode(void)
+{
+	if (settings.default_ack_mode == UNKNOWN_MODE)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("jmsq.default_ack_mode \"%s\" is not known", default_ack_mode_text),
+				errdetail("It was set before jmsq was loaded, so it could not be checked then."),
+				errhint(HINT_MODES));
+	return (AckMode) settings.default_ack_mode;
+}
+
+AckMode
 settings_parse_ack_mode(const char *keyword)
 {
-	for (const struct config_enum_entry *mode = ack_modes; mode->name != NULL; mode++)
-		if (pg_strcasecmp(keyword, mode->name) == 0)
-			return (AckMode) mode->val;
+	int mode = find_ack_mode(keyword);
 
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("ack_mode \"%s\" is not known", keyword),
-			errhint("Use auto, transacted, client or dups_ok."));
+	if (mode == UNKNOWN_MODE)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("ack_mode \"%s\" is not known", keyword), errhint(HINT_MODES));
+	return (AckMode) mode;
 }

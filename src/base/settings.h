@@ -15,7 +15,7 @@ typedef enum AckMode
 
 typedef struct Settings
 {
-	int default_ack_mode; /* an AckMode */
+	int default_ack_mode; /* an AckMode, or -1; see settings_default_ack_mode() */
 	int default_priority;
 	int64 default_ttl_ms;
 	bool default_persistent;
@@ -30,6 +30,9 @@ typedef struct Settings
 extern Settings settings;
 
 extern void settings_define(void);
+
+/* These raise 22023 for a mode that is not known. */
+extern AckMode settings_default_ack_mode(void);
 extern AckMode settings_parse_ack_mode(const char *keyword);
 
 #endif

@@ -11,6 +11,8 @@
 #include "base/compat.h"
 #include "base/digest.h"
 #include "base/duration.h"
+#include "base/errors.h"
+#include "base/slip.h"
 #include "message/filter.h"
 #include "message/properties.h"
 
@@ -19,6 +21,16 @@
 #define ONE_OFF_USES 4
 #define ANY_ID (-1)
 #define UNIX_EPOCH_MS ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY * 1000)
+
+/* A name such as "priority", which is a slip unless senders use it for a property. */
+typedef struct Suspect
+{
+	const SelectorSlip *slip;
+	QueueKey found_in; /* the queue where a message last had the property, or 0 */
+	bool is_missed;	   /* a message of this pass lacked it, and none had it */
+	bool is_reported;
+	struct Suspect *next;
+} Suspect;
 
 struct Filter
 {
@@ -29,6 +41,8 @@ struct Filter
 	int64 uses;
 	const SelectorString *correlation_id;
 	int64 message_id; /* or ANY_ID */
+	Suspect *suspects;
+	bool is_watching; /* the suspects, for the caller who gave the selector */
 };
 
 /* A message under evaluation. */
@@ -68,6 +82,22 @@ required_id(const Selector *selector)
 	return value == NULL ? ANY_ID : selector_read_message_id(*value);
 }
 
+static Suspect *
+list_suspects(const Selector *selector)
+{
+	Suspect *first = NULL;
+	Suspect **tail = &first;
+
+	for (const SelectorSlip *slip = selector_slips(selector); slip != NULL; slip = slip->next)
+		if (slip->unless.length > 0)
+		{
+			*tail = palloc0(sizeof(Suspect));
+			(*tail)->slip = slip;
+			tail = &(*tail)->next;
+		}
+	return first;
+}
+
 /* What a failed parse leaves behind counts towards the limit, like the rest. */
 static Filter *
 add_filter(int64 tag, const char *source, int length)
@@ -80,6 +110,7 @@ add_filter(int64 tag, const char *source, int length)
 	parsed.is_stable = !selector_uses_field(parsed.selector, SELECTOR_JMSX_DELIVERY_COUNT);
 	parsed.correlation_id = selector_required_value(parsed.selector, SELECTOR_JMS_CORRELATION_ID);
 	parsed.message_id = required_id(parsed.selector);
+	parsed.suspects = list_suspects(parsed.selector);
 	MemoryContextSwitchTo(caller);
 
 	filter = hash_search(filters, &tag, HASH_ENTER, NULL);
@@ -87,8 +118,8 @@ add_filter(int64 tag, const char *source, int length)
 	return filter;
 }
 
-const Filter *
-filter_compile(const char *source)
+static Filter *
+find_filter(const char *source)
 {
 	int length;
 	int64 tag;
@@ -105,7 +136,46 @@ filter_compile(const char *source)
 	if (filter == NULL || strcmp(filter->source, source) != 0)
 		filter = add_filter(tag, source, length);
 	filter->uses++;
+	filter->is_watching = false;
 	return filter->selector == NULL ? NULL : filter;
+}
+
+const Filter *
+filter_compile(const char *source)
+{
+	return find_filter(source);
+}
+
+const Filter *
+filter_accept(const char *source)
+{
+	Filter *filter = find_filter(source);
+
+	if (filter == NULL)
+		return NULL;
+	for (const SelectorSlip *slip = selector_slips(filter->selector); slip != NULL;
+		 slip = slip->next)
+		if (slip->unless.length == 0)
+			slip_warn(slip->problem, slip->remedy);
+	for (Suspect *suspect = filter->suspects; suspect != NULL; suspect = suspect->next)
+	{
+		suspect->is_missed = false;
+		filter->is_watching |= !suspect->is_reported;
+	}
+	return filter;
+}
+
+static Selector *
+parse(const char *source)
+{
+	return source == NULL ? NULL : selector_parse(source, (int) strlen(source));
+}
+
+/* The cache is left alone, since it can give only one filter at a time. */
+bool
+filter_is_same(const char *a, const char *b)
+{
+	return (a != NULL && b != NULL && strcmp(a, b) == 0) || selector_equal(parse(a), parse(b));
 }
 
 static SelectorValue
@@ -117,6 +187,20 @@ text_value(text *value)
 	return property_string(VARDATA_ANY(value), (int) VARSIZE_ANY_EXHDR(value));
 }
 
+static Jsonb *
+properties_of(Subject *subject)
+{
+	if (subject->properties == NULL && subject->message->properties != NULL)
+		subject->properties = (Jsonb *) pg_detoast_datum(subject->message->properties);
+	return subject->properties;
+}
+
+static bool
+has_property(void *subject, SelectorString name)
+{
+	return properties_has(properties_of(subject), name);
+}
+
 static SelectorValue
 look_up(void *argument, SelectorField field, SelectorString name)
 {
@@ -126,9 +210,7 @@ look_up(void *argument, SelectorField field, SelectorString name)
 	switch (field)
 	{
 		case SELECTOR_PROPERTY:
-			if (subject->properties == NULL && message->properties != NULL)
-				subject->properties = (Jsonb *) pg_detoast_datum(message->properties);
-			return properties_get(subject->properties, name);
+			return properties_get(properties_of(subject), name);
 		case SELECTOR_JMS_PRIORITY:
 			return property_integer(MAX_PRIORITY - message->position.rank);
 		case SELECTOR_JMS_TIMESTAMP:
@@ -159,6 +241,53 @@ look_up(void *argument, SelectorField field, SelectorString name)
 	pg_unreachable();
 }
 
+/* One message with the property clears the name for its queue, and ends the looking there. */
+static void
+watch(const Filter *filter, Subject *subject)
+{
+	QueueKey queue = subject->message->queue;
+
+	for (Suspect *suspect = filter->suspects; suspect != NULL; suspect = suspect->next)
+	{
+		if (suspect->found_in == queue)
+			continue;
+		suspect->is_missed = !has_property(subject, suspect->slip->unless);
+		if (!suspect->is_missed)
+			suspect->found_in = queue;
+	}
+}
+
+void
+filter_end_pass(const Filter *filter)
+{
+	if (filter == NULL || !filter->is_watching)
+		return;
+	for (Suspect *suspect = filter->suspects; suspect != NULL; suspect = suspect->next)
+		if (suspect->is_missed && !suspect->is_reported)
+		{
+			suspect->is_reported = true;
+			slip_warn(suspect->slip->problem, suspect->slip->remedy);
+		}
+}
+
+void
+filter_check_deletion(const Filter *filter, const MessageRow *row)
+{
+	Message message;
+	Subject subject = {&message, NULL};
+	const SelectorSlip *slip;
+
+	if (filter == NULL || selector_slips(filter->selector) == NULL)
+		return;
+	message_read(row, &message);
+	slip = selector_blame(filter->selector, look_up, has_property, &subject);
+	if (slip != NULL)
+		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_SELECTOR), errmsg("%s", slip->problem),
+				errdetail("That would delete message %lld, so nothing was deleted.",
+						  (long long) message.position.id),
+				errhint("%s", slip->remedy));
+}
+
 bool
 filter_matches(const Filter *filter, const Message *message)
 {
@@ -169,6 +298,8 @@ filter_matches(const Filter *filter, const Message *message)
 	if (filter == NULL)
 		return true;
 	caller = MemoryContextSwitchTo(scratch_context);
+	if (unlikely(filter->is_watching))
+		watch(filter, &subject);
 	matches = selector_matches(filter->selector, look_up, &subject);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(scratch_context);

@@ -13,6 +13,19 @@ typedef struct Filter Filter;
 /* Gives NULL for NULL or blank text.  The result is good until the next call. */
 extern const Filter *filter_compile(const char *source);
 
+/* The same for a selector that the caller has just given, as against a stored one.  It warns. */
+extern const Filter *filter_accept(const char *source);
+
+/* After a pass over a queue: warns of a name that looks like a header's, and that no message had.
+ */
+extern void filter_end_pass(const Filter *filter);
+
+/* For a row that matches and is to be deleted: raises JQ002 if it matches through a slip. */
+extern void filter_check_deletion(const Filter *filter, const MessageRow *row);
+
+/* Do two selectors differ only in how they are written?  Either may be NULL. */
+extern bool filter_is_same(const char *a, const char *b);
+
 extern bool filter_matches(const Filter *filter, const Message *message);
 extern bool filter_matches_row(const Filter *filter, const MessageRow *row);
 

@@ -10,11 +10,13 @@
 
 #include "base/compat.h"
 #include "base/errors.h"
+#include "base/name.h"
 #include "message/properties.h"
 
 /* jsonb is never this many times larger than its text. */
 #define MAX_BINARY_OVERHEAD 8
 
+#define MAX_NAME_BYTES 200
 #define QUOTED_NAME_BYTES 100
 
 /* Where a sender should put what it gave as a property with a header's name. */
@@ -64,16 +66,33 @@ refuse_reserved_name(const char *name)
 									   "argument. Use another name, or the prefix JMS_."));
 }
 
+/* An identifier may be of any length, since release 1.0 set no limit. */
+static void
+check_name(const JsonbValue *key)
+{
+	const char *name = key->val.string.val;
+	int length = key->val.string.len;
+	int control;
+
+	if (selector_is_reserved((SelectorString){name, length}))
+		refuse_reserved_name(quotable(key));
+	if (length == 0)
+		ereport(ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT), errmsg("property name is empty"),
+				errhint("Use 1 to %d bytes.", MAX_NAME_BYTES));
+	if (length > MAX_NAME_BYTES && !selector_is_identifier(name, length))
+		ereport(ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT),
+				errmsg("property name \"%s...\" is too long: %d bytes", quotable(key), length),
+				errhint("Use 1 to %d bytes.", MAX_NAME_BYTES));
+	if ((control = name_find_control(name, length)) >= 0)
+		ereport(ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT),
+				errmsg("property name contains the control character U+%04X", control),
+				errhint("Remove it; a line break left over from a file is the usual cause."));
+}
+
 static void
 check_property(const JsonbValue *key, const JsonbValue *value)
 {
-	if (starts_with(key, "JMS") && !starts_with(key, "JMS_") && !starts_with(key, "JMSX_"))
-		refuse_reserved_name(quotable(key));
-	if (!selector_is_identifier(key->val.string.val, key->val.string.len))
-		ereport(
-			ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT),
-			errmsg("property name \"%s\" is not a selector identifier", quotable(key)),
-			errhint("Use letters, digits, _ and $, with no digit first, and no selector keyword."));
+	check_name(key);
 	if (!IsAJsonbScalar(value))
 		ereport(
 			ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT),
@@ -95,8 +114,8 @@ check_size(Jsonb *properties)
 				errhint("Put large values in the body."));
 }
 
-static bool
-next_pair(JsonbIterator **iterator, JsonbValue *key, JsonbValue *value)
+bool
+properties_next(JsonbIterator **iterator, JsonbValue *key, JsonbValue *value)
 {
 	JsonbIteratorToken token;
 
@@ -121,7 +140,7 @@ properties_accept(Jsonb *given)
 				errmsg("properties are not a JSON object"),
 				errhint("Use a flat object, such as {\"region\": \"eu\", \"attempt\": 1}."));
 	check_size(given);
-	while (next_pair(&iterator, &key, &value))
+	while (properties_next(&iterator, &key, &value))
 	{
 		check_property(&key, &value);
 		has_own |= starts_with(&key, PROPERTY_PREFIX);
@@ -144,7 +163,7 @@ begin_copy(JsonbParseState **state, struct varlena *stored, bool with_own)
 	if (stored == NULL)
 		return 0;
 	iterator = JsonbIteratorInit(&((Jsonb *) pg_detoast_datum(stored))->root);
-	while (next_pair(&iterator, &key, &value))
+	while (properties_next(&iterator, &key, &value))
 		if (with_own || !starts_with(&key, PROPERTY_PREFIX))
 		{
 			pushJsonbValue(state, WJB_KEY, &key);
@@ -207,6 +226,15 @@ number_value(Numeric number)
 	if (errno == 0 && *end == '\0')
 		return property_integer(integer);
 	return (SelectorValue){.type = SELECTOR_DOUBLE, .real = strtod(digits, NULL)};
+}
+
+bool
+properties_has(Jsonb *properties, SelectorString name)
+{
+	JsonbValue value;
+
+	return properties != NULL &&
+		   getKeyJsonValueFromContainer(&properties->root, name.data, name.length, &value) != NULL;
 }
 
 SelectorValue

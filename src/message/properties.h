@@ -25,6 +25,10 @@ extern struct varlena *properties_without_own(struct varlena *stored);
 extern struct varlena *properties_with(struct varlena *stored, const char *name,
 									   SelectorValue value);
 
+/* Steps an iterator over properties to the next one.  Gives false at the end. */
+extern bool properties_next(JsonbIterator **iterator, JsonbValue *key, JsonbValue *value);
+
+extern bool properties_has(Jsonb *properties, SelectorString name);
 extern SelectorValue properties_get(Jsonb *properties, SelectorString name);
 extern SelectorValue properties_get_stored(struct varlena *stored, const char *name);
 

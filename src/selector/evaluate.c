@@ -305,10 +305,16 @@ evaluate(const TreeNode *node, const Subject *subject)
 }
 
 bool
-selector_matches(const Selector *selector, SelectorLookup lookup, void *message)
+tree_gives(const TreeNode *node, bool outcome, SelectorLookup lookup, void *message)
 {
 	Subject subject = {lookup, message};
 
+	return is_boolean(evaluate(node, &subject), outcome);
+}
+
+bool
+selector_matches(const Selector *selector, SelectorLookup lookup, void *message)
+{
 	/* A blank selector parses to NULL, and filters nothing out. */
-	return selector == NULL || is_boolean(evaluate(selector->root, &subject), true);
+	return selector == NULL || tree_gives(selector->root, true, lookup, message);
 }

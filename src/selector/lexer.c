@@ -56,10 +56,10 @@ static const Slip slips[] = {
 	{"|", "Use OR. Selectors have no bitwise operators."},
 	{"%", "Selectors have no modulo; write a - a / b * b. A LIKE pattern goes in single quotes."},
 	{"~", "Selectors have no regular expressions. Use LIKE."},
-	{"\"", "Put strings in single quotes. Identifiers are never quoted."},
-	{"`", "Put strings in single quotes. Identifiers are never quoted."},
+	{"\"", "Put strings in single quotes. A name is never quoted this way, but in backticks."},
 	{"[", "Put a list in parentheses, as in color IN ('red', 'blue')."},
-	{".", "An identifier cannot contain a dot. Selectors see flat properties, never the body."},
+	{".", "A name with a dot goes in backticks. Selectors see flat properties, never the body."},
+	{":", "A name with a colon goes in backticks. Selectors take no prefix and no parameters."},
 	{"?", "Selectors have no parameters. Write the value into the selector."},
 	{";", "A selector is one condition, with no semicolon."},
 };
@@ -122,35 +122,59 @@ fail_token(const Lexer *lexer, const char *problem, const char *hint)
 	lexer_fail(lexer, lexer->token.start, psprintf("%s %s", problem, lexer_describe(lexer)), hint);
 }
 
-/* The quote that closes the string whose contents start at "at", or NULL. */
+/* The quote that closes the text whose contents start at "at", or NULL. */
 static const char *
-find_closing_quote(const char *at, const char *end)
+find_closing_quote(const char *at, const char *end, char quote)
 {
-	while ((at = memchr(at, '\'', end - at)) != NULL && starts_with(at, end, "''"))
+	while ((at = memchr(at, quote, end - at)) != NULL && end - at > 1 && at[1] == quote)
 		at += 2;
 	return at;
+}
+
+/* Reads what the token's first character quotes.  Gives false if nothing closes it. */
+static bool
+scan_quoted(Lexer *lexer, TokenKind kind)
+{
+	Token *token = &lexer->token;
+	char quote = *token->start;
+	const char *closing = find_closing_quote(token->start + 1, lexer->end, quote);
+	char *data;
+	int length = 0;
+
+	if (closing == NULL)
+		return false;
+
+	data = palloc(closing - token->start);
+	for (const char *at = token->start + 1; at < closing; at += *at == quote ? 2 : 1)
+		data[length++] = *at;
+	data[length] = '\0';
+
+	token->kind = kind;
+	token->stop = closing + 1;
+	token->value.type = SELECTOR_STRING;
+	token->value.string = (SelectorString){data, length};
+	return true;
 }
 
 static void
 scan_string(Lexer *lexer)
 {
-	Token *token = &lexer->token;
-	const char *closing = find_closing_quote(token->start + 1, lexer->end);
-	char *data;
-	int length = 0;
-
-	if (closing == NULL)
-		lexer_fail(lexer, token->start, "unterminated string",
+	if (!scan_quoted(lexer, TOKEN_STRING))
+		lexer_fail(lexer, lexer->token.start, "unterminated string",
 				   "End it with a single quote. Write a quote inside a string as ''.");
+}
 
-	data = palloc(closing - token->start);
-	for (const char *at = token->start + 1; at < closing; at += *at == '\'' ? 2 : 1)
-		data[length++] = *at;
+static void
+scan_quoted_name(Lexer *lexer)
+{
+	const Token *token = &lexer->token;
 
-	token->kind = TOKEN_STRING;
-	token->stop = closing + 1;
-	token->value.type = SELECTOR_STRING;
-	token->value.string = (SelectorString){data, length};
+	if (!scan_quoted(lexer, TOKEN_IDENTIFIER))
+		lexer_fail(lexer, token->start, "unterminated name",
+				   "End it with a backtick. Write a backtick inside a name as ``.");
+	if (token->value.string.length == 0)
+		lexer_fail(lexer, token->start, "empty name",
+				   "Put a property's name between the backticks. Strings take single quotes.");
 }
 
 static void
@@ -255,6 +279,8 @@ lexer_advance(Lexer *lexer)
 
 	if (*at == '\'')
 		scan_string(lexer);
+	else if (*at == '`')
+		scan_quoted_name(lexer);
 	else if (number_starts_at(at, lexer->end))
 		scan_number(lexer);
 	else if (charset_is_identifier_char(at, lexer->end))

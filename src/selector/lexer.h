@@ -46,7 +46,7 @@ typedef struct Token
 	TokenKind kind;
 	const char *start;	 /* its text, in the source */
 	const char *stop;	 /* one past that */
-	SelectorValue value; /* of a string, which is a copy, or of a number */
+	SelectorValue value; /* of a number, or a copy of a string or a name in backticks */
 	bool needs_minus;	 /* the number is in range only with a minus sign before it */
 } Token;
 

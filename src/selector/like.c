@@ -104,6 +104,24 @@ like_compile(SelectorString source, SelectorString escape)
 	return pattern;
 }
 
+bool
+like_equal(const LikePattern *a, const LikePattern *b)
+{
+	if (a->step_count != b->step_count)
+		return false;
+	for (int i = 0; i < a->step_count; i++)
+	{
+		const LikeStep *x = &a->steps[i];
+		const LikeStep *y = &b->steps[i];
+
+		if (x->skip != y->skip || x->floats != y->floats ||
+			x->literal.length != y->literal.length ||
+			memcmp(x->literal.data, y->literal.data, x->literal.length) != 0)
+			return false;
+	}
+	return true;
+}
+
 /* The place "count" characters on, or NULL if there are not that many. */
 static const char *
 skip_chars(const char *at, const char *end, int count)

@@ -15,4 +15,6 @@ extern LikePattern *like_compile(SelectorString source, SelectorString escape);
 /* Takes time at most proportional to the product of the two lengths, and obeys cancel. */
 extern bool like_matches(const LikePattern *pattern, SelectorString value);
 
+extern bool like_equal(const LikePattern *a, const LikePattern *b);
+
 #endif

@@ -15,6 +15,8 @@
  *	unary     = ("+" | "-") unary | primary
  *	primary   = number | string | TRUE | FALSE | identifier | "(" or ")"
  *
+ * An identifier is a word, or any name in backticks.
+ *
  * It also refuses an operand that has the wrong type whatever the message holds.  An identifier's
  * type is known only at evaluation, so an identifier passes every such check.
  */
@@ -24,6 +26,7 @@
 
 #include "selector/charset.h"
 #include "selector/lexer.h"
+#include "selector/lint.h"
 #include "selector/tree.h"
 
 #define HINT_IS_NULL "Test for a missing value with IS NULL or IS NOT NULL."
@@ -55,21 +58,6 @@ static const char *const static_type_names[] = {
 	[STATIC_CONDITION] = "a condition",
 	[STATIC_NUMBER] = "a number",
 	[STATIC_STRING] = "a string",
-};
-
-static const char *const field_names[] = {
-	[SELECTOR_JMS_PRIORITY] = "JMSPriority",
-	[SELECTOR_JMS_TIMESTAMP] = "JMSTimestamp",
-	[SELECTOR_JMS_MESSAGE_ID] = "JMSMessageID",
-	[SELECTOR_JMS_CORRELATION_ID] = "JMSCorrelationID",
-	[SELECTOR_JMS_TYPE] = "JMSType",
-	[SELECTOR_JMS_DELIVERY_MODE] = "JMSDeliveryMode",
-	[SELECTOR_JMSX_GROUP_ID] = "JMSXGroupID",
-	[SELECTOR_JMSX_GROUP_SEQ] = "JMSXGroupSeq",
-	[SELECTOR_JMSX_DELIVERY_COUNT] = "JMSXDeliveryCount",
-	[SELECTOR_JMSX_USER_ID] = "JMSXUserID",
-	[SELECTOR_JMSX_APP_ID] = "JMSXAppID",
-	[SELECTOR_JMSX_PRODUCER_TXID] = "JMSXProducerTXID",
 };
 
 static TreeNode *parse_or(Parser *parser);
@@ -237,16 +225,17 @@ missing_value_hint(const Parser *parser)
 	if (looking_at(parser, TOKEN_NULL))
 		return HINT_IS_NULL;
 	if (lexer_at_keyword(&parser->lexer))
-		return "A value is missing before this word, which is reserved and cannot name a property.";
+		return "A value is missing before this word, which is reserved. As the name of a property it "
+			   "goes in backticks.";
 	return "A value is an identifier, a number, a string in single quotes, TRUE or FALSE.";
 }
 
 static SelectorField
 resolve_field(SelectorString name)
 {
-	for (size_t i = 0; i < lengthof(field_names); i++)
+	for (size_t i = 0; i < lengthof(tree_field_names); i++)
 	{
-		if (field_names[i] != NULL && strcmp(field_names[i], name.data) == 0)
+		if (tree_field_names[i] != NULL && strcmp(tree_field_names[i], name.data) == 0)
 			return (SelectorField) i;
 	}
 	return SELECTOR_PROPERTY;
@@ -259,7 +248,10 @@ parse_identifier(Parser *parser)
 	TreeNode *node = make_node(parser, TREE_IDENTIFIER);
 	int length = (int) (token->stop - token->start);
 
-	node->identifier.name = (SelectorString){pnstrdup(token->start, length), length};
+	node->identifier.is_quoted = *token->start == '`';
+	node->identifier.name = node->identifier.is_quoted
+								? token->value.string
+								: (SelectorString){pnstrdup(token->start, length), length};
 	node->identifier.field = resolve_field(node->identifier.name);
 	parser->fields |= tree_field_bit(node->identifier.field);
 	lexer_advance(&parser->lexer);
@@ -486,8 +478,8 @@ take_after_identifier(Parser *parser, TokenKind kind, const TreeNode *left, cons
 	if (looking_at(parser, kind) && (left->kind != TREE_IDENTIFIER || *start == '('))
 		lexer_fail(lexer, start,
 				   psprintf("expected an identifier before %s", lexer_describe(lexer)),
-				   "IN, LIKE and IS NULL test a header or property by name. A name holds only "
-				   "letters, digits, _ and $.");
+				   "IN, LIKE and IS NULL test a header or property by name. A bare name holds only "
+				   "letters, digits, _ and $; put any other in backticks.");
 	return take(parser, kind);
 }
 
@@ -600,5 +592,6 @@ selector_parse(const char *source, int length)
 	selector = palloc(sizeof(Selector));
 	selector->root = require_type(&parser, root, STATIC_CONDITION, HINT_CONDITION);
 	selector->fields = parser.fields;
+	lint_selector(selector, (SelectorString){source, length});
 	return selector;
 }

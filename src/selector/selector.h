@@ -60,6 +60,18 @@ typedef struct SelectorValue
 /* Gives the value of one identifier in a message.  Strings must outlive selector_matches(). */
 typedef SelectorValue (*SelectorLookup)(void *message, SelectorField field, SelectorString name);
 
+/* Does the message have a property of this name, even one that is null? */
+typedef bool (*SelectorHas)(void *message, SelectorString name);
+
+/* A part of a selector that is legal, and cannot do what its writer meant. */
+typedef struct SelectorSlip
+{
+	const char *problem;
+	const char *remedy;
+	SelectorString unless; /* if not empty, it is no slip for a message that has this property */
+	struct SelectorSlip *next;
+} SelectorSlip;
+
 typedef struct Selector Selector;
 
 /*
@@ -68,11 +80,24 @@ typedef struct Selector Selector;
  */
 extern Selector *selector_parse(const char *source, int length);
 
-/* Could a selector name a property that is called this? */
+/* Could a selector name a property that is called this, with no backticks? */
 extern bool selector_is_identifier(const char *name, int length);
+
+/* Is it a name that JMS keeps for itself, so that no property has it? */
+extern bool selector_is_reserved(SelectorString name);
 
 /* Is the selector TRUE of the message?  Raises nothing, but obeys cancel. */
 extern bool selector_matches(const Selector *selector, SelectorLookup lookup, void *message);
+
+/* The first of the selector's slips, or NULL. */
+extern const SelectorSlip *selector_slips(const Selector *selector);
+
+/* For a message that matches: a slip without which it might not have, or NULL. */
+extern const SelectorSlip *selector_blame(const Selector *selector, SelectorLookup lookup,
+										  SelectorHas has, void *message);
+
+/* Do the two differ only in how they are written: white space, the case of keywords and so on? */
+extern bool selector_equal(const Selector *a, const Selector *b);
 
 /* Does the selector name this field anywhere? */
 extern bool selector_uses_field(const Selector *selector, SelectorField field);

@@ -8,6 +8,21 @@
 
 #include "selector/tree.h"
 
+const char *const tree_field_names[TREE_FIELD_COUNT] = {
+	[SELECTOR_JMS_PRIORITY] = "JMSPriority",
+	[SELECTOR_JMS_TIMESTAMP] = "JMSTimestamp",
+	[SELECTOR_JMS_MESSAGE_ID] = "JMSMessageID",
+	[SELECTOR_JMS_CORRELATION_ID] = "JMSCorrelationID",
+	[SELECTOR_JMS_TYPE] = "JMSType",
+	[SELECTOR_JMS_DELIVERY_MODE] = "JMSDeliveryMode",
+	[SELECTOR_JMSX_GROUP_ID] = "JMSXGroupID",
+	[SELECTOR_JMSX_GROUP_SEQ] = "JMSXGroupSeq",
+	[SELECTOR_JMSX_DELIVERY_COUNT] = "JMSXDeliveryCount",
+	[SELECTOR_JMSX_USER_ID] = "JMSXUserID",
+	[SELECTOR_JMSX_APP_ID] = "JMSXAppID",
+	[SELECTOR_JMSX_PRODUCER_TXID] = "JMSXProducerTXID",
+};
+
 int
 tree_compare_strings(const void *a, const void *b)
 {
@@ -25,8 +40,8 @@ is_field(const TreeNode *node, SelectorField field)
 	return node->kind == TREE_IDENTIFIER && node->identifier.field == field;
 }
 
-static const SelectorString *
-string_literal(const TreeNode *node)
+const SelectorString *
+tree_string_literal(const TreeNode *node)
 {
 	if (node->kind == TREE_LITERAL && node->literal.type == SELECTOR_STRING)
 		return &node->literal.string;
@@ -51,9 +66,9 @@ required_value(const TreeNode *node, SelectorField field)
 	else if (node->kind == TREE_COMPARISON && node->comparison == TREE_EQUAL)
 	{
 		if (is_field(first, field))
-			return string_literal(first->next);
+			return tree_string_literal(first->next);
 		if (is_field(first->next, field))
-			return string_literal(first);
+			return tree_string_literal(first);
 	}
 	else if (node->kind == TREE_IN && !node->negated && node->in.count == 1 &&
 			 is_field(first, field))
@@ -94,4 +109,69 @@ selector_read_message_id(SelectorString value)
 			return 0;
 	}
 	return id;
+}
+
+static bool
+has_prefix(SelectorString name, const char *prefix)
+{
+	return (size_t) name.length >= strlen(prefix) && memcmp(name.data, prefix, strlen(prefix)) == 0;
+}
+
+bool
+selector_is_reserved(SelectorString name)
+{
+	return has_prefix(name, "JMS") && !has_prefix(name, "JMS_") && !has_prefix(name, "JMSX_");
+}
+
+static bool
+literals_equal(const SelectorValue *a, const SelectorValue *b)
+{
+	if (a->type != b->type)
+		return false;
+	if (a->type == SELECTOR_STRING)
+		return tree_compare_strings(&a->string, &b->string) == 0;
+	if (a->type == SELECTOR_BOOLEAN)
+		return a->boolean == b->boolean;
+	return a->type == SELECTOR_INTEGER ? a->integer == b->integer : a->real == b->real;
+}
+
+/* Of two nodes of one kind, leaving their operands aside. */
+static bool
+contents_equal(const TreeNode *a, const TreeNode *b)
+{
+	switch (a->kind)
+	{
+		case TREE_LITERAL:
+			return literals_equal(&a->literal, &b->literal);
+		case TREE_IDENTIFIER:
+			return tree_compare_strings(&a->identifier.name, &b->identifier.name) == 0;
+		case TREE_COMPARISON:
+			return a->comparison == b->comparison;
+		case TREE_IN:
+			for (int i = 0; i < Min(a->in.count, b->in.count); i++)
+				if (tree_compare_strings(&a->in.items[i], &b->in.items[i]) != 0)
+					return false;
+			return a->in.count == b->in.count;
+		case TREE_LIKE:
+			return like_equal(a->like, b->like);
+		default:
+			return true;
+	}
+}
+
+/* Compares two nodes, and those that follow them. */
+static bool
+lists_equal(const TreeNode *a, const TreeNode *b)
+{
+	for (; a != NULL && b != NULL; a = a->next, b = b->next)
+		if (a->kind != b->kind || a->negated != b->negated || a->joined_by != b->joined_by ||
+			!contents_equal(a, b) || !lists_equal(a->operands, b->operands))
+			return false;
+	return a == NULL && b == NULL;
+}
+
+bool
+selector_equal(const Selector *a, const Selector *b)
+{
+	return a == NULL || b == NULL ? a == b : lists_equal(a->root, b->root);
 }

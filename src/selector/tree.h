@@ -12,6 +12,8 @@
 #include "selector/like.h"
 #include "selector/selector.h"
 
+#define TREE_FIELD_COUNT (SELECTOR_JMSX_PRODUCER_TXID + 1)
+
 typedef enum TreeKind
 {
 	TREE_LITERAL,	 /* no operands */
@@ -55,13 +57,15 @@ typedef struct TreeNode
 	struct TreeNode *next;	   /* the parent's next operand */
 	TreeArithmetic joined_by;  /* in each operand of TREE_ARITHMETIC but the first */
 	bool negated;			   /* NOT BETWEEN, NOT IN, NOT LIKE, IS NOT NULL */
+	SelectorSlip *slip;		   /* or NULL */
 	union
 	{
 		SelectorValue literal;
 		struct
 		{
 			SelectorField field;
-			SelectorString name;
+			SelectorString name; /* NUL-terminated */
+			bool is_quoted;
 		} identifier;
 		TreeComparison comparison;
 		struct
@@ -77,7 +81,11 @@ struct Selector
 {
 	TreeNode *root;
 	uint32 fields; /* a bit for each SelectorField named */
+	SelectorSlip *slips;
 };
+
+/* NULL for SELECTOR_PROPERTY. */
+extern const char *const tree_field_names[TREE_FIELD_COUNT];
 
 static inline uint32
 tree_field_bit(SelectorField field)
@@ -87,5 +95,11 @@ tree_field_bit(SelectorField field)
 
 /* Orders two SelectorStrings for qsort() and bsearch(): by length, then by bytes. */
 extern int tree_compare_strings(const void *a, const void *b);
+
+/* The node's value if it is a string literal, or NULL. */
+extern const SelectorString *tree_string_literal(const TreeNode *node);
+
+/* Does a condition give this outcome for the message?  UNKNOWN is neither. */
+extern bool tree_gives(const TreeNode *node, bool outcome, SelectorLookup lookup, void *message);
 
 #endif

@@ -103,6 +103,39 @@ check_required_value(Message *message)
 	REQUIRE(memcmp(value.string.data, required->data, required->length) == 0);
 }
 
+static bool
+has_property(void *argument, SelectorString name)
+{
+	return (((const Message *) argument)->seed + name.length) % 2 == 0;
+}
+
+/* A warning with half a character in it would be an error on its way to the client. */
+static void
+check_slips(const Selector *selector)
+{
+	for (const SelectorSlip *slip = selector_slips(selector); slip != NULL; slip = slip->next)
+		REQUIRE(shim_is_text(slip->problem) && shim_is_text(slip->remedy));
+}
+
+static void
+check_blame(Message *message)
+{
+	const SelectorSlip *slip = selector_blame(message->selector, lookup, has_property, message);
+
+	REQUIRE(slip == NULL || slip->unless.length == 0 || !has_property(message, slip->unless));
+}
+
+/* White space changes nothing, and a further condition does. */
+static void
+check_equality(const Selector *selector, const char *source)
+{
+	char *padded = psprintf(" %s\n", source);
+	char *longer = psprintf("%s OR a", source);
+
+	REQUIRE(selector_equal(selector, try_parse(padded, (int) strlen(padded))));
+	REQUIRE(!selector_equal(selector, try_parse(longer, (int) strlen(longer))));
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8 *data, size_t size)
 {
@@ -126,10 +159,20 @@ LLVMFuzzerTestOneInput(const uint8 *data, size_t size)
 	message.selector = try_parse(memcpy(source, data, length), (int) length);
 	free(source);
 
+	source = pnstrdup((const char *) data, length);
+	if (message.selector != NULL && shim_is_text(source) && length < SELECTOR_MAX_BYTES / 2)
+	{
+		check_slips(message.selector);
+		check_equality(message.selector, source);
+	}
+
 	for (message.seed = 0; message.selector && message.seed < MESSAGES_PER_INPUT; message.seed++)
 	{
 		if (selector_matches(message.selector, lookup, &message))
+		{
 			check_required_value(&message);
+			check_blame(&message);
+		}
 	}
 	shim_reset();
 	return 0;

@@ -8,6 +8,7 @@
 
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "utils/varlena.h"
 
 #include "shim.h"
 
@@ -42,6 +43,14 @@ char *
 shim_copy(const void *data, size_t size)
 {
 	return memcpy(palloc(size), data, size);
+}
+
+bool
+shim_is_text(const char *string)
+{
+	int length = (int) strlen(string);
+
+	return pg_encoding_verifymbstr(shim_encoding, string, length) == length;
 }
 
 void
@@ -89,6 +98,37 @@ pnstrdup(const char *in, Size len)
 	size_t length = strnlen(in, len);
 
 	return memcpy(palloc0(length + 1), in, length);
+}
+
+char *
+pstrdup(const char *in)
+{
+	return pnstrdup(in, strlen(in));
+}
+
+int
+pg_mbcliplen(const char *mbstr, int len, int limit)
+{
+	int clipped = 0;
+
+	while (clipped < len &&
+		   clipped + pg_encoding_mblen(shim_encoding, mbstr + clipped) <= Min(len, limit))
+		clipped += pg_encoding_mblen(shim_encoding, mbstr + clipped);
+	return clipped;
+}
+
+int
+pg_encoding_mb2wchar_with_len(int encoding, const char *from, pg_wchar *to, int len)
+{
+	return pg_wchar_table[encoding].mb2wchar_with_len((const unsigned char *) from, to, len);
+}
+
+/* It only picks the name that a hint gives, so any measure will do. */
+int
+varstr_levenshtein(const char *source, int slen, const char *target, int tlen, int ins_c, int del_c,
+				   int sub_c, bool trusted)
+{
+	return abs(slen - tlen) + (memcmp(source, target, Min(slen, tlen)) != 0);
 }
 
 bool

@@ -28,6 +28,9 @@ extern void shim_reset(void);
 /* A palloc'd copy with no NUL after it, so that the sanitizer sees a read past its end. */
 extern char *shim_copy(const void *data, size_t size);
 
+/* Is it valid in shim_encoding, as all text in a server is? */
+extern bool shim_is_text(const char *string);
+
 extern _Noreturn void shim_fail(const char *condition, const char *file, int line);
 
 #define REQUIRE(condition) ((condition) ? (void) 0 : shim_fail(#condition, __FILE__, __LINE__))

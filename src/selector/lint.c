@@ -1,0 +1,165 @@
+/*
+ * lint.c
+ *	  Finds the slips in a parsed selector, and tells whether a match rests on one.
+ *
+ * The search is made once, at the end of the parse.  It changes nothing of what the selector means.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "selector/lint.h"
+
+/* The most bytes of a name that a remedy repeats. */
+#define MAX_GUESS_BYTES 200
+
+typedef struct Linter
+{
+	SelectorString source;
+	SelectorSlip **tail; /* where the next slip goes in the list */
+} Linter;
+
+typedef struct Inquiry
+{
+	SelectorLookup lookup;
+	SelectorHas has;
+	void *message;
+} Inquiry;
+
+SelectorSlip *
+lint_make_slip(const char *problem, const char *remedy)
+{
+	SelectorSlip *slip = palloc0(sizeof(SelectorSlip));
+
+	slip->problem = problem;
+	slip->remedy = remedy;
+	return slip;
+}
+
+/* The name that was taken for arithmetic, if it was written as one word. */
+static const char *
+guess_name(const TreeNode *arithmetic, SelectorString source)
+{
+	const char *start = source.data + arithmetic->offset;
+	int length = 0;
+	char *name;
+
+	while (length <= MAX_GUESS_BYTES && arithmetic->offset + length < source.length &&
+		   strchr(" \t\f\r\n=<>()`", start[length]) == NULL)
+		length++;
+	name = pnstrdup(start, length);
+	return length <= MAX_GUESS_BYTES && strpbrk(name, "+-*/") != NULL ? name : NULL;
+}
+
+/* As in "event-type = 'created'". */
+static SelectorSlip *
+lint_arithmetic(const TreeNode *comparison, SelectorString source)
+{
+	const TreeNode *left = comparison->operands;
+	const TreeNode *right = left->next;
+	const TreeNode *number = tree_string_literal(right) != NULL ? left : right;
+	const char *name;
+
+	if ((tree_string_literal(left) == NULL && tree_string_literal(right) == NULL) ||
+		(number->kind != TREE_ARITHMETIC && number->kind != TREE_MINUS &&
+		 number->kind != TREE_PLUS))
+		return NULL;
+
+	name = number->kind == TREE_ARITHMETIC ? guess_name(number, source) : NULL;
+	if (name == NULL)
+		return lint_make_slip("selector compares arithmetic with a string, which is always false",
+							  "Write a number without quotes, and a property name that holds an "
+							  "operator in backticks, as in `event-type`.");
+	return lint_make_slip(
+		psprintf("selector compares the arithmetic %s with a string, which is always false", name),
+		psprintf("If that is a property's name, put it in backticks: `%s`.", name));
+}
+
+static void
+lint_node(Linter *linter, TreeNode *node)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (node->kind == TREE_IDENTIFIER)
+		node->slip = lint_name(node);
+	else
+		node->slip = lint_header_test(node);
+	if (node->slip == NULL && node->kind == TREE_COMPARISON)
+		node->slip = lint_arithmetic(node, linter->source);
+
+	if (node->slip != NULL)
+	{
+		*linter->tail = node->slip;
+		linter->tail = &node->slip->next;
+	}
+	for (TreeNode *operand = node->operands; operand != NULL; operand = operand->next)
+		lint_node(linter, operand);
+}
+
+void
+lint_selector(Selector *selector, SelectorString source)
+{
+	Linter linter = {source, &selector->slips};
+
+	selector->slips = NULL;
+	lint_node(&linter, selector->root);
+}
+
+const SelectorSlip *
+selector_slips(const Selector *selector)
+{
+	return selector == NULL ? NULL : selector->slips;
+}
+
+/* The first slip in an expression that is one for this message. */
+static const SelectorSlip *
+find_slip(const TreeNode *node, const Inquiry *inquiry)
+{
+	const SelectorSlip *slip = node->slip;
+
+	if (slip != NULL && slip->unless.length > 0 && inquiry->has(inquiry->message, slip->unless))
+		slip = NULL;
+	for (const TreeNode *operand = node->operands; slip == NULL && operand != NULL;
+		 operand = operand->next)
+		slip = find_slip(operand, inquiry);
+	return slip;
+}
+
+/* The condition is known to give "outcome".  Gives a slip without which it might not. */
+static const SelectorSlip *
+blame(const TreeNode *node, bool outcome, const Inquiry *inquiry)
+{
+	const SelectorSlip *culprit = NULL;
+	bool one_is_enough = outcome == (node->kind == TREE_OR);
+
+	if (node->kind == TREE_NOT)
+		return blame(node->operands, !outcome, inquiry);
+
+	/* A value that is in the list is there whatever else the list holds. */
+	if (node->kind == TREE_IN && outcome != node->negated)
+		return NULL;
+	if (node->kind != TREE_AND && node->kind != TREE_OR)
+		return find_slip(node, inquiry);
+
+	for (const TreeNode *operand = node->operands; operand != NULL; operand = operand->next)
+	{
+		const SelectorSlip *slip;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!tree_gives(operand, outcome, inquiry->lookup, inquiry->message))
+			continue;
+		slip = blame(operand, outcome, inquiry);
+		if (slip == NULL && one_is_enough)
+			return NULL;
+		if (culprit == NULL)
+			culprit = slip;
+	}
+	return culprit;
+}
+
+const SelectorSlip *
+selector_blame(const Selector *selector, SelectorLookup lookup, SelectorHas has, void *message)
+{
+	Inquiry inquiry = {lookup, has, message};
+
+	return selector_slips(selector) == NULL ? NULL : blame(selector->root, true, &inquiry);
+}
