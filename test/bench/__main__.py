@@ -4,7 +4,8 @@
 and PG* variables that name a scratch database on a server where jmsq is installed. It drops and
 recreates the extension there, and the tables job and subscription.
 
-Exits 1 if a figure misses its target. docs/performance.md has the method.
+Figures go to stderr as they come, and at the end to stdout as Markdown tables. Exits 1 if one
+misses its target. docs/performance.md has the method.
 """
 
 import argparse
@@ -12,9 +13,9 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from . import chart, consumers, counting, latency, space, throughput, wal
-from .figures import Benchmark, Options
-from .workloads import WORKLOADS
+from . import chart, consumers, cost, counting, fairness, latency, report, space, throughput
+from .figures import Benchmark, Figure, Options
+from .workloads import LEASING, RECORDING, WORKLOADS
 
 DEFAULT: dict[str, Benchmark] = {
     **{name: partial(throughput.run, workload) for name, workload in WORKLOADS.items()},
@@ -22,12 +23,17 @@ DEFAULT: dict[str, Benchmark] = {
     "listen": partial(latency.run, latency.LISTENING, 1.5),
     "consumers": consumers.run,
     "stats": counting.run,
-    "wal": wal.run,
+    "cost": cost.run,
+    "fairness": fairness.run,
 }
-ON_REQUEST: dict[str, Benchmark] = {"chart": chart.run, "space": space.run}
+ON_REQUEST: dict[str, Benchmark] = {
+    "chart": chart.run,
+    "space": partial(space.run, LEASING),
+    "space-history": partial(space.run, RECORDING),
+}
 BENCHMARKS = DEFAULT | ON_REQUEST
 
-CHART = Path(__file__).resolve().parents[2] / "docs" / "held-snapshot.svg"
+DOCS = Path(__file__).resolve().parents[2] / "docs"
 
 
 def positive(text: str) -> int:
@@ -43,14 +49,14 @@ def parse_arguments() -> tuple[list[str], Options]:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("--seconds", type=positive, default=5, help="length of one measurement (default: 5)")
+    add("--seconds", type=positive, default=2, help="length of one measurement (default: 2)")
     add("--rounds", type=positive, default=3, help="rounds to take the median of (default: 3)")
     add(
         "--duration",
         type=positive,
         help=f"seconds to run chart (default: {chart.SECONDS} a side) or space ({space.SECONDS})",
     )
-    add("--chart-file", type=Path, default=CHART, help=f"default: docs/{CHART.name}")
+    add("--chart-folder", type=Path, default=DOCS, help="where charts go (default: docs)")
     add(
         "names",
         metavar="WORKLOAD",
@@ -60,18 +66,21 @@ def parse_arguments() -> tuple[list[str], Options]:
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in BENCHMARKS]:
         parser.error(f"no workload is named {unknown[0]}; choose from {', '.join(BENCHMARKS)}")
-    options = Options(args.seconds, args.rounds, args.duration, args.chart_file)
+    options = Options(args.seconds, args.rounds, args.duration, args.chart_folder)
     return args.names or list(DEFAULT), options
 
 
 def main() -> int:
     names, options = parse_arguments()
-    missed = False
-    for name in names:
-        for figure in BENCHMARKS[name](options):
-            print(figure.line(name), flush=True)
-            missed |= figure.missed
-    return int(missed)
+    results: list[tuple[str, Figure]] = []
+    try:
+        for name in names:
+            for figure in BENCHMARKS[name](options):
+                print(figure.line(name), file=sys.stderr, flush=True)
+                results.append((name, figure))
+    finally:
+        print(report.markdown(results))
+    return int(any(figure.missed for _, figure in results))
 
 
 if __name__ == "__main__":

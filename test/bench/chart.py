@@ -28,11 +28,12 @@ def run(options: Options) -> Iterator[Figure]:
         first, last = RATE.format(points[0][1]), RATE.format(points[-1][1])
         yield Figure(f"{first} in the first second, {last} in the last", name)
 
-    options.chart_file.write_text(
+    chart_file = options.chart_folder / "held-snapshot.svg"
+    chart_file.write_text(
         line_chart(
             "Messages sent, leased and acknowledged per second, while a snapshot is held",
             "Age of the snapshot, in seconds",
             lines,
         )
     )
-    yield Figure(f"written to {options.chart_file}")
+    yield Figure(f"written to {chart_file}")

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -41,8 +41,14 @@ def psql(*commands: str) -> None:
         sys.exit("could not set up the workload")
 
 
+def clear() -> None:
+    """Free the disk of what the last workload left."""
+    psql("DROP EXTENSION IF EXISTS jmsq CASCADE;", "DROP TABLE IF EXISTS job, subscription;")
+
+
 def set_up(script: str) -> None:
     """Run the script, and leave neither dead rows nor dirty pages to the measurement."""
+    clear()
     psql(script, "VACUUM ANALYZE;", "CHECKPOINT;")
     time.sleep(0.2)
 
@@ -69,10 +75,12 @@ def _pgbench_command(cycle: str, clients: int, protocol: str) -> Iterator[list[s
         yield ["pgbench", "-n", "-M", protocol, "-c", str(clients), "-f", script.name]
 
 
-def pgbench(cycle: str, clients: int, *options: str, protocol: str = "prepared") -> Result:
-    """Repeat the cycle for as long as the options say."""
+def pgbench(
+    cycle: str, clients: int, *options: str, protocol: str = "prepared", under: Sequence[str] = ()
+) -> Result:
+    """Repeat the cycle for as long as the options say, perhaps under a command such as perf."""
     with _pgbench_command(cycle, clients, protocol) as command:
-        result = subprocess.run([*command, *options], capture_output=True, text=True)
+        result = subprocess.run([*under, *command, *options], capture_output=True, text=True)
     cycles = re.search(r"actually processed: (\d+)", result.stdout)
     rate = re.search(r"^tps = ([\d.]+)", result.stdout, re.MULTILINE)
     if result.returncode or not cycles or not rate:

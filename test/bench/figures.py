@@ -13,16 +13,29 @@ class Options:
     seconds: int
     rounds: int
     duration: int | None
-    chart_file: Path
+    chart_folder: Path
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The cells of a row in a table."""
+
+    unit: str
+    against: str
+    ours: str
+    theirs: str
+    ratio: str
+    target: str
 
 
 @dataclass(frozen=True)
 class Figure:
-    """One line of output. The detail tells apart the figures of one benchmark."""
+    """One result. The detail tells apart the figures of one benchmark."""
 
     text: str
     detail: str = ""
     missed: bool = False
+    comparison: Comparison | None = None
 
     def line(self, name: str) -> str:
         label = f"{name} {self.detail}".rstrip()
@@ -33,7 +46,9 @@ Benchmark = Callable[[Options], Iterator[Figure]]
 
 RATE = "{:,.0f}/s"
 MILLISECONDS = "{:,.2f} ms"
-BYTES = "{:,.0f} bytes"
+BYTES = "{:,.0f} B of WAL"
+BUFFERS = "{:,.1f} buffers"
+INSTRUCTIONS = "{:,.0f} instructions"
 
 
 def compare(
@@ -48,9 +63,11 @@ def compare(
     """The median of each side, and the median of the rounds' ratios beside its target, if any."""
     ratio = median(ours / theirs for ours, theirs in pairs)
     ours, theirs = (unit.format(median(results)) for results in zip(*pairs))
-    text = f"{ours} against {theirs} ({against}): {ratio:.2f}x"
+    target, missed = "", False
     if at_least is not None:
-        return Figure(f"{text}, target {at_least}x", detail, ratio < at_least)
-    if at_most is not None:
-        return Figure(f"{text}, target at most {at_most}x", detail, ratio > at_most)
-    return Figure(text, detail)
+        target, missed = f"{at_least:g}x", ratio < at_least
+    elif at_most is not None:
+        target, missed = f"at most {at_most:g}x", ratio > at_most
+    text = f"{ours} against {theirs} ({against}): {ratio:.2f}x{target and ', target '}{target}"
+    cells = Comparison(unit, against, ours, theirs, f"{ratio:.2f}x", target)
+    return Figure(text, detail, missed, cells)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from .clients import connect, number, pgbench
 from .figures import RATE, Figure, Options
 from .throughput import staged
-from .workloads import CLIENTS, LEASING
+from .workloads import CLIENTS, Side
 
 SECONDS = 600
 SAMPLES = 10
@@ -18,12 +18,12 @@ MEGABYTES = """SELECT sum({}(oid)) / 1024 ^ 2 FROM pg_class
 SIZE_FUNCTIONS = {"tables": "pg_table_size", "indexes": "pg_indexes_size"}
 
 
-def run(options: Options) -> Iterator[Figure]:
+def run(side: Side, options: Options) -> Iterator[Figure]:
     step = max((options.duration or SECONDS) // SAMPLES, 1)
     history: dict[str, list[float]] = {part: [] for part in SIZE_FUNCTIONS}
-    with staged(LEASING), connect() as conn:
+    with staged(side), connect() as conn:
         for sample in range(1, SAMPLES + 1):
-            rate = pgbench(LEASING.cycle, CLIENTS, f"--time={step}").rate
+            rate = pgbench(side.cycle, CLIENTS, f"--time={step}").rate
             for part, function in SIZE_FUNCTIONS.items():
                 history[part].append(number(conn, MEGABYTES.format(function)))
             latest = ", ".join(f"{part} {sizes[-1]:,.1f} MB" for part, sizes in history.items())

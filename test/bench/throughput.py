@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from .clients import idle_connection, pgbench, set_up
-from .figures import RATE, Figure, Options, compare
+from .figures import RATE, Figure, Options, Pair, compare
 from .workloads import Side, Workload
 
 
@@ -18,18 +18,24 @@ def staged(side: Side) -> Iterator[None]:
 
 
 def measure(work: Workload, side: Side, seconds: int) -> float:
+    result = pgbench(side.cycle, work.clients, f"--time={seconds}", protocol=work.protocol)
+    return result.rate * work.messages
+
+
+def measure_rounds(work: Workload, side: Side, seconds: int, rounds: int) -> list[float]:
     with staged(side):
         if side.aging_seconds:
             pgbench(side.cycle, work.clients, f"--time={side.aging_seconds}")
-        result = pgbench(side.cycle, work.clients, f"--time={seconds}", protocol=work.protocol)
-    return result.rate * work.messages
+        return [measure(work, side, seconds) for _ in range(rounds)]
 
 
 def run(work: Workload, options: Options) -> Iterator[Figure]:
     # A figure with no target needs less precision, and the whole run has to stay short.
     seconds = options.seconds if work.target else max(options.seconds // 2, 1)
-    pairs = [
-        (measure(work, work.ours, seconds), measure(work, work.theirs, seconds))
-        for _ in range(options.rounds)
-    ]
+    seconds = min(seconds, work.max_seconds or seconds)
+    at_once = options.rounds if work.is_staged_once else 1
+    pairs: list[Pair] = []
+    while len(pairs) < options.rounds:
+        ours = measure_rounds(work, work.ours, seconds, at_once)
+        pairs += zip(ours, measure_rounds(work, work.theirs, seconds, at_once))
     yield compare(pairs, RATE, work.against, at_least=work.target)

@@ -9,6 +9,10 @@ BACKLOG = 10_000
 HELD_SECONDS = 30
 CLIENTS = 8
 SUBSCRIPTIONS = 10
+TENANTS = 100
+
+# Nothing consumes a fan-out while it is measured, so it must be short to leave room on the disk.
+FAN_OUT_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Workload:
     clients: int = CLIENTS
     messages: int = 1
     protocol: str = "prepared"
+    max_seconds: int | None = None
+    is_staged_once: bool = False  # for all its rounds, because that takes long
 
 
 def bodies(count: int, body: str = BODY) -> str:
@@ -46,7 +52,11 @@ OPEN_JOB = "BEGIN; SELECT id FROM jmsq.receive('q', ack_mode => 'transacted') \\
 
 JMSQ_EMPTY = "DROP EXTENSION IF EXISTS jmsq CASCADE; CREATE EXTENSION jmsq;"
 JMSQ = JMSQ_EMPTY + fill(BACKLOG)
-JMSQ_DEEP = JMSQ + 10 * (fill(100_000) + fill(100_000, ", priority => 9, delay_ms => 86400000"))
+# The checkpoints let the WAL be reused.
+JMSQ_DEEP = JMSQ + 10 * (
+    fill(100_000) + fill(100_000, ", priority => 9, delay_ms => 86400000") + "CHECKPOINT;"
+)
+JMSQ_HISTORY = JMSQ + "SELECT jmsq.configure('q', retention_ms => 60000);"
 JMSQ_SEND = f"SELECT jmsq.send('q', {BODY});\n"
 JMSQ_RECEIVE = "SELECT id, body FROM jmsq.receive('q') \\gset\n"
 JMSQ_VOLATILE = f"""SELECT jmsq.send('v', {BODY}, persistent => false);
@@ -113,9 +123,37 @@ SELECT id, body FROM jmsq.receive('q' || :n) \\gset
     return Side(setup, cycle, channel="jmsq_q1")
 
 
+def with_tenants(is_fair: bool) -> Side:
+    """The lease cycle with the backlog, and each send, spread over the tenants."""
+    tenant = ", properties => jsonb_build_object('tenant', {}::int)"
+    setup = JMSQ_EMPTY + f"""SELECT jmsq.configure('q', tenant_property => '{"tenant" * is_fair}');
+SELECT count(*) FROM generate_series(1, {TENANTS}) n,
+       jmsq.send_batch('q', {bodies(BACKLOG // TENANTS)}{tenant.format("n")});"""
+    send = f"SELECT jmsq.send('q', {BODY}{tenant.format(':n')});\n"
+    return Side(setup, f"\\set n random(1, {TENANTS})\n" + JMSQ_LEASE.replace(JMSQ_SEND, send))
+
+
+def random_body(size: int) -> str:
+    """Text that TOAST cannot compress away."""
+    return "'" + base64.b64encode(random.Random(0).randbytes(size)).decode()[:size] + "'"
+
+
+def fan_out(target: float, messages: int, body: str = BODY) -> Workload:
+    ours, theirs = (
+        (JMSQ_PUBLISH, SQL_PUBLISH) if messages == 1 else (JMSQ_PUBLISH_BATCH, SQL_PUBLISH_BATCH)
+    )
+    return Workload(
+        Side(JMSQ_TOPIC, ours.replace(BODY, body), channel="jmsq_q1"),
+        Side(SQL_TOPIC, theirs.replace(BODY, body)),
+        "SQL fan-out",
+        target,
+        messages=messages,
+        max_seconds=FAN_OUT_SECONDS,
+    )
+
+
 def large_bodies(size: int, backlog: int) -> Workload:
-    """Send and receive, with a body of random text, which TOAST cannot compress away."""
-    body = "'" + base64.b64encode(random.Random(0).randbytes(size)).decode()[:size] + "'"
+    body = random_body(size)
     ours = Side(JMSQ_EMPTY + fill(backlog, body=body), JMSQ_SEND.replace(BODY, body) + JMSQ_RECEIVE)
     theirs = Side(
         SQL_EMPTY + f"INSERT INTO job (body) SELECT {body} FROM generate_series(1, {backlog});",
@@ -128,32 +166,25 @@ AUTO = Side(JMSQ, JMSQ_SEND + JMSQ_RECEIVE)
 SQL_AUTO = Side(SQL, SQL_SEND + SQL_RECEIVE)
 LEASING = Side(JMSQ, JMSQ_LEASE)
 SQL_LEASING = Side(SQL, SQL_LEASE)
+RECORDING = Side(JMSQ_HISTORY, JMSQ_LEASE)
+HELD = Side(JMSQ, JMSQ_LEASE, SNAPSHOT, HELD_SECONDS)
+DEEP = Side(JMSQ_DEEP, JMSQ_LEASE)
 
 WORKLOADS = {
     "send": Workload(Side(JMSQ, JMSQ_SEND), Side(BARE, SQL_SEND), "a bare INSERT", 0.95),
     "auto": Workload(AUTO, SQL_AUTO, "SQL queue", 1.1),
     "lease": Workload(LEASING, SQL_LEASING, "SQL queue", 1.2),
     "batch": Workload(Side(JMSQ, JMSQ_BATCH), Side(SQL, SQL_BATCH), "SQL queue", 3.0, messages=100),
-    "held": Workload(
-        Side(JMSQ, JMSQ_LEASE, SNAPSHOT, HELD_SECONDS), LEASING, "jmsq, no old snapshot", 0.9
-    ),
-    "deep": Workload(Side(JMSQ_DEEP, JMSQ_LEASE), LEASING, "jmsq, short queue", 0.9),
+    "held": Workload(HELD, LEASING, "jmsq, no old snapshot", 0.9, is_staged_once=True),
+    "deep": Workload(DEEP, LEASING, "jmsq, short queue", 0.9, is_staged_once=True),
     "volatile": Workload(Side(JMSQ, JMSQ_VOLATILE), AUTO, "jmsq, persistent", 2.0, clients=1),
     "open": Workload(Side(JMSQ, AUTO.cycle, OPEN_JOB), AUTO, "jmsq, no open job", 0.9),
     "queues": Workload(spread_over(10_000), spread_over(1), "jmsq, one queue", 0.8),
-    "publish-batch": Workload(
-        Side(JMSQ_TOPIC, JMSQ_PUBLISH_BATCH, channel="jmsq_q1"),
-        Side(SQL_TOPIC, SQL_PUBLISH_BATCH),
-        "SQL fan-out",
-        2.0,
-        messages=100,
-    ),
-    "publish": Workload(
-        Side(JMSQ_TOPIC, JMSQ_PUBLISH, channel="jmsq_q1"),
-        Side(SQL_TOPIC, SQL_PUBLISH),
-        "SQL fan-out",
-        None,
-    ),
+    "history": Workload(RECORDING, LEASING, "jmsq, no history", 0.8),
+    "tenants": Workload(with_tenants(True), with_tenants(False), "jmsq, a plain queue", 0.8),
+    "publish-batch": fan_out(2.0, 100),
+    "publish-large": fan_out(4.0, 100, random_body(1500)),
+    "publish": fan_out(1.0, 1),
     "unprepared": Workload(AUTO, SQL_AUTO, "SQL queue", None, protocol="extended"),
     "2kb": large_bodies(2 * 1024, BACKLOG),
     "1mb": large_bodies(1024 * 1024, 100),
