@@ -7,13 +7,13 @@
 
 #include "base/position.h"
 
-/* Both are called in a transaction of the worker, with a snapshot, and only on the 1.1 schema. */
+/*
+ * Both are called in a transaction of the worker, with a snapshot, and only on the 1.1 schema.
+ * Whenever the table may have changed, the first must be called, and then the second.
+ */
 extern bool scheduler_has_schedules(void);
 
-/*
- * Sends a slice of what is due.  Gives the time at which to call it again, or TIME_NEVER.  It must
- * also be called whenever store_generation(STORE_SCHEDULE) has changed.
- */
+/* Sends a slice of what is due.  Gives the time at which to call it again, or TIME_NEVER. */
 extern TimestampTz scheduler_run(void);
 
 #endif
