@@ -1,5 +1,6 @@
 """The background worker moves what is spent, and delivery is right without it."""
 
+import itertools
 import time
 
 from helpers.consumers import PROMPTLY, WORKER, Listener, browse, drain, lease, send, start_waiting
@@ -121,13 +122,24 @@ def test_a_terminated_worker_is_replaced(conn, connect):
 
 
 def test_the_next_worker_moves_what_ran_out_while_nobody_was_connected(cluster, database, connect):
-    with connect() as conn:
-        conn.execute("SELECT jmsq.configure('q', max_deliveries => 1)")
-        send(conn, "a")
-        pid = wait_until(lambda: scalar(conn, WORKER))
-        lease(conn, 1500)
-    with cluster.connect() as elsewhere:
-        wait_until_gone(elsewhere, pid)
+    durations = (1500 * 2**doublings for doublings in itertools.count())
+
+    def lease_for_longer_than_the_worker_stays():
+        with connect() as conn:
+            conn.execute("SELECT jmsq.configure('q', max_deliveries => 1), jmsq.maintain()")
+            drain(conn, "q.DLQ")
+            send(conn, "a")
+            pid = wait_until(lambda: scalar(conn, WORKER))
+            query = "SELECT lease_expires_at FROM jmsq.receive('q', lease_ms => %s)"
+            end = scalar(conn, query, [next(durations)])
+        with cluster.connect() as elsewhere:
+            wait_until_gone(elsewhere, pid)
+            has_left_in_time = scalar(elsewhere, "SELECT clock_timestamp() < %s", [end])
+            elsewhere.execute("SELECT pg_sleep_until(%s)", [end])
+        return has_left_in_time
+
+    # On a slow machine the lease can end first.
+    wait_until(lease_for_longer_than_the_worker_stays, timeout=120)
     conn = connect()
     assert wait_until(lambda: browse(conn, "q.DLQ")) == ["a"]
 
