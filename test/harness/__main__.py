@@ -1,7 +1,7 @@
 """Run tests, or any command, on a private server that has the checkout's jmsq installed.
 
 usage: test/with-server [--durable] [--create-extension] COMMAND [ARGUMENT ...]
-       python3 -m harness test LAYER ...
+       python3 -m harness test [PYTEST-ARGUMENT ...]
        python3 -m harness regress|isolation [NAME ...]
        python3 -m harness integration [PYTEST-ARGUMENT ...]
 
@@ -17,9 +17,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from .cluster import TEST_SETTINGS, Cluster
-from .installation import Installation
+from .installation import Installation, chosen_pg_config
 from .suites import DRIVERS, run_compared, run_pytest
-from .system import HarnessError
+from .system import HarnessError, output_of
 
 DURABLE_SETTINGS = {"max_connections": 200}
 
@@ -68,6 +68,7 @@ def run_tests(layers: Mapping[str, Sequence[str]]) -> int:
     """Run the given layers, each with its own arguments, and print the total."""
     tally: Counter[str] = Counter()
     try:
+        print(output_of(chosen_pg_config(), "--version"), flush=True)
         if compared := [layer for layer in layers if layer in DRIVERS]:
             with private_server() as cluster:
                 for layer in compared:
@@ -84,13 +85,12 @@ def run_tests(layers: Mapping[str, Sequence[str]]) -> int:
 def main(action: str = "", *arguments: str) -> int | str | None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
-    known = {*DRIVERS, "integration"}
     try:
         if action == "exec":
             return run_command(arguments)
-        if action == "test" and arguments and known.issuperset(arguments):
-            return run_tests({layer: () for layer in arguments})
-        if action in known:
+        if action == "test":
+            return run_tests({**dict.fromkeys(DRIVERS, ()), "integration": arguments})
+        if action in (*DRIVERS, "integration"):
             return run_tests({action: arguments})
         return __doc__
     except (HarnessError, TimeoutError) as error:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import shutil
 import signal
 import subprocess
@@ -47,11 +48,11 @@ FAULT = re.compile(
 )
 
 
-def _processes() -> dict[int, int]:
-    """The parent of every process that has not exited."""
-    listing = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,stat="], text=True)
-    rows = (line.split() for line in listing.splitlines())
-    return {int(pid): int(parent) for pid, parent, state in rows if not state.startswith("Z")}
+def _processes(title: str = "") -> dict[int, int]:
+    """The parent of every process that has not exited, and has the title in its command line."""
+    listing = subprocess.check_output(["ps", "-Aww", "-o", "pid=,ppid=,stat=,args="])
+    rows = (line.split() for line in listing.splitlines() if title.encode() in line)
+    return {int(pid): int(parent) for pid, parent, state, *_ in rows if not state.startswith(b"Z")}
 
 
 class Cluster:
@@ -69,7 +70,7 @@ class Cluster:
         self.logfile = self.directory / "server.log"
         self.host = str(self.directory)
         self.port = free_port() if tcp else 5432
-        self.password = installation.superuser_password
+        self.password = secrets.token_hex(16)
         self._tcp = tcp
         self._postmaster: subprocess.Popen[bytes] | None = None
         self._log_checked = 0
@@ -93,20 +94,22 @@ class Cluster:
         encoding: str = "UTF8",
         options: Sequence[str] = ("--data-checksums",),
     ) -> None:
-        """Copy what initdb makes of these arguments. It runs once for each installation."""
-        template = self.installation.root / "-".join(["initdb", encoding, *options])
-        if not template.exists():
-            password_file = self.directory / "password"
-            password_file.write_text(self.password)
-            self.run_as_server(
-                "initdb",
-                *("--pgdata", template, "--username", SUPERUSER, "--no-sync"),
-                *("--auth-local=trust", "--auth-host=scram-sha-256"),
-                *("--pwfile", hand_over(password_file), "--encoding", encoding, "--locale=C"),
-                *options,
-            )
-        output_of("cp", "-Rp", template, self.datadir)
+        password_file = self.directory / "password"
+        password_file.write_text(self.password)
+        self.run_as_server(
+            "initdb",
+            *("--pgdata", self.datadir, "--username", SUPERUSER, "--no-sync"),
+            *("--auth-local=trust", "--auth-host=scram-sha-256"),
+            *("--pwfile", hand_over(password_file), "--encoding", encoding, "--locale=C"),
+            *options,
+        )
         self.configure(**settings, **self._address_settings())
+
+    def copy(self, template: "Cluster") -> None:
+        """Instead of initdb, and faster: copy a stopped server, with its system identifier."""
+        output_of("cp", "-Rp", template.datadir, self.datadir)
+        self.password = template.password
+        self.configure(**self._address_settings())
 
     def follow(self, primary: "Cluster", name: str = "standby") -> None:
         """Instead of initdb: become a streaming standby, known to the primary by `name`."""
@@ -198,9 +201,9 @@ class Cluster:
         """Stop with no checkpoint, so that the next start() recovers."""
         self.stop("immediate")
 
-    def children(self) -> set[int]:
-        """The process ids of the server's backends and background processes."""
-        return {pid for pid, parent in _processes().items() if parent == self.pid}
+    def children(self, title: str = "") -> set[int]:
+        """The process ids of the server's backends and background processes, perhaps by title."""
+        return {pid for pid, parent in _processes(title).items() if parent == self.pid}
 
     def kill(self) -> None:
         """kill -9 the postmaster and all its children."""

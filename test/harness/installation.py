@@ -6,7 +6,6 @@ of a few programs and links to everything else is therefore a whole installation
 """
 
 import os
-import secrets
 import shutil
 import tempfile
 from pathlib import Path
@@ -16,6 +15,10 @@ from .system import BUILD_ROOT, REPOSITORY, HarnessError, output_of, private_dir
 
 # These resolve links to find their neighbours, so a link would lead back to the real installation.
 RELOCATED_PROGRAMS = ("postgres", "initdb", "pg_ctl", "pg_config", "pg_upgrade")
+
+
+def chosen_pg_config() -> str:
+    return os.environ.get("PG_CONFIG") or "pg_config"
 
 
 def _rewrite_paths(program: Path, directories: list[Path], root: Path) -> None:
@@ -35,7 +38,7 @@ class Installation:
     """A throwaway copy of the server behind a pg_config, at first without jmsq."""
 
     def __init__(self, pg_config: str | None = None) -> None:
-        self.pg_config = pg_config or os.environ.get("PG_CONFIG") or "pg_config"
+        self.pg_config = pg_config or chosen_pg_config()
         self.sanitized = os.environ.get("JMSQ_SANITIZE") == "1"
         self.version = output_of(self.pg_config, "--version")
         self.major = int(self.version.split()[1][:2])
@@ -48,7 +51,6 @@ class Installation:
         if not (real_bin / "postgres").exists():
             raise HarnessError(f"there is no server in {real_bin}; `make setup` installs it")
         self.root = private_directory()
-        self.superuser_password = secrets.token_hex(16)
         self.bindir = self._link_contents(real_bin, but=RELOCATED_PROGRAMS)
         self.pkglibdir = self._link_contents(real_lib, but=("bitcode",))
         self.sharedir = self._link_contents(real_share, but=("extension", "doc"))
@@ -128,6 +130,11 @@ class Installation:
         """The path of pg_regress or pg_isolation_regress."""
         tests = Path(output_of(self.pg_config, "--pgxs")).parents[1] / "test"
         return tests / ("regress" if name == "pg_regress" else "isolation") / name
+
+    def set_default_version(self, version: str) -> None:
+        """Choose the schema that a plain CREATE EXTENSION jmsq gives."""
+        control = self.sharedir / "extension/jmsq.control"
+        control.write_text(f"{control.read_text()}default_version = '{version}'\n")
 
     def has_extension(self, name: str) -> bool:
         return (self.sharedir / "extension" / f"{name}.control").exists()

@@ -1,6 +1,5 @@
 """Runs the three layers of tests, and counts their results."""
 
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +11,8 @@ from xml.etree import ElementTree
 from .cluster import Cluster
 from .system import REPOSITORY, HarnessError
 
+DBNAME = "contrib_regression"
+
 # The driver and the input files of each layer that compares output with expected/.
 DRIVERS = {
     "regress": ("pg_regress", "test/sql/*.sql"),
@@ -19,33 +20,26 @@ DRIVERS = {
 }
 
 
-def run_compared(cluster: Cluster, layer: str, names: Sequence[str]) -> Counter[str]:
-    """Run pg_regress or isolation tests, all unless some are named, each in a new database."""
-    driver, pattern = DRIVERS[layer]
-    tally: Counter[str] = Counter()
-    for name in [Path(name).stem for name in names or sorted(map(str, REPOSITORY.glob(pattern)))]:
-        problem = _compare(cluster, cluster.installation.test_driver(driver), name)
-        print(f"{layer} {name}: {'FAILED' if problem else 'ok'}", flush=True)
-        if problem:
-            print(problem, flush=True)
-        tally["failed" if problem else "passed"] += 1
-    return tally
+def names_in(layer: str, sources: Path = REPOSITORY) -> list[str]:
+    return sorted(path.stem for path in sources.glob(DRIVERS[layer][1]))
 
 
-def _compare(cluster: Cluster, driver: Path, name: str) -> str:
-    """Run one test, keep its output under .build/, and return what went wrong, if anything."""
-    kept = cluster.installation.build_directory / "results" / f"{name}.out"
-    kept.parent.mkdir(exist_ok=True)
-    kept.unlink(missing_ok=True)
+def run_one(
+    cluster: Cluster, layer: str, name: str, sources: Path = REPOSITORY
+) -> tuple[bytes | None, str]:
+    """Run a test in a new database. Gives its output and what went wrong, if anything."""
     cluster.wait_ready()
+    # DROP DATABASE would wait for the last test's worker to leave by itself.
+    users = f"pg_stat_activity WHERE datname = '{DBNAME}'"
+    cluster.sql(f"SELECT pg_terminate_backend(pid) FROM {users}")
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch)
-        (output / "expected").symlink_to(REPOSITORY / "expected")
+        (output / "expected").symlink_to(sources / "expected")
         done = cluster.run(
-            str(driver),
+            str(cluster.installation.test_driver(DRIVERS[layer][0])),
             *("--inputdir=test", f"--outputdir={output}", f"--bindir={cluster.bindir}"),
-            *("--dbname=contrib_regression", "--encoding=UTF8", "--no-locale", name),
-            cwd=REPOSITORY,
+            *(f"--dbname={DBNAME}", "--encoding=UTF8", "--no-locale", name),
+            cwd=sources,
             check=False,
         )
         problem = ""
@@ -53,15 +47,35 @@ def _compare(cluster: Cluster, driver: Path, name: str) -> str:
             diffs = output / "regression.diffs"
             problem = diffs.read_text(errors="replace") if diffs.exists() else ""
             problem = problem or done.stdout + done.stderr
-        if (actual := output / "results" / kept.name).exists():
-            shutil.copy(actual, kept)
-            if problem:
-                problem += f"To accept it: cp {kept.relative_to(REPOSITORY)} expected/\n"
-    try:
-        cluster.check_log()
-    except HarnessError as fault:
-        problem += str(fault)
-    return problem
+        actual = output / "results" / f"{name}.out"
+        return actual.read_bytes() if actual.exists() else None, problem
+
+
+def keep_result(cluster: Cluster, file_name: str, content: bytes) -> str:
+    """Keep a test's output under .build/, and give the command that accepts it."""
+    kept = cluster.installation.build_directory / "results" / file_name
+    kept.parent.mkdir(exist_ok=True)
+    kept.write_bytes(content)
+    return f"To accept it: cp {kept.relative_to(REPOSITORY)} expected/\n"
+
+
+def run_compared(cluster: Cluster, layer: str, names: Sequence[str]) -> Counter[str]:
+    """Run pg_regress or isolation tests, all unless some are named."""
+    tally: Counter[str] = Counter()
+    for name in [Path(name).stem for name in names] or names_in(layer):
+        actual, problem = run_one(cluster, layer, name)
+        if actual is not None:
+            advice = keep_result(cluster, f"{name}.out", actual)
+            problem += advice if problem else ""
+        try:
+            cluster.check_log()
+        except HarnessError as fault:
+            problem += str(fault)
+        print(f"{layer} {name}: {'FAILED' if problem else 'ok'}", flush=True)
+        if problem:
+            print(problem, flush=True)
+        tally["failed" if problem else "passed"] += 1
+    return tally
 
 
 def run_pytest(arguments: Sequence[str]) -> Counter[str]:

@@ -24,8 +24,11 @@ def pytest_configure():
         del os.environ[name]
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
     for item in items:
+        if "old_installation" in item.fixturenames:
+            item.add_marker(pytest.mark.release)
         if SOAK or (marker := item.get_closest_marker("time_limit")):
             seconds = 0 if SOAK else marker.args[0]
             item.add_marker(pytest.mark.timeout(seconds, func_only=True), append=False)
@@ -44,10 +47,8 @@ def installation():
 
 @pytest.fixture(scope="session")
 def newer_installation():
-    """The same for JMSQ_NEWER_PG_CONFIG, to upgrade to. Skips the test if that is not set."""
-    if not (pg_config := os.environ.get("JMSQ_NEWER_PG_CONFIG")):
-        pytest.skip("JMSQ_NEWER_PG_CONFIG does not name a newer server's pg_config")
-    with Installation(pg_config) as installation:
+    """The same for JMSQ_NEWER_PG_CONFIG, to upgrade to. By default it is the same version."""
+    with Installation(os.environ.get("JMSQ_NEWER_PG_CONFIG")) as installation:
         installation.install_jmsq()
         yield installation
 
@@ -172,8 +173,16 @@ def make_role(cluster, roles_to_drop):
     return make
 
 
+@pytest.fixture(scope="session")
+def template_cluster(installation):
+    """What initdb makes. It is never started."""
+    with Cluster(installation) as cluster:
+        cluster.initdb()
+        yield cluster
+
+
 @pytest.fixture
-def make_cluster(installation):
+def make_cluster(installation, template_cluster):
     """make_cluster(...) starts a server for this test alone, with jmsq in its database postgres.
 
     settings: added to the usual ones.      encoding, options: for initdb.
@@ -181,6 +190,8 @@ def make_cluster(installation):
     installation: another than the usual.   extension=False: no CREATE EXTENSION.
     start=False: initdb only.
     """
+    # Only one of a test's servers is a copy, so that no two share a system identifier.
+    templates = {template_cluster.installation.pg_config: template_cluster}
     with ExitStack() as cleanup:
 
         def make(
@@ -197,6 +208,8 @@ def make_cluster(installation):
             cleanup.callback(cluster.check_log)
             if standby_of:
                 cluster.follow(standby_of)
+            elif not initdb and installation.pg_config in templates:
+                cluster.copy(templates.pop(installation.pg_config))
             else:
                 cluster.initdb(TEST_SETTINGS, **initdb)
             cluster.configure(**settings or {})

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from helpers.additions import Additions
 from helpers.lifecycle import (
     Estate,
     assert_a_listener_wakes,
@@ -68,11 +69,13 @@ def test_a_restore_into_a_younger_cluster_carries_on(
         f"DO $$ BEGIN FOR i IN 1..{behind} LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP;"
         "END $$"
     )
+    additions = Additions.build(connect, role)
     estate = Estate.build(connect, role)
     first_xid = scalar(conn, "SELECT min(producer_txid) FROM jmsq.stored_message")
 
     connect_restored = restore(style)
     estate.assert_lives_on(connect_restored)
+    additions.assert_live_on(connect_restored)
     with connect_restored() as restored:
         assert next_xid(restored) < first_xid
         oid = f"SELECT '{role}'::regrole::oid"
@@ -214,10 +217,18 @@ def test_messages_that_are_restored_before_their_queue_wait_for_it(
     for _ in range(12):
         with conn.transaction(force_rollback=True):
             assert take_bodies(conn, "orders") == ["retried"]
-    conn.execute("SELECT jmsq.send('orders', 'expires', ttl_ms => 1000)")
-    # While it is in flight, it cannot expire before the dump.
+    # Nothing moves a message while the transaction that sent it is open, or while it is in flight.
     with cluster.connect(database) as holder:
-        holder.execute("SELECT jmsq.receive('orders', ack_mode => 'client', max_messages => 2)")
+
+        def hold_one_that_expires():
+            holder.execute("BEGIN; SELECT jmsq.send('orders', 'expires', 9, ttl_ms => 500)")
+            hold = "SELECT body FROM jmsq.receive('orders', 0, 'JMSPriority = 9', 'client')"
+            held = column(holder, hold)
+            holder.execute("COMMIT" if held else "ROLLBACK")
+            return held
+
+        # On a slow machine a message can expire before it is received.
+        assert wait_until(hold_one_that_expires) == ["expires"]
         cluster.run("pg_dump", "-Fc", "--file", tmp_path / "dump", dbname=database)
 
     with target.connect("restored") as restored:

@@ -15,6 +15,8 @@ Connection = psycopg.Connection[Any]
 Connect = Callable[..., Connection]
 
 HOUR_MS = 3_600_000
+UPDATE = "ALTER EXTENSION jmsq UPDATE"
+OUTDATED = "does not have the layout that this library expects"
 
 
 def take_bodies(conn: Connection, queue: str) -> list[str]:
@@ -72,17 +74,35 @@ def assert_indexes_are_sound(conn: Connection) -> None:
     )
 
 
+def double_a_primary_key(conn: Connection, queue: str) -> None:
+    """Store the message "doubled" three times under one key, as release 1.0 could."""
+    set_unique = """UPDATE pg_index SET indisunique = %s
+                     WHERE indexrelid = 'jmsq.stored_message_pkey'::regclass"""
+    conn.execute("SELECT jmsq.send(%s, 'doubled')", [queue])
+    with conn.transaction():
+        conn.execute(set_unique, [False])
+        conn.execute(
+            """INSERT INTO jmsq.stored_message
+               SELECT m.* FROM jmsq.stored_message m, generate_series(1, 2)
+                WHERE body = 'doubled'"""
+        )
+        conn.execute(set_unique, [True])
+
+
 class Load:
     """A producer and two consumers of the queue "payments", running for the length of a `with`.
 
     They write the tables "sent" and "settled" in the transactions that send and settle. The lists
-    of the same names hold what the server confirmed to them.
+    of the same names hold what the server confirmed to them. With may_be_outdated, a client whose
+    library is too old for the schema connects again, and is counted in `reconnected`.
     """
 
     def __init__(self, connect: Connect, lease_ms: int = HOUR_MS) -> None:
         self.sent: list[int] = []
         self.settled: list[int] = []
+        self.reconnected: list[int] = []
         self.server_may_fail = False
+        self.may_be_outdated = False
         self._connect = connect
         self._lease_ms = lease_ms
         self._stop = threading.Event()
@@ -91,22 +111,32 @@ class Load:
     def __enter__(self) -> "Load":
         with self._connect() as conn:
             conn.execute("CREATE TABLE sent (id bigint); CREATE TABLE settled (id bigint)")
-        for step in (self._produce, self._consume, self._consume_under_lease):
-            self._clients.append(in_background(self._repeat, step))
+        self.add_clients()
         return self
+
+    def add_clients(self) -> None:
+        """Start three more, and wait until each has made a call."""
+        for step in (self._produce, self._consume, self._consume_under_lease):
+            conn = self._connect()
+            step(conn)
+            self._clients.append(in_background(self._repeat, step, conn))
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         for client in self._clients:
             client.result(60)
 
-    def _repeat(self, step: Callable[[Connection], None]) -> None:
+    def _repeat(self, step: Callable[[Connection], None], conn: Connection) -> None:
         try:
-            with self._connect() as conn:
+            with conn:
+                pid = conn.info.backend_pid
                 while not self._stop.is_set():
                     step(conn)
-        except psycopg.OperationalError:
-            if not self.server_may_fail:
+        except psycopg.Error as error:
+            if self.may_be_outdated and error.sqlstate == "JQ005" and OUTDATED in str(error):
+                self.reconnected.append(pid)
+                self._repeat(step, self._connect())
+            elif not (self.server_may_fail and isinstance(error, psycopg.OperationalError)):
                 raise
 
     def _produce(self, conn: Connection) -> None:
@@ -179,7 +209,10 @@ def describe(conn: Connection) -> dict[str, list[Any]]:
 
 @dataclass
 class Estate:
-    """A database with something of every durable kind, and what a copy of it must do."""
+    """A database with something of every durable kind, and what a copy of it must do.
+
+    Release 1.0 can build it, even on the servers where it cannot insert several rows at once.
+    """
 
     role: str
     description: dict[str, list[Any]]
@@ -207,7 +240,8 @@ class Estate:
                    SELECT jmsq.send('files', string_agg(md5(n::text), E'\\t\\n'))
                      FROM generate_series(1, 2000) n;
                    SELECT jmsq.publish('prices.tea', 'old', properties => '{"cents": 250}');
-                   SELECT jmsq.send_batch('ledger', ARRAY['first', 'second'], group_id => 'g');
+                   SELECT jmsq.send('ledger', 'first', group_id => 'g');
+                   SELECT jmsq.send('ledger', 'second', group_id => 'g');
                    SELECT jmsq.send('paused', 'waiting');
                    SELECT jmsq.pause('paused')"""
             )

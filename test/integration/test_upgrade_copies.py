@@ -1,0 +1,195 @@
+"""A database of release 1.0 comes through a dump, pg_upgrade or logical replication."""
+
+import re
+from functools import partial
+
+import pytest
+
+from helpers.additions import Additions
+from helpers.catalog import catalog
+from helpers.lifecycle import UPDATE, Estate, double_a_primary_key, take_bodies
+from helpers.support import REPOSITORY, HarnessError, column, raises_sqlstate, scalar, wait_until
+
+CALLERS = """
+    CREATE VIEW tuning AS SELECT jmsq.configure('by.view', 3)::text;
+    CREATE VIEW joining AS SELECT jmsq.subscribe('prices', 'by.view.too', selector => 'a = 1');
+    CREATE VIEW backlog AS SELECT * FROM jmsq.browse('by.function');
+    CREATE VIEW findings AS SELECT * FROM jmsq.health();
+    CREATE VIEW limits AS SELECT * FROM jmsq.destinations;
+    CREATE TABLE archive OF jmsq.message;
+    CREATE FUNCTION tune(queue text) RETURNS bigint BEGIN ATOMIC
+        SELECT jmsq.configure(queue, max_deliveries => 4, dedupe_window_ms => 5000);
+        SELECT jmsq.send(queue, 'tuned'::text);
+    END"""
+
+
+def assert_callers_work(conn):
+    conn.execute("TABLE tuning; TABLE findings; SELECT tune('by.function')")
+    assert scalar(conn, "TABLE joining") == "by.view.too"
+    limits = "SELECT max_deliveries FROM limits WHERE name IN ('by.view', 'by.function') ORDER BY 1"
+    assert column(conn, limits) == [3, 4]
+    assert column(conn, "SELECT body FROM backlog") == ["tuned"]
+    assert conn.execute("INSERT INTO archive SELECT * FROM jmsq.receive('by.function')").rowcount
+
+
+def assert_is_like_a_fresh_install(server, conn):
+    server.sql("CREATE DATABASE fresh")
+    server.sql("CREATE EXTENSION jmsq", "fresh")
+    with server.connect("fresh") as fresh:
+        assert catalog(conn) == catalog(fresh)
+
+
+def restore(server, dump, dbname):
+    server.run("psql", "-Xq1", "-vON_ERROR_STOP=1", input=dump, dbname=dbname)
+    return partial(server.connect, dbname)
+
+
+def restore_by_the_manual(server, dump, heading):
+    """Restore between the two SQL blocks that docs/upgrading.md has under a heading."""
+    section = (REPOSITORY / "docs/upgrading.md").read_text().split(f"# {heading}\n")[1]
+    before, after = re.findall(r"```sql\n(.*?)```", section.split("\n#")[0], re.S)
+    server.sql(before)
+    assert server.run("psql", "-Xq", input=dump).stderr == 'ERROR:  schema "jmsq" already exists\n'
+    server.sql(after)
+
+
+@pytest.fixture
+def new_cluster(make_cluster, old_cluster):
+    """A server that has this release's files, but no extension yet. Both have the role "app"."""
+    server = make_cluster(extension=False)
+    for either in (old_cluster, server):
+        either.sql("CREATE ROLE app LOGIN")
+    return server
+
+
+def test_an_old_dump_restores_into_the_new_schema(old_cluster, new_cluster):
+    estate = Estate.build(old_cluster.connect, "app")
+    old_cluster.sql(CALLERS)
+    connect = restore(new_cluster, old_cluster.run("pg_dump").stdout, "postgres")
+    estate.assert_lives_on(connect)
+    with connect() as conn:
+        assert_callers_work(conn)
+        assert_is_like_a_fresh_install(new_cluster, conn)
+
+
+def test_the_manual_restores_an_old_dump_with_doubled_keys(old_cluster, new_cluster):
+    with old_cluster.connect() as old:
+        double_a_primary_key(old, "q")
+    dump = old_cluster.run("pg_dump").stdout
+    with pytest.raises(HarnessError, match="duplicate key"):
+        restore(new_cluster, dump, "postgres")
+
+    restore_by_the_manual(new_cluster, dump, "A dump with doubled keys")
+    with new_cluster.connect() as conn:
+        assert take_bodies(conn, "q") == ["doubled"] * 3
+        assert_is_like_a_fresh_install(new_cluster, conn)
+
+
+def test_the_manual_restores_an_old_dump_with_rights_on_configure(old_cluster, new_cluster):
+    old_cluster.sql("REVOKE EXECUTE ON FUNCTION jmsq.configure FROM PUBLIC")
+    old_cluster.sql("GRANT EXECUTE ON FUNCTION jmsq.configure TO app")
+    dump = old_cluster.run("pg_dump").stdout
+    with pytest.raises(HarnessError, match=r"function jmsq.configure\(.*\) does not exist"):
+        restore(new_cluster, dump, "postgres")
+
+    restore_by_the_manual(new_cluster, dump, "A dump with rights on `configure` or `subscribe`")
+    with new_cluster.connect() as conn:
+        may = "SELECT has_function_privilege(%s, 'jmsq.configure'::regproc, 'EXECUTE')"
+        assert (scalar(conn, may, ["app"]), scalar(conn, may, ["public"])) == (True, False)
+
+
+def test_functions_gain_arguments_and_keep_their_callers_and_rights(
+    cluster, connect, make_database, make_role
+):
+    allowed, other = make_role(), make_role()
+    database = make_database(extension=False)
+    conn = connect(database)
+    conn.execute("CREATE EXTENSION jmsq VERSION '1.0'")
+    conn.execute(CALLERS)
+    conn.execute("SELECT jmsq.grant('#', 'public', 'all')")
+    conn.execute("REVOKE EXECUTE ON FUNCTION jmsq.configure, jmsq.subscribe FROM PUBLIC")
+    conn.execute(f"GRANT EXECUTE ON FUNCTION jmsq.configure, jmsq.subscribe TO {allowed}")
+    assert_callers_work(conn)
+
+    conn.execute(UPDATE)
+    copy = make_database(extension=False)
+    restore(cluster, cluster.run("pg_dump", dbname=database).stdout, copy)
+    assert catalog(connect(copy)) == catalog(conn)
+    for dbname in (database, copy):
+        assert_callers_work(connect(dbname))
+        for call in (
+            "SELECT jmsq.configure('q', redelivery_jitter => 0.2)",
+            "SELECT jmsq.subscribe('news', 'late', since => now())",
+        ):
+            connect(dbname, user=allowed).execute(call)
+            with raises_sqlstate("42501", "permission denied for function"):
+                connect(dbname, user=other).execute(call)
+
+
+def pg_upgrade(old, new):
+    old.stop()
+    upgrade = new.run_as_server(
+        "pg_upgrade",
+        *("--old-bindir", old.bindir, "--old-datadir", old.datadir),
+        *("--new-bindir", new.bindir, "--new-datadir", new.datadir),
+        *("--username", "postgres", "--socketdir", new.directory, "--no-sync"),
+        check=False,
+    )
+    logs = new.datadir.glob("pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log")
+    assert upgrade.returncode == 0, upgrade.stdout + "".join(f.read_text()[-2000:] for f in logs)
+    new.start()
+
+
+def test_pg_upgrade_of_the_old_release_keeps_everything(
+    old_cluster, make_cluster, newer_installation
+):
+    old_cluster.sql("CREATE ROLE app LOGIN")
+    estate = Estate.build(old_cluster.connect, "app")
+    old_cluster.sql(CALLERS)
+
+    new = make_cluster(installation=newer_installation, start=False)
+    pg_upgrade(old_cluster, new)
+    with new.connect() as conn:
+        conn.execute(UPDATE)
+        estate.assert_lives_on(new.connect)
+        assert_callers_work(conn)
+        assert_is_like_a_fresh_install(new, conn)
+
+
+def test_pg_upgrade_of_an_updated_database_keeps_everything(make_cluster, newer_installation):
+    old = make_cluster(extension=False)
+    old.sql("CREATE ROLE app LOGIN; CREATE EXTENSION jmsq VERSION '1.0'")
+    old.sql(CALLERS)
+    old.sql(UPDATE)
+    additions = Additions.build(old.connect, "app")
+    estate = Estate.build(old.connect, "app")
+
+    new = make_cluster(installation=newer_installation, start=False)
+    pg_upgrade(old, new)
+    estate.assert_lives_on(new.connect)
+    additions.assert_live_on(new.connect)
+    with new.connect() as conn:
+        assert_callers_work(conn)
+        assert_is_like_a_fresh_install(new, conn)
+
+
+def test_a_logical_subscriber_is_updated_before_its_publisher(make_cluster):
+    publisher = make_cluster({"wal_level": "logical"}, extension=False)
+    subscriber = make_cluster(extension=False)
+    for server in (publisher, subscriber):
+        server.sql("CREATE EXTENSION jmsq VERSION '1.0'")
+    publisher.sql("CREATE PUBLICATION queues FOR TABLE jmsq.stored_message, jmsq.destination")
+    subscriber.sql(
+        f"CREATE SUBSCRIPTION queues CONNECTION '{publisher.conninfo()}' PUBLICATION queues"
+    )
+
+    def assert_arrives(body):
+        publisher.sql(f"SELECT jmsq.send('{body}', '{body}')")
+        browse = f"SELECT body FROM jmsq.browse('{body}')"
+        assert wait_until(lambda: subscriber.sql(browse), what=f"message {body}") == body
+
+    assert_arrives("before")
+    subscriber.sql(UPDATE)
+    assert_arrives("between")
+    publisher.sql(UPDATE)
+    assert_arrives("after")
