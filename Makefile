@@ -37,7 +37,8 @@ all install installcheck clean:
 	@exit 1
 endif
 
-TASKS = demo psql test test-regress test-isolation test-integration bench soak fuzz deb lint
+TASKS = demo psql test test-regress test-isolation test-integration test-assert test-release \
+	bench soak fuzz deb lint
 .PHONY: setup $(TASKS)
 $(TASKS): | $(filter setup,$(MAKECMDGOALS))
 
@@ -51,16 +52,23 @@ psql:
 	@$(HARNESS) exec --create-extension psql
 
 test:
-	@$(HARNESS) test regress isolation integration
+	@$(HARNESS) test $(T)
 
 test-regress test-isolation test-integration:
 	@$(HARNESS) $(@:test-%=%) $(T)
+
+test-assert:
+	@.ci/assert-postgres $(MAJORVERSION) .build/assert-$(MAJORVERSION) \
+		$(MAKE) --no-print-directory test
+
+test-release:
+	@PG_CONFIG='$(PG_CONFIG)' PYTHONPATH=test $(TEST_PYTHON) -m harness.release_suite $(T)
 
 bench:
 	@$(HARNESS) exec --durable test/bench/run $(ARGS)
 
 soak:
-	@JMSQ_SOAK=1 $(HARNESS) integration test/integration/test_crash.py $(T)
+	@JMSQ_SOAK=1 $(HARNESS) integration $$(grep -lw SOAK test/integration/test_*.py) $(T)
 
 fuzz:
 	@PG_CONFIG='$(PG_CONFIG)' test/fuzz/run 300
