@@ -166,6 +166,7 @@ $$;
 CREATE TABLE jmsq.stored_body (
     id bigint,                      -- the message's
     sent_at timestamptz,            -- likewise
+    inserter bigint NOT NULL,       -- equals xmin unless the row was restored
     body text,
     body_bytes bytea,
     PRIMARY KEY (id, sent_at)
@@ -251,9 +252,44 @@ GRANT SELECT ON jmsq.settings TO PUBLIC;
  * One message
  */
 
+CREATE FUNCTION jmsq.cancel(destination text, id bigint)
+    RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_cancel';
+COMMENT ON FUNCTION jmsq.cancel IS
+    'Deletes a waiting message and frees its dedupe key; returns false if it is in flight or gone.';
+
+CREATE FUNCTION jmsq.reschedule(
+    destination text, id bigint, delay_ms bigint = NULL, deliver_at timestamptz = NULL,
+    priority int = NULL)
+    RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_reschedule';
+COMMENT ON FUNCTION jmsq.reschedule IS
+    'Changes a waiting message''s time or priority; returns false if it is in flight or gone.';
+
+CREATE FUNCTION jmsq.amend(
+    destination text, id bigint, body anycompatible, properties jsonb = NULL)
+    RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_amend';
+COMMENT ON FUNCTION jmsq.amend IS
+    'Replaces a waiting message''s body or properties; returns false if it is in flight or gone.';
+
+CREATE FUNCTION jmsq.explain(destination text, id bigint)
+    RETURNS TABLE (state text, obstacle text, until timestamptz, detail text)
+    ROWS 1 LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_explain';
+COMMENT ON FUNCTION jmsq.explain IS 'Says why a message has not been delivered.';
+
 /*
  * Tenants
  */
+
+CREATE FUNCTION jmsq.configure_tenant(
+    destination text, tenant text, max_in_flight int = NULL, rate int = NULL)
+    RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_configure_tenant';
+COMMENT ON FUNCTION jmsq.configure_tenant IS
+    'Gives one tenant limits of its own: 0 is none, and NULL follows the queue''s.';
+
+CREATE FUNCTION jmsq.tenants(destination text)
+    RETURNS TABLE (
+        tenant text, ready bigint, delayed bigint, in_flight bigint, oldest_ready_age interval)
+    ROWS 100 COST 1000 LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_tenants';
+COMMENT ON FUNCTION jmsq.tenants IS 'Counts what each tenant has in a queue.';
 
 /*
  * History

@@ -7,10 +7,12 @@
 #include "access/detoast.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 
 #include "api/args.h"
 #include "base/compat.h"
 #include "base/name.h"
+#include "message/properties.h"
 #include "ops/receive.h"
 #include "selector/selector.h"
 #include "session/connection.h"
@@ -87,6 +89,52 @@ arg_timeout(FunctionCallInfo fcinfo, int number, int64 otherwise)
 				errmsg("timeout_ms %lld is out of range", (long long) ms),
 				errhint("Use 0 not to wait, -1 to wait for ever, or a number of milliseconds."));
 	return ms;
+}
+
+TimestampTz
+arg_deliver_at(FunctionCallInfo fcinfo, int number, int delay_number, TimestampTz otherwise)
+{
+	if (PG_ARGISNULL(number))
+		return otherwise;
+	if (!PG_ARGISNULL(delay_number))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("delay_ms and deliver_at exclude each other"), errhint("Give one of them."));
+	if (TIMESTAMP_NOT_FINITE(PG_GETARG_TIMESTAMPTZ(number)))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("deliver_at is infinite"),
+				errhint("Give a real time, or NULL to deliver at once."));
+	return PG_GETARG_TIMESTAMPTZ(number);
+}
+
+int
+arg_rank(FunctionCallInfo fcinfo, int number, int otherwise)
+{
+	int32 priority;
+
+	if (PG_ARGISNULL(number))
+		return otherwise;
+	priority = PG_GETARG_INT32(number);
+	if (priority < 0 || priority > MAX_PRIORITY)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("priority %d is out of range", priority),
+				errhint("Use 0 (lowest) to 9 (highest)."));
+	return MAX_PRIORITY - priority;
+}
+
+struct varlena *
+arg_properties(FunctionCallInfo fcinfo, int number)
+{
+	return PG_ARGISNULL(number) ? NULL
+								: (struct varlena *) properties_accept(PG_GETARG_JSONB_P(number));
+}
+
+Oid
+arg_type(FunctionCallInfo fcinfo, int number)
+{
+	Oid type = get_fn_expr_argtype(fcinfo->flinfo, number);
+
+	if (!OidIsValid(type))
+		elog(ERROR, "could not determine the type of the body");
+	return type;
 }
 
 text *

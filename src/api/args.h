@@ -31,6 +31,19 @@ extern int64 arg_duration(FunctionCallInfo fcinfo, int number, const char *name,
 						  int64 otherwise);
 extern int64 arg_timeout(FunctionCallInfo fcinfo, int number, int64 otherwise);
 
+/* It excludes the argument delay_ms. */
+extern TimestampTz arg_deliver_at(FunctionCallInfo fcinfo, int number, int delay_number,
+								  TimestampTz otherwise);
+
+/* The rank of a priority. */
+extern int arg_rank(FunctionCallInfo fcinfo, int number, int otherwise);
+
+/* NULL if there are none. */
+extern struct varlena *arg_properties(FunctionCallInfo fcinfo, int number);
+
+/* The SQL type of a body. */
+extern Oid arg_type(FunctionCallInfo fcinfo, int number);
+
 /* These give NULL for NULL, and raise 54000 past "limit" bytes. */
 extern text *arg_text(FunctionCallInfo fcinfo, int number, const char *name, int limit);
 extern char *arg_string(FunctionCallInfo fcinfo, int number, const char *name, int limit);

@@ -14,11 +14,14 @@
 #include "base/compat.h"
 #include "destination/configure.h"
 #include "destination/resolve.h"
+#include "message/properties.h"
+#include "ops/take.h"
 #include "session/connection.h"
 
 #define MAX_PROPERTY_NAME_BYTES 200
 
 SQL_FUNCTION(jmsq_configure);
+SQL_FUNCTION(jmsq_configure_tenant);
 SQL_FUNCTION(jmsq_pause);
 SQL_FUNCTION(jmsq_resume);
 SQL_FUNCTION(jmsq_settings);
@@ -74,6 +77,7 @@ jmsq_configure(PG_FUNCTION_ARGS)
 	const char *name = arg_begin_managing(fcinfo, "jmsq.configure()", "destination");
 	Configuration configuration = {.values.redelivery_multiplier = 1};
 	Destination *values = &configuration.values;
+	Destination *destination;
 
 	for (SettingId id = 0; id < SETTING_COUNT; id++)
 	{
@@ -92,8 +96,21 @@ jmsq_configure(PG_FUNCTION_ARGS)
 	if (values->rate_period_ms == 0)
 		values->rate_period_ms = DEFAULT_RATE_PERIOD_MS;
 
-	configure_destination(name, &configuration);
+	destination = configure_destination(name, &configuration);
+	if (destination != NULL && destination->kind != KIND_TOPIC)
+		take_prepare(destination);
 	PG_RETURN_VOID();
+}
+
+Datum
+jmsq_configure_tenant(PG_FUNCTION_ARGS)
+{
+	const char *name = arg_begin_managing(fcinfo, "jmsq.configure_tenant()", "destination");
+	text *tenant = arg_text(fcinfo, 1, "tenant", MAX_PROPERTIES_BYTES);
+	TenantLimit limit = {arg_int32(fcinfo, 2, "max_in_flight", 0, LIMIT_OF_QUEUE),
+						 arg_int32(fcinfo, 3, "rate", 0, LIMIT_OF_QUEUE)};
+
+	PG_RETURN_BOOL(configure_tenant(name, tenant, limit));
 }
 
 Datum

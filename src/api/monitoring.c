@@ -10,6 +10,7 @@
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -20,11 +21,13 @@
 #include "session/connection.h"
 #include "session/rights.h"
 #include "shmem/agenda.h"
+#include "shmem/prepared.h"
 #include "shmem/stats.h"
 #include "shmem/waiter.h"
 
 SQL_FUNCTION(jmsq_destinations);
 SQL_FUNCTION(jmsq_status);
+SQL_FUNCTION(jmsq_tenants);
 SQL_FUNCTION(jmsq_grants);
 SQL_FUNCTION(jmsq_worker_can_start);
 SQL_FUNCTION(jmsq_clock_lead);
@@ -95,16 +98,24 @@ add_age(ResultSet *result, TimestampTz since, TimestampTz now)
 }
 
 static void
+add_counts(ResultSet *result, const QueueCounts *counts, TimestampTz now)
+{
+	result_add(result, Int64GetDatum(counts->ready));
+	result_add(result, Int64GetDatum(counts->delayed));
+	result_add(result, Int64GetDatum(counts->in_flight));
+	add_age(result, counts->ready_since, now);
+}
+
+static void
 add_status(ResultSet *result, const Destination *destination)
 {
 	TimestampTz now = segment_clock();
 	QueueCounts counts = count_messages(destination, GetActiveSnapshot(), now);
-	QueueFacts facts = stats_facts(destination->id);
+	QueueFacts facts;
 
-	result_add(result, Int64GetDatum(counts.ready));
-	result_add(result, Int64GetDatum(counts.delayed));
-	result_add(result, Int64GetDatum(counts.in_flight));
-	add_age(result, counts.ready_since, now);
+	prepared_settle();
+	facts = stats_facts(destination->id);
+	add_counts(result, &counts, now);
 	result_add(result, Int32GetDatum(waiter_count(destination->id)));
 	for (int counter = 0; counter < COUNTER_COUNT; counter++)
 		result_add(result, Int64GetDatum(facts.counters[counter]));
@@ -126,6 +137,46 @@ jmsq_status(PG_FUNCTION_ARGS)
 	if (destination != NULL && resolve_is_listed(destination, true))
 	{
 		add_status(&result, destination);
+		result_end_row(&result);
+	}
+	return (Datum) 0;
+}
+
+static int
+compare_tenants(const ListCell *a, const ListCell *b)
+{
+	text *first = ((const TenantCounts *) lfirst(a))->name;
+	text *second = ((const TenantCounts *) lfirst(b))->name;
+
+	if (first == NULL || second == NULL)
+		return (first == NULL) - (second == NULL);
+	return DatumGetInt32(
+		DirectFunctionCall2(byteacmp, PointerGetDatum(first), PointerGetDatum(second)));
+}
+
+/* A tenant's name is a message's property, so it takes the right to browse. */
+Datum
+jmsq_tenants(PG_FUNCTION_ARGS)
+{
+	const char *name = arg_name(fcinfo, 0, "destination");
+	Destination *queue;
+	TimestampTz now;
+	ResultSet result;
+	List *tenants;
+	ListCell *cell;
+
+	connection_begin_read();
+	result_begin(&result, fcinfo);
+	queue = resolve_queue(name, RIGHT_BROWSE);
+	now = segment_clock();
+	tenants = queue == NULL ? NIL : count_by_tenant(queue, GetActiveSnapshot(), now);
+	list_sort(tenants, compare_tenants);
+	foreach (cell, tenants)
+	{
+		const TenantCounts *tenant = lfirst(cell);
+
+		result_add_if(&result, PointerGetDatum(tenant->name), tenant->name != NULL);
+		add_counts(&result, &tenant->counts, now);
 		result_end_row(&result);
 	}
 	return (Datum) 0;

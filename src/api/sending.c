@@ -6,14 +6,12 @@
 
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/timestamp.h"
 
 #include "api/args.h"
 #include "api/result.h"
 #include "base/compat.h"
 #include "base/errors.h"
 #include "base/settings.h"
-#include "message/properties.h"
 #include "ops/send.h"
 #include "session/connection.h"
 
@@ -56,13 +54,6 @@ default_request(const char *destination)
 						 .deliver_at = TIME_PAST};
 }
 
-static struct varlena *
-arg_properties(FunctionCallInfo fcinfo, int number)
-{
-	return PG_ARGISNULL(number) ? NULL
-								: (struct varlena *) properties_accept(PG_GETARG_JSONB_P(number));
-}
-
 /* An empty key is mostly a missing one, and would make all such messages one group or one. */
 static text *
 arg_key(FunctionCallInfo fcinfo, int number, const char *name)
@@ -75,46 +66,16 @@ arg_key(FunctionCallInfo fcinfo, int number, const char *name)
 	return key;
 }
 
-static void
-read_priority(FunctionCallInfo fcinfo, SendRequest *request)
-{
-	int32 priority;
-
-	if (PG_ARGISNULL(ARG_PRIORITY))
-		return;
-	priority = PG_GETARG_INT32(ARG_PRIORITY);
-	if (priority < 0 || priority > MAX_PRIORITY)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("priority %d is out of range", priority),
-				errhint("Use 0 (lowest) to 9 (highest)."));
-	request->headers.position.rank = MAX_PRIORITY - priority;
-}
-
-static void
-read_times(FunctionCallInfo fcinfo, SendRequest *request)
-{
-	request->ttl_ms = arg_duration(fcinfo, ARG_TTL_MS, "ttl_ms", 0, TTL_DEFAULT);
-	request->delay_ms = arg_duration(fcinfo, ARG_DELAY_MS, "delay_ms", 0, 0);
-	if (PG_ARGISNULL(ARG_DELIVER_AT))
-		return;
-
-	request->deliver_at = PG_GETARG_TIMESTAMPTZ(ARG_DELIVER_AT);
-	if (!PG_ARGISNULL(ARG_DELAY_MS))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("delay_ms and deliver_at exclude each other"), errhint("Give one of them."));
-	if (TIMESTAMP_NOT_FINITE(request->deliver_at))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("deliver_at is infinite"),
-				errhint("Give a real time, or NULL to deliver at once."));
-}
-
 static SendRequest
 read_request(FunctionCallInfo fcinfo, const char *destination_argument)
 {
 	SendRequest request = default_request(arg_name(fcinfo, ARG_DESTINATION, destination_argument));
 	Message *headers = &request.headers;
 
-	read_priority(fcinfo, &request);
-	read_times(fcinfo, &request);
+	headers->position.rank = arg_rank(fcinfo, ARG_PRIORITY, headers->position.rank);
+	request.ttl_ms = arg_duration(fcinfo, ARG_TTL_MS, "ttl_ms", 0, TTL_DEFAULT);
+	request.delay_ms = arg_duration(fcinfo, ARG_DELAY_MS, "delay_ms", 0, 0);
+	request.deliver_at = arg_deliver_at(fcinfo, ARG_DELIVER_AT, ARG_DELAY_MS, TIME_PAST);
 	headers->persistent = arg_bool(fcinfo, ARG_PERSISTENT, headers->persistent);
 	headers->properties = arg_properties(fcinfo, ARG_PROPERTIES);
 	headers->correlation_id =
@@ -126,22 +87,12 @@ read_request(FunctionCallInfo fcinfo, const char *destination_argument)
 	return request;
 }
 
-static Oid
-type_of_body(FunctionCallInfo fcinfo)
-{
-	Oid type = get_fn_expr_argtype(fcinfo->flinfo, ARG_BODY);
-
-	if (!OidIsValid(type))
-		elog(ERROR, "could not determine the type of the body");
-	return type;
-}
-
 static Datum
 send_body(FunctionCallInfo fcinfo, SendRequest *request, const char *body_type)
 {
 	int64 id;
 
-	body_prepare(&request->converter, type_of_body(fcinfo), body_type);
+	body_prepare(&request->converter, arg_type(fcinfo, ARG_BODY), body_type);
 	request->bodies = &fcinfo->args[ARG_BODY].value;
 	request->body_is_null = &fcinfo->args[ARG_BODY].isnull;
 	request->count = 1;

@@ -16,7 +16,6 @@
 #include "queue/enqueue.h"
 #include "session/connection.h"
 #include "session/effects.h"
-#include "shmem/group_hint.h"
 
 SQL_FUNCTION(jmsq_refuse_update);
 SQL_FUNCTION(jmsq_notice_message);
@@ -58,17 +57,9 @@ jmsq_notice_message(PG_FUNCTION_ARGS)
 	if (row_fetch(&row, store, &trigger->tg_trigtuple->t_self, NULL))
 	{
 		MessageRow message;
-		Arrival arrival;
 
 		message_peek(&message, &row);
-		arrival = (Arrival){{message.queue, store_installation()},
-							message.position,
-							message.group,
-							message.delivery.count > 0 || message.expires_at != TIME_NEVER};
-		enqueue_announce(&arrival, 1, store->unlogged);
-		if (message.group != 0)
-			group_hint_note_taken(arrival.queue, message.group, store->unlogged,
-								  message.position.id);
+		enqueue_announce_restored(&message);
 	}
 	row_release(&row);
 	twins_close(&tables);

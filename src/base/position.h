@@ -18,6 +18,16 @@ typedef int64 QueueKey;
 
 #define QUEUE_KEY_RANK_BITS INT64CONST(0xF)
 
+/*
+ * The digest of a queue's key and a tenant's name.  A message that was sent while its queue had no
+ * tenant_property is untagged.  It belongs to the same tenant as one that lacks the property.
+ */
+typedef int64 TenantKey;
+
+#define TENANT_UNTAGGED 0
+#define TENANT_NONE 1
+#define TENANT_LAST (INT64CONST(1) << 62)
+
 /* A queue within the current database. */
 typedef struct QueueId
 {

@@ -6,10 +6,13 @@
 
 #include "base/duration.h"
 #include "base/name.h"
+#include "base/slip.h"
 #include "destination/configure.h"
 #include "destination/create.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
+#include "message/tags.h"
+#include "queue/limit.h"
 #include "session/effects.h"
 #include "session/rights.h"
 #include "store/locks.h"
@@ -86,8 +89,56 @@ warn_if_unused_by_topic(const char *name, const Configuration *configuration)
 	if (is_unused)
 		ereport(
 			WARNING, errcode(ERRCODE_WARNING),
-			errmsg("only default_ttl_ms and dedupe_window_ms have an effect on topic \"%s\"", name),
+			errmsg(
+				"only default_ttl_ms, dedupe_window_ms and retention_ms have an effect on topic \"%s\"",
+				name),
 			errhint("Configure each of its subscriptions instead."));
+}
+
+static void
+warn_if_idle(const Destination *queue, const char *setting, bool is_idle, const char *needed)
+{
+	if (is_idle)
+		slip_warn(psprintf("%s has no effect on \"%s\" without %s", setting, queue->name, needed),
+				  psprintf("Give %s to jmsq.configure too.", needed));
+}
+
+/* Only of what this call has turned on. */
+static void
+warn_of_idle_settings(const Destination *queue, const Configuration *configuration)
+{
+	const Destination *given = &configuration->values;
+	const struct
+	{
+		SettingId id;
+		bool is_on;
+		SettingId needs;
+		bool has_it;
+	} needs[] = {
+		{SETTING_REDELIVERY_MULTIPLIER, given->redelivery_multiplier > 1,
+		 SETTING_REDELIVERY_DELAY_MS, queue->redelivery_delay_ms > 0},
+		{SETTING_MAX_REDELIVERY_DELAY_MS, given->max_redelivery_delay_ms > 0,
+		 SETTING_REDELIVERY_DELAY_MS, queue->redelivery_delay_ms > 0},
+		{SETTING_REDELIVERY_JITTER, given->redelivery_jitter > 0, SETTING_REDELIVERY_DELAY_MS,
+		 queue->redelivery_delay_ms > 0},
+		{SETTING_RATE_PERIOD_MS, given->rate_period_ms != DEFAULT_RATE_PERIOD_MS, SETTING_RATE,
+		 queue->rate > 0 || queue->tenant_property != NULL},
+		{SETTING_TENANT_MAX_IN_FLIGHT, given->tenant_max_in_flight > 0, SETTING_TENANT_PROPERTY,
+		 queue->tenant_property != NULL},
+		{SETTING_TENANT_RATE, given->tenant_rate > 0, SETTING_TENANT_PROPERTY,
+		 queue->tenant_property != NULL},
+	};
+
+	for (size_t i = 0; i < lengthof(needs); i++)
+		warn_if_idle(queue, setting_table[needs[i].id].name,
+					 configuration->is_given[needs[i].id] && needs[i].is_on && !needs[i].has_it,
+					 setting_table[needs[i].needs].name);
+}
+
+static void
+wake_all(const Destination *queue)
+{
+	effects_of(queue->id)->ready += PG_INT32_MAX;
 }
 
 Destination *
@@ -105,7 +156,42 @@ configure_destination(const char *name, const Configuration *configuration)
 
 	rows = begin_change(destination);
 	end_change(&rows, apply(rows.current, configuration));
-	return rows.current;
+	if (destination->kind != KIND_TOPIC)
+		warn_of_idle_settings(rows.current, configuration);
+	if (limit_is_on(destination))
+		wake_all(destination);
+	return resolve_name(name);
+}
+
+bool
+configure_tenant(const char *name, text *tenant, TenantLimit limit)
+{
+	Destination *queue = resolve_queue(name, RIGHT_MANAGE);
+	DestinationRows rows;
+	TenantLimit old;
+	TenantKey key;
+	bool changed;
+
+	if (queue == NULL)
+		queue = create_if_missing(name, CREATE_QUEUE, NULL);
+	key = tags_tenant_key(queue, tenant);
+
+	/* The queue's row is replaced too, which refreshes caches and hints, and orders the changes. */
+	rows = begin_change(queue);
+	old = tenant_limit_read(rows.current, key);
+	changed = old.max_in_flight != limit.max_in_flight || old.rate != limit.rate;
+	if (changed)
+	{
+		rows.current->has_tenant_limits = true;
+		tenant_limit_write(rows.current, key, tenant, limit);
+		wake_all(queue);
+	}
+	end_change(&rows, changed);
+	warn_if_idle(queue, "a tenant's limit",
+				 rows.current->tenant_property == NULL &&
+					 (limit.max_in_flight > 0 || limit.rate > 0),
+				 "tenant_property");
+	return changed;
 }
 
 void
@@ -117,5 +203,5 @@ configure_paused(const char *name, bool paused)
 	rows.current->paused = paused;
 	end_change(&rows, changed);
 	if (changed && !paused)
-		effects_of(rows.current->id)->ready += PG_INT32_MAX;
+		wake_all(rows.current);
 }

@@ -6,6 +6,7 @@
 #define JMSQ_CONFIGURE_H
 
 #include "store/setting.h"
+#include "store/tenant_limit.h"
 
 /* Only the settings that are given count in "values". */
 typedef struct Configuration
@@ -16,6 +17,10 @@ typedef struct Configuration
 
 /* Gives the destination as it is afterwards. */
 extern Destination *configure_destination(const char *name, const Configuration *configuration);
+
+/* The name is NULL for the tenant that has none.  Gives false if its limits were so already. */
+extern bool configure_tenant(const char *name, text *tenant, TenantLimit limit);
+
 extern void configure_paused(const char *name, bool paused);
 
 #endif

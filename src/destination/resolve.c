@@ -136,6 +136,12 @@ resolve_existing_queue(const char *name, int any_of)
 }
 
 bool
+resolve_is_unused_dead_letter_queue(const char *name)
+{
+	return name_is_dead_letter_queue(name) && resolve_name(name_dead_letter_origin(name)) != NULL;
+}
+
+bool
 resolve_is_listed(const Destination *destination, bool for_monitoring)
 {
 	Oid user = GetUserId();

@@ -25,6 +25,9 @@ extern Destination *resolve_with_right(const char *name, int any_of);
 extern Destination *resolve_queue(const char *name, int any_of);
 extern Destination *resolve_existing_queue(const char *name, int any_of);
 
+/* Is this unknown name the default dead-letter queue of a queue, and so simply empty? */
+extern bool resolve_is_unused_dead_letter_queue(const char *name);
+
 /* May the current user see the destination in a view? */
 extern bool resolve_is_listed(const Destination *destination, bool for_monitoring);
 

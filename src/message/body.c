@@ -193,3 +193,20 @@ body_convert(const BodyConverter *converter, NullableDatum value, Message *messa
 			check_json(converter, message->body);
 	}
 }
+
+void
+body_replace(const BodyConverter *converter, NullableDatum value, Message *message)
+{
+	BodyType old = message->body_type;
+	bool was_binary;
+
+	message_fetch_body(message);
+	was_binary = message->body_bytes != NULL;
+	body_convert(converter, value, message);
+	if (message->body_bytes != NULL)
+		message->body_type = old == BODY_OBJECT && was_binary ? old : BODY_BYTES;
+	else if ((old == BODY_MAP || old == BODY_STREAM) && is_json(converter) &&
+			 is_flat(VARDATA_ANY(message->body), (int) VARSIZE_ANY_EXHDR(message->body),
+					 old == BODY_MAP ? '{' : '['))
+		message->body_type = old;
+}

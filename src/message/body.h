@@ -26,6 +26,9 @@ extern void body_prepare(BodyConverter *converter, Oid type, const char *request
 /* Sets the message's body, bytes and body type.  They may point to the value itself. */
 extern void body_convert(const BodyConverter *converter, NullableDatum value, Message *message);
 
+/* The same for a stored message.  A map, stream or binary object stays one if the value fits. */
+extern void body_replace(const BodyConverter *converter, NullableDatum value, Message *message);
+
 extern const char *body_type_name(BodyType type);
 
 #endif

@@ -187,6 +187,28 @@ properties_without_own(struct varlena *stored)
 	return begin_copy(&state, stored, false) == 0 ? NULL : end_copy(&state);
 }
 
+struct varlena *
+properties_replace(struct varlena *stored, struct varlena *given)
+{
+	JsonbParseState *state = NULL;
+	int count = begin_copy(&state, given, false);
+	JsonbIterator *iterator;
+	JsonbValue key;
+	JsonbValue value;
+
+	if (stored == NULL)
+		return given;
+	iterator = JsonbIteratorInit(&((Jsonb *) pg_detoast_datum(stored))->root);
+	while (next_pair(&iterator, &key, &value))
+		if (starts_with(&key, PROPERTY_PREFIX))
+		{
+			pushJsonbValue(&state, WJB_KEY, &key);
+			pushJsonbValue(&state, WJB_VALUE, &value);
+			count++;
+		}
+	return count == 0 ? NULL : end_copy(&state);
+}
+
 static JsonbValue
 to_jsonb_value(SelectorValue value)
 {

@@ -7,6 +7,7 @@
 #include "utils/snapmgr.h"
 
 #include "destination/resolve.h"
+#include "message/subset.h"
 #include "ops/browse.h"
 #include "queue/browse_order.h"
 #include "session/pending.h"
@@ -25,7 +26,7 @@ browse_messages(const char *name, const Filter *filter, int64 limit, int states,
 
 	if (output.queue == NULL)
 		return;
-	options.correlation = filter_correlation(filter, output.queue->id.key);
+	options.subset = subset_for_filter(filter, output.queue->id.key);
 	order = browse_order_begin(&tables, output.queue, &options);
 	while (limit > 0 && (row = browse_order_next(order)) != NULL)
 	{
@@ -37,7 +38,9 @@ browse_messages(const char *name, const Filter *filter, int64 limit, int states,
 		message_read(row, &output.message);
 		if (filter_matches(filter, &output.message))
 		{
+			message_fetch_body(&output.message);
 			sink->put(sink, &output);
+			message_free_body(&output.message);
 			limit--;
 		}
 	}

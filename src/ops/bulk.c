@@ -16,6 +16,7 @@
 #include "destination/create.h"
 #include "destination/resolve.h"
 #include "message/properties.h"
+#include "message/subset.h"
 #include "ops/bulk.h"
 #include "ops/relocate.h"
 #include "ops/settle.h"
@@ -45,8 +46,7 @@ find_queue(const char *name)
 {
 	Destination *queue = resolve_queue(name, RIGHT_MANAGE);
 
-	if (queue == NULL &&
-		!(name_is_dead_letter_queue(name) && resolve_name(name_dead_letter_origin(name)) != NULL))
+	if (queue == NULL && !resolve_is_unused_dead_letter_queue(name))
 		resolve_fail_unknown(name);
 	return queue;
 }
@@ -95,7 +95,7 @@ run(Bulk *bulk, const Filter *filter, int64 limit)
 	if (bulk->queue == NULL)
 		return 0;
 	row_context = AllocSetContextCreate(caller, "jmsq bulk", ALLOCSET_DEFAULT_SIZES);
-	options.correlation = filter_correlation(filter, bulk->queue->id.key);
+	options.subset = subset_for_filter(filter, bulk->queue->id.key);
 	lock_bulk_call(bulk->queue->id.key);
 	CommandCounterIncrement();
 	options.snapshot = RegisterSnapshot(GetLatestSnapshot());

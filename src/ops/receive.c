@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "base/clock.h"
 #include "base/compat.h"
 #include "base/duration.h"
 #include "base/errors.h"
@@ -24,6 +25,7 @@
 #include "session/rights.h"
 #include "session/transaction.h"
 #include "shmem/agenda.h"
+#include "shmem/turn.h"
 #include "shmem/waiter.h"
 
 #define POLL_WITHOUT_WORKER_MS 50
@@ -31,21 +33,23 @@
 /* Bounds the harm of a worker that is stuck, and lets a waiter notice a revoked right. */
 #define POLL_WITH_WORKER_MS 10000
 
-static TimestampTz
+/* On the monotonic clock, so that a step of the system's does not stretch a time-out. */
+static int64
 deadline_after(int64 timeout_ms)
 {
-	return timeout_ms == TIMEOUT_FOR_EVER ? TIME_NEVER : duration_add(segment_clock(), timeout_ms);
+	return timeout_ms == TIMEOUT_FOR_EVER ? PG_INT64_MAX : duration_add(clock_monotonic(), timeout_ms);
 }
 
 /* Sleeps until there is reason to look again.  Gives false if the time was up already. */
 static bool
-sleep_until_woken(TimestampTz deadline)
+sleep_until_woken(int64 deadline)
 {
 	static uint32 wait_event = 0;
-	TimestampTz now = segment_clock();
-	TimestampTz until =
-		duration_add(now, agenda_worker_status() == WORKER_RUNNING ? POLL_WITH_WORKER_MS
-																   : POLL_WITHOUT_WORKER_MS);
+	int64 now = clock_monotonic();
+	int64 poll_ms =
+		agenda_worker_status() == WORKER_RUNNING ? POLL_WITH_WORKER_MS : POLL_WITHOUT_WORKER_MS;
+	int64 until = Min(duration_add(now, poll_ms), deadline);
+	TimestampTz time = segment_clock();
 	TimestampTz own_due;
 
 	if (now >= deadline)
@@ -53,10 +57,11 @@ sleep_until_woken(TimestampTz deadline)
 	if (wait_event == 0)
 		wait_event = WaitEventExtensionNew("JmsqMessage");
 
-	own_due = transaction_next_delay_end(now);
-	until = Min(Min(until, own_due), deadline);
-	while (!waiter_is_woken() && segment_clock() < until)
-		connection_sleep(until, wait_event);
+	own_due = transaction_next_delay_end(time);
+	if (own_due < time + (until - now))
+		until = now + (own_due - time);
+	for (; !waiter_is_woken() && now < until; now = clock_monotonic())
+		connection_sleep_ms((until - now + USECS_PER_MSEC - 1) / USECS_PER_MSEC, wait_event);
 	waiter_rearm();
 
 	/* The backend of a client that has gone would take a message, commit, and lose it. */
@@ -128,14 +133,14 @@ waiter_class(const TakeRequest *request)
 void
 receive_messages(const char *name, TakeRequest *request, int64 timeout_ms)
 {
-	TimestampTz deadline;
+	int64 deadline;
 	MemoryContext attempt;
 	MemoryContext caller;
 
 	check_mode(request, timeout_ms);
 	limit_to_room_for_holds(request);
 	request->will_listen = timeout_ms == 0;
-	deadline = timeout_ms == 0 ? TIME_PAST : deadline_after(timeout_ms);
+	deadline = timeout_ms == 0 ? 0 : deadline_after(timeout_ms);
 	if (try_receive(name, request, GetActiveSnapshot()) || timeout_ms == 0)
 		return;
 
@@ -151,28 +156,58 @@ receive_messages(const char *name, TakeRequest *request, int64 timeout_ms)
 	MemoryContextDelete(attempt);
 }
 
-/* All names are checked, so that a bad one is an error whichever has a message. */
+typedef struct Candidate
+{
+	int index;
+	Destination *queue;
+	int64 named_at;
+} Candidate;
+
+static int
+compare_candidates(const void *a, const void *b)
+{
+	const Candidate *first = a;
+	const Candidate *second = b;
+
+	if (first->named_at != second->named_at)
+		return first->named_at < second->named_at ? -1 : 1;
+	return first->index - second->index;
+}
+
+/*
+ * All names are checked, so that a bad one is an error whichever has a message.  The queue that has
+ * gone longest without being named comes first, so a busy one cannot hide the others.
+ */
 static int
 find_ready(char **names, int count)
 {
-	Destination **queues = palloc(count * sizeof(Destination *));
+	Candidate *candidates = palloc(count * sizeof(Candidate));
+	int existing = 0;
 
 	for (int i = 0; i < count; i++)
 	{
-		queues[i] = resolve_queue(names[i], RIGHT_RECEIVE);
-		if (queues[i] != NULL)
-			subscription_check_consumer(queues[i], false);
+		Destination *queue = resolve_queue(names[i], RIGHT_RECEIVE);
+
+		if (queue == NULL)
+			continue;
+		subscription_check_consumer(queue, false);
+		candidates[existing++] = (Candidate){i, queue, turn_last_named(queue->id)};
 	}
-	for (int i = 0; i < count; i++)
-		if (queues[i] != NULL && take_is_possible(queues[i]))
-			return i;
+	qsort(candidates, existing, sizeof(Candidate), compare_candidates);
+	for (const Candidate *next = candidates; next < candidates + existing; next++)
+		if (take_is_possible(next->queue))
+		{
+			if (count > 1)
+				turn_note_named(next->queue->id);
+			return next->index;
+		}
 	return -1;
 }
 
 int
 receive_wait(char **names, int count, int64 timeout_ms, BeforeSleep before_sleep)
 {
-	TimestampTz deadline = deadline_after(timeout_ms);
+	int64 deadline = deadline_after(timeout_ms);
 	QueueId *ids = palloc(count * sizeof(QueueId));
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext attempt = AllocSetContextCreate(caller, "jmsq wait", ALLOCSET_DEFAULT_SIZES);

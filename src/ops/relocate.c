@@ -6,11 +6,16 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "storage/procarray.h"
 #include "utils/builtins.h"
+#include "utils/json.h"
 
 #include "base/name.h"
+#include "base/xid.h"
 #include "destination/create.h"
 #include "message/properties.h"
+#include "message/tags.h"
 #include "ops/relocate.h"
 #include "store/locks.h"
 
@@ -29,13 +34,15 @@ lift(Changes *changes, const Destination *queue, MessageRow *row, Reason reason,
 	message_read(row, message);
 }
 
-/* It keeps its "destination" header. */
+/* It keeps its "destination" header.  It was not sent to the target, so it replaces nothing there. */
 static void
-leave_queue(const Destination *queue, Message *message)
+leave_queue(const Destination *queue, const Destination *target, Message *message)
 {
 	if (message->sent_to == NULL)
 		message->sent_to = cstring_to_text(queue->name);
 	message->position.due = segment_stamp();
+	message->last_value_key = 0;
+	tags_set_tenant(target, message);
 }
 
 static void
@@ -58,12 +65,37 @@ find_grave(const Destination *queue, const char *configured)
 	return create_if_missing(name_dead_letter_queue(queue->name), CREATE_DEAD_LETTER_QUEUE, NULL);
 }
 
+const char *
+relocate_last_failure(const MessageRow *row)
+{
+	const Delivery *delivery = &row->delivery;
+	TransactionId locker = row->row->xmax;
+	Message message;
+	SelectorValue reason;
+
+	if (delivery->hold != HOLD_NONE)
+		return hold_is_lease(delivery->hold) ? "the lease ended" : "the connection ended";
+	if (delivery->token != 0 && TransactionIdIsNormal(locker) && xid_fate(locker) == XID_COMMITTED)
+		return "it was given back with no reason";
+	if (delivery->token != 0)
+		return delivery->holder_pid != 0 && BackendPidGetProc(delivery->holder_pid) == NULL
+				   ? "the connection ended, and its transaction rolled back"
+				   : "the transaction rolled back";
+
+	/* It was released to a new row, or has never been delivered. */
+	message_read(row, &message);
+	reason = properties_get_stored(message.properties, PROPERTY_DETAIL);
+	return reason.type == SELECTOR_STRING ? pnstrdup(reason.string.data, reason.string.length) : NULL;
+}
+
 void
 relocate_bury(Changes *changes, const Destination *queue, MessageRow *row, DeathReason reason,
 			  const char *detail)
 {
 	bool expired = reason == DEATH_EXPIRED;
 	const char *configured = expired ? queue->expiry_queue : queue->dead_letter_queue;
+	const int utc = 0;
+	Destination *grave;
 	Message message;
 
 	lift(changes, queue, row, expired ? REASON_EXPIRED : REASON_DEAD_LETTERED, detail, &message);
@@ -71,46 +103,53 @@ relocate_bury(Changes *changes, const Destination *queue, MessageRow *row, Death
 		return;
 
 	set_property(&message, PROPERTY_DETAIL,
-				 detail != NULL ? property_cstring(detail)
-								: properties_get_stored(message.properties, PROPERTY_DETAIL));
+				 detail != NULL ? property_cstring(detail) : (SelectorValue){SELECTOR_NULL});
 	set_property(&message, PROPERTY_ORIGIN, property_cstring(queue->name));
 	set_property(&message, PROPERTY_REASON, property_cstring(reasons[reason]));
 	set_property(&message, PROPERTY_DELIVERY_COUNT, property_integer(message.delivery.count));
+	set_property(&message, PROPERTY_PREFIX "dead_at",
+				 property_cstring(JsonEncodeDateTime(NULL, Int64GetDatum(changes->now),
+													 TIMESTAMPTZOID, &utc)));
 	message.delivery = (Delivery){0};
 	message.dead_letter = true;
 	message.expires_at = TIME_NEVER;
-	leave_queue(queue, &message);
-	enqueue_add(&changes->enqueuer, find_grave(queue, configured), &message);
+	grave = find_grave(queue, configured);
+	leave_queue(queue, grave, &message);
+	enqueue_again(&changes->enqueuer, grave, &message);
 }
 
 void
-relocate_requeue(Changes *changes, const Destination *queue, MessageRow *row, Reason reason,
-				 int32 count, TimestampTz due, const char *detail)
+relocate_lift(Changes *changes, const Destination *queue, MessageRow *row, Reason reason,
+			  const char *detail, Message *message)
+{
+	/* A removal of the queue waits for this row, and lets go of the queue while it does. */
+	lift(changes, queue, row, reason, detail, message);
+	lock_destination_use(queue->id.key);
+}
+
+void
+relocate_release(Changes *changes, const Destination *queue, MessageRow *row, int32 count,
+				 TimestampTz due, const char *detail)
 {
 	Message message;
 
-	/* A removal of the queue waits for this row, and lets go of the queue while it does. */
-	lift(changes, queue, row, reason, detail, &message);
-	lock_destination_use(queue->id.key);
-
+	relocate_lift(changes, queue, row, REASON_RELEASED, detail, &message);
 	if (detail != NULL)
 		set_property(&message, PROPERTY_DETAIL, property_cstring(detail));
 	message.delivery.count = count;
 	message.position.due = due;
-	enqueue_add(&changes->enqueuer, queue, &message);
+	enqueue_again(&changes->enqueuer, queue, &message);
 }
 
-static bool
-is_occupied(Store *store, const Destination *queue, const Position *position)
+void
+relocate_retry(Changes *changes, const Destination *queue, MessageRow *row)
 {
-	MessageCursor cursor;
-	bool occupied;
+	Message message;
 
-	message_cursor_open(&cursor, store, 0, NULL);
-	message_cursor_seek(&cursor, queue->id.key, position, position);
-	occupied = message_cursor_next(&cursor) != NULL;
-	message_cursor_close(&cursor);
-	return occupied;
+	relocate_lift(changes, queue, row, REASON_REWRITTEN, NULL, &message);
+	message.position.due = message.delivery.retry_at;
+	message.keeps_receipt = store_is_updated();
+	enqueue_again(&changes->enqueuer, queue, &message);
 }
 
 void
@@ -121,22 +160,15 @@ relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 	Message message;
 
 	lift(changes, queue, row, REASON_MOVED, target->name, &message);
-	leave_queue(queue, &message);
+	leave_queue(queue, target, &message);
 	message.dead_letter = false;
 	if (fresh)
 	{
 		message.delivery = (Delivery){0};
 		message.properties = properties_without_own(message.properties);
 	}
-	else if (ready_at > message.position.due)
-	{
-		/* A delay is kept.  Two subscriptions' copies of one message can then meet in one place. */
-		Store *store = twins_get(&changes->tables, enqueue_is_unlogged(target, &message));
-
-		message.position.due = ready_at;
-		while (is_occupied(store, target, &message.position))
-			message.position.due++;
-	}
+	else
+		message.position.due = Max(message.position.due, ready_at);
 	enqueue_check_room(&changes->enqueuer, target, 1);
-	enqueue_add(&changes->enqueuer, target, &message);
+	enqueue_again(&changes->enqueuer, target, &message);
 }

@@ -19,12 +19,15 @@
 #include "destination/resolve.h"
 #include "destination/subscription.h"
 #include "message/filter.h"
+#include "message/tags.h"
 #include "ops/send.h"
-#include "queue/enqueue.h"
+#include "queue/last_value.h"
+#include "queue/shared_bodies.h"
 #include "session/effects.h"
 #include "session/rights.h"
 #include "store/dedupe.h"
 #include "store/locks.h"
+#include "store/sequence.h"
 
 /* A batch is converted a chunk at a time, and each subscription gets a chunk's rows together. */
 #define CHUNK_MESSAGES ENQUEUE_ROWS
@@ -36,9 +39,15 @@ typedef struct Sender
 	Destination *destination;
 	List *queues; /* the destination, or its subscriptions */
 	Message template;
-	Twins tables;
-	Enqueuer enqueuer;
+	Changes changes;
 } Sender;
+
+/* Which messages of a chunk one queue gets. */
+typedef struct Share
+{
+	int count;
+	bool gets[CHUNK_MESSAGES];
+} Share;
 
 static Destination *
 find_destination(const SendRequest *request)
@@ -96,19 +105,6 @@ fill_template(Sender *sender)
 	template->position.due = Max(template->sent_at, template->deliver_at);
 }
 
-/* Gives its id. */
-static int64
-make_message(const Sender *sender, int number, Message *message)
-{
-	const SendRequest *request = sender->request;
-	NullableDatum body = {request->bodies[number], request->body_is_null[number]};
-
-	*message = sender->template;
-	body_convert(&request->converter, body, message);
-	message->position.id = message_next_id();
-	return message->position.id;
-}
-
 /* Makes messages of some bodies, from "start" on.  Gives how many. */
 static int
 convert_chunk(const Sender *sender, int start, Message *messages, int64 *ids)
@@ -116,59 +112,104 @@ convert_chunk(const Sender *sender, int start, Message *messages, int64 *ids)
 	const SendRequest *request = sender->request;
 	Size bytes = 0;
 	int count = 0;
+	int64 first_id;
 
 	for (; start + count < request->count && count < CHUNK_MESSAGES && bytes < CHUNK_BYTES; count++)
 	{
+		NullableDatum body = {request->bodies[start + count], request->body_is_null[start + count]};
 		Message *message = &messages[count];
 
 		CHECK_FOR_INTERRUPTS();
-		ids[start + count] = make_message(sender, start + count, message);
+		*message = sender->template;
+		body_convert(&request->converter, body, message);
 		if (message->body != NULL || message->body_bytes != NULL)
 			bytes += VARSIZE_ANY(message->body != NULL ? message->body : message->body_bytes);
 	}
+
+	first_id = sequence_take_ids(count);
+	for (int i = 0; i < count; i++)
+		ids[start + i] = messages[i].position.id = first_id + i;
 	return count;
+}
+
+static void
+choose_share(const Destination *queue, const Message *messages, int count, Share *share)
+{
+	const Filter *filter = filter_compile(queue->selector);
+
+	CHECK_FOR_INTERRUPTS();
+	share->count = 0;
+	for (int i = 0; i < count; i++)
+	{
+		share->gets[i] = filter_matches(filter, &messages[i]);
+		share->count += share->gets[i];
+	}
+}
+
+static void
+publish(Sender *sender, Message *messages, int count, const Share *shares)
+{
+	int64 *counters = effects_of(sender->destination->id)->change.counters;
+
+	for (int i = 0; i < count; i++)
+	{
+		bool is_routed = false;
+		int logged_copies = 0;
+		ListCell *cell;
+
+		foreach (cell, sender->queues)
+			if (shares[foreach_current_index(cell)].gets[i])
+			{
+				is_routed = true;
+				logged_copies += !enqueue_is_unlogged(lfirst(cell), &messages[i]);
+			}
+		bodies_share(&sender->changes.tables, &messages[i], logged_copies);
+		counters[COUNTER_SENT]++;
+		counters[COUNTER_UNROUTED] += !is_routed;
+	}
+}
+
+static void
+store_share(Sender *sender, const Destination *queue, Message *messages, int count,
+			const Share *share)
+{
+	Changes *changes = &sender->changes;
+	TimestampTz expires_at = expiry_time(sender, queue);
+	bool keeps_last;
+
+	/* All messages of a batch have the same properties. */
+	tags_set_last_value(queue, &messages[0]);
+	keeps_last = messages[0].last_value_key != 0;
+	if (!keeps_last)
+		enqueue_check_room(&changes->enqueuer, queue, share->count);
+
+	for (Message *message = messages; message < messages + count; message++)
+	{
+		if (!share->gets[message - messages])
+			continue;
+		message->expires_at = expires_at;
+		if (keeps_last)
+			last_value_send(changes, queue, message);
+		else
+			enqueue_add(&changes->enqueuer, queue, message);
+	}
+	effects_of(queue->id)->change.counters[COUNTER_SENT] += share->count;
 }
 
 static void
 deliver_chunk(Sender *sender, Message *messages, int count)
 {
-	bool routed[CHUNK_MESSAGES] = {false};
-	Effects *effects;
+	Share *shares = palloc(list_length(sender->queues) * sizeof(Share));
 	ListCell *cell;
 
 	foreach (cell, sender->queues)
-	{
-		const Destination *queue = lfirst(cell);
-		const Filter *filter = filter_compile(queue->selector);
-		TimestampTz expires_at = expiry_time(sender, queue);
-		Message *matches[CHUNK_MESSAGES];
-		int matched = 0;
-
-		CHECK_FOR_INTERRUPTS();
-		for (int i = 0; i < count; i++)
-			if (filter_matches(filter, &messages[i]))
-			{
-				matches[matched++] = &messages[i];
-				routed[i] = true;
-			}
-		if (matched == 0)
-			continue;
-
-		enqueue_check_room(&sender->enqueuer, queue, matched);
-		for (int i = 0; i < matched; i++)
-		{
-			matches[i]->expires_at = expires_at;
-			enqueue_add(&sender->enqueuer, queue, matches[i]);
-		}
-		effects_of(queue->id)->change.counters[COUNTER_SENT] += matched;
-	}
-
-	if (sender->destination->kind != KIND_TOPIC)
-		return;
-	effects = effects_of(sender->destination->id);
-	effects->change.counters[COUNTER_SENT] += count;
-	for (int i = 0; i < count; i++)
-		effects->change.counters[COUNTER_UNROUTED] += !routed[i];
+		choose_share(lfirst(cell), messages, count, &shares[foreach_current_index(cell)]);
+	if (sender->destination->kind == KIND_TOPIC)
+		publish(sender, messages, count, shares);
+	foreach (cell, sender->queues)
+		if (shares[foreach_current_index(cell)].count > 0)
+			store_share(sender, lfirst(cell), messages, count, &shares[foreach_current_index(cell)]);
+	pfree(shares);
 }
 
 static void
@@ -178,7 +219,7 @@ send_one(Sender *sender, int64 *id)
 	const char *dedupe_key = sender->request->dedupe_key;
 	Message message;
 
-	*id = make_message(sender, 0, &message);
+	convert_chunk(sender, 0, &message, id);
 	if (dedupe_key != NULL && destination->dedupe_window_ms > 0)
 		*id = dedupe_enter(destination, dedupe_key, *id, enqueue_is_unlogged(destination, &message),
 						   message.sent_at);
@@ -224,14 +265,12 @@ send_messages(SendRequest *request, int64 *ids)
 	request->times.deliver_at = sender.template.deliver_at;
 	request->times.expires_at = expiry_time(&sender, sender.destination);
 
-	sender.tables = twins_open(STORE_MESSAGE, RowExclusiveLock);
-	enqueue_start(&sender.enqueuer, &sender.tables);
+	change_begin(&sender.changes);
 	if (request->count == 1)
 		send_one(&sender, ids);
 	else
 		send_many(&sender, ids);
-	enqueue_flush(&sender.enqueuer);
-	twins_close(&sender.tables);
+	change_end(&sender.changes);
 
 	foreach (cell, sender.queues)
 		removal_take_back_if_ended(lfirst(cell));

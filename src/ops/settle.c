@@ -16,6 +16,8 @@
 #include "destination/resolve.h"
 #include "ops/relocate.h"
 #include "ops/settle.h"
+#include "queue/group.h"
+#include "queue/limit.h"
 #include "queue/state.h"
 #include "session/held.h"
 #include "session/pending.h"
@@ -58,10 +60,10 @@ fetch_at(Settler *settler, Store *store, const ItemPointerData *tid, const Recei
 		return false;
 	message_peek(message, &settler->row);
 	return message->queue == receipt->queue && message->delivery.token == receipt->token &&
-		   position_compare(&message->position, &receipt->position) == 0;
+		   message->position.id == receipt->position.id;
 }
 
-/* Finds the row that has the receipt's token: where it was, or else by the index. */
+/* Finds the row that has the receipt's token: where it was, or else by an index. */
 static bool
 locate(Settler *settler, const Receipt *receipt)
 {
@@ -74,14 +76,17 @@ locate(Settler *settler, const Receipt *receipt)
 
 	if (block >= *blocks)
 		*blocks = RelationGetNumberOfBlocks(store->rel);
-	if (block < *blocks && fetch_at(settler, store, &receipt->tid, receipt))
+	if (block < *blocks && fetch_at(settler, store, &receipt->tid, receipt) && settler->row.visible)
 		return true;
 
+	/* A retry whose hold has lapsed can have a new position. */
 	claim_leave(&settler->changes.claim);
-	message_cursor_open(&cursor, store, 0, NULL);
+	message_cursor_open(&cursor, store,
+						&(MessageSubset){.id = store_is_updated() ? receipt->position.id : 0}, NULL);
 	message_cursor_seek(&cursor, receipt->queue, &receipt->position, &receipt->position);
 	while (!found && (candidate = message_cursor_next(&cursor)) != NULL)
-		found = fetch_at(settler, store, &candidate->row->tuple.t_self, receipt);
+		found = candidate->row->visible &&
+				fetch_at(settler, store, &candidate->row->tuple.t_self, receipt);
 	message_cursor_close(&cursor);
 	return found;
 }
@@ -115,6 +120,8 @@ claim_delivery(Settler *settler, const Receipt *receipt, bool wait)
 	while (open_queue(settler, receipt->queue) && locate(settler, receipt))
 	{
 		claim_enter(&settler->changes.claim, message);
+		if (row->gone)
+			continue;
 		if (!row->visible || message->delivery.token != receipt->token)
 			break;
 		if (!TransactionIdIsValid(row->locker) || row_is_locked_by_me(row))
@@ -183,6 +190,33 @@ settle_ack(const Receipt *receipts, int count, bool missing_ok)
 	return settled;
 }
 
+/*
+ * Once a hold has lapsed, another message may have taken its place in its group or under a limit.
+ * The row is locked by now, so the clock is read after any receive that took the hold for lapsed.
+ */
+static bool
+has_lost_its_place(Settler *settler)
+{
+	Changes *changes = &settler->changes;
+	const Destination *queue = settler->queue;
+	const MessageRow *message = &settler->message;
+	TimestampTz now = segment_clock();
+	bool is_too_many = false;
+	Obstacle obstacle;
+
+	change_flush(changes);
+	if (state_of(message, queue, now, &obstacle) == STATE_IN_FLIGHT)
+		return false;
+	if (limit_is_on_flight(queue))
+	{
+		lock_briefly(LOCK_TURN, queue->id.key);
+		is_too_many = limit_is_passed(&changes->tables, queue, message, now);
+		lock_release(LOCK_TURN, queue->id.key);
+	}
+	return is_too_many ||
+		   (message->group != 0 && group_wait(&changes->tables, queue, message, now).held_id != 0);
+}
+
 TimestampTz
 settle_extend(const Receipt *receipt, int64 lease_ms)
 {
@@ -192,6 +226,12 @@ settle_extend(const Receipt *receipt, int64 lease_ms)
 
 	delivery.hold = duration_add(segment_clock(), lease_ms);
 	change_set_hold(&settler.changes, settler.queue, message, &delivery, REASON_EXTENDED);
+	if (has_lost_its_place(&settler))
+		ereport(ERROR, errcode(ERRCODE_JMSQ_STALE_RECEIPT),
+				errmsg("lease on message %lld has ended, and cannot be extended",
+					   (long long) receipt->position.id),
+				errdetail("Another message has taken its place in its group or under a limit."),
+				errhint("Stop the work on it. Use a longer lease, or extend it sooner."));
 	end(&settler);
 	return delivery.hold;
 }
@@ -221,7 +261,7 @@ settle_release(const Receipt *receipt, int64 delay_ms, const char *reason, bool 
 	else if (delay_ms == 0 && reason == NULL)
 		settle_give_back(&settler.changes, settler.queue, message, delivery);
 	else
-		relocate_requeue(&settler.changes, settler.queue, message, REASON_RELEASED, delivery.count,
+		relocate_release(&settler.changes, settler.queue, message, delivery.count,
 						 delay_ms == 0 ? message->position.due
 									   : duration_add(segment_stamp(), delay_ms),
 						 reason);

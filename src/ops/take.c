@@ -2,8 +2,8 @@
  * take.c
  *	  Takes the messages that a queue has ready now.
  *
- * A delivery writes the count and a new token into the row, for good.  Then it deletes the row, or
- * locks it and notes a hold; a rollback undoes either.
+ * A message goes out if its own state, the selector, a later value, the limits and its group all let
+ * it, which are asked in that order.  A queue with tenants is read one tenant's turn at a time.
  */
 #include "postgres.h"
 
@@ -15,12 +15,17 @@
 #include "base/errors.h"
 #include "base/random.h"
 #include "message/body.h"
+#include "message/subset.h"
 #include "ops/take.h"
 #include "queue/change.h"
 #include "queue/group.h"
+#include "queue/last_value.h"
+#include "queue/limit.h"
 #include "queue/scan.h"
+#include "queue/tenant_turns.h"
 #include "session/connection.h"
 #include "session/held.h"
+#include "store/locks.h"
 
 typedef struct Taker
 {
@@ -28,11 +33,15 @@ typedef struct Taker
 	TakeRequest *request; /* with no sink, nothing is taken */
 	Changes changes;
 	GroupTurns turns;
+	ScanOptions options;
 	int count;
-	Position latest; /* of those taken */
 	bool is_full;
-	bool needs_new_scan;
 	bool needs_flush;
+
+	/* Of the current scan. */
+	bool is_over;
+	bool needs_new_scan;
+	Limited limited;
 } Taker;
 
 static bool has_met_groups = false;
@@ -81,57 +90,46 @@ require_text(const Taker *taker, const Message *message)
 static Delivery
 next_delivery(const Taker *taker, const Delivery *last)
 {
+	const TakeRequest *request = taker->request;
 	int32 count = last->count < PG_INT32_MAX ? last->count + 1 : last->count;
 	int64 delay_ms = state_redelivery_delay_ms(taker->queue, count);
 
 	return (Delivery){.token = random_token(),
+					  .hold = request->mode != ACK_CLIENT ? HOLD_NONE
+							  : request->lease_ms > 0 ? duration_add(taker->changes.now, request->lease_ms)
+													  : -connection_token(),
 					  .retry_at = delay_ms == 0 ? 0 : duration_add(taker->changes.now, delay_ms),
 					  .received_at = taker->changes.now,
 					  .count = count,
 					  .holder_pid = MyProcPid};
 }
 
-/* Gives what stands in the way of the next delivery, besides this transaction. */
-static Obstacle
-hold(Taker *taker, MessageRow *message, Delivery *delivery, Receipt *receipt)
-{
-	int64 lease_ms = taker->request->lease_ms;
-
-	*receipt = (Receipt){message->queue, message->position, delivery->token,
-						 message->row->tuple.t_self, message_is_unlogged(message)};
-	delivery->hold =
-		lease_ms > 0 ? duration_add(taker->changes.now, lease_ms) : -connection_token();
-	change_set_hold(&taker->changes, taker->queue, message, delivery, REASON_DELIVERED);
-	if (lease_ms > 0)
-		return obstacle_until(delivery->hold);
-	held_add(receipt);
-	return obstacle_holder(-delivery->hold);
-}
-
+/* Gives what stands in the way of the next delivery. */
 static Obstacle
 deliver(Taker *taker, MessageRow *message)
 {
 	Output output = {.queue = taker->queue, .state = STATE_IN_FLIGHT};
 	Delivery *delivery = &output.message.delivery;
-	Effects *effects = effects_of(taker->queue->id);
 	Obstacle obstacle = obstacle_until(TIME_NEVER);
 	Receipt receipt;
 
 	message_read(message, &output.message);
+	message_fetch_body(&output.message);
 	require_text(taker, &output.message);
 	*delivery = next_delivery(taker, &message->delivery);
-	claim_write(&taker->changes.claim, message, delivery);
+	change_deliver(&taker->changes, taker->queue, message, delivery);
 
-	if (taker->request->mode == ACK_CLIENT)
+	if (delivery->hold != HOLD_NONE)
 	{
-		obstacle = hold(taker, message, delivery, &receipt);
+		receipt = (Receipt){message->queue, message->position, delivery->token,
+							message->row->tuple.t_self, message_is_unlogged(message)};
 		output.receipt = &receipt;
+		obstacle = hold_is_lease(delivery->hold) ? obstacle_until(delivery->hold)
+												 : obstacle_holder(-delivery->hold);
+		if (!hold_is_lease(delivery->hold))
+			held_add(&receipt);
 	}
-	else
-		change_delete(&taker->changes, taker->queue, message, REASON_ACKNOWLEDGED, NULL);
 	obstacle.xid = GetCurrentTransactionId();
-	effects->change.counters[COUNTER_DELIVERED]++;
-	effects->change.counters[COUNTER_REDELIVERED] += delivery->count > 1;
 
 	/* A message that has failed before, or was here at a crash, may be what crashes the server. */
 	taker->needs_flush |= delivery->count > 1 || output.message.sent_at < segment_created_at();
@@ -140,10 +138,11 @@ deliver(Taker *taker, MessageRow *message)
 		delivery->count > 1 || message->position.due > output.message.sent_at;
 
 	if (taker->count + 1 == taker->request->max_messages ||
-		HeapTupleHasExternal(&message->row->tuple))
+		HeapTupleHasExternal(&message->row->tuple) || output.message.shares_body)
 		claim_leave(&taker->changes.claim);
 	output.consumer_txid = (int64) U64FromFullTransactionId(GetTopFullTransactionId());
 	taker->request->sink->put(taker->request->sink, &output);
+	message_free_body(&output.message);
 	return obstacle;
 }
 
@@ -179,9 +178,10 @@ try_take(Taker *taker, MessageRow *message, Obstacle *obstacle)
 		return false;
 	}
 
-	taker->latest = position_due_later(taker->latest, message->position);
 	*obstacle = deliver(taker, message);
 	taker->is_full = ++taker->count == taker->request->max_messages || alone;
+	taker->is_over = taker->options.is_for_tenant;
+	limit_spend(taker->queue, message);
 	return true;
 }
 
@@ -201,37 +201,136 @@ try_take_in_turn(Taker *taker, MessageRow *message, Obstacle *obstacle)
 	has_met_groups |= taken;
 }
 
-static void
-scan_once(Taker *taker, const ScanOptions *options)
+/* Deletes a message that has been replaced, unless nothing is to be taken. */
+static bool
+drop_if_replaced(Taker *taker, MessageRow *message, Obstacle *obstacle)
 {
-	Scan *scan = scan_begin(&taker->changes.tables, taker->queue, options);
-	MessageRow *message;
+	Changes *changes = &taker->changes;
 
-	taker->needs_new_scan = false;
-	while (!taker->is_full && !taker->needs_new_scan && (message = scan_next(scan)) != NULL)
+	if (message->last_value_key == 0)
+		return false;
+	claim_leave(&changes->claim);
+	if (!last_value_is_replaced(&changes->tables, taker->queue, message))
+		return false;
+	if (taker->request->sink == NULL)
+		return true;
+
+	claim_enter(&changes->claim, message);
+	if (is_ready(taker, message, obstacle))
 	{
-		Obstacle obstacle;
-
-		if (!is_candidate(taker, message, &obstacle))
-			claim_leave(&taker->changes.claim);
-		else if (message->group != 0)
-			try_take_in_turn(taker, message, &obstacle);
-		else
-			try_take(taker, message, &obstacle);
-		scan_keep(scan, obstacle);
+		change_delete(changes, taker->queue, message, REASON_REPLACED, NULL);
+		*obstacle = obstacle_transaction(GetCurrentTransactionId(), false);
+		taker->needs_new_scan = message->group != 0;
 	}
+	return true;
+}
+
+/* The row keeps no obstacle, since the limit may be changed.  The rest is not read. */
+static bool
+is_held_back(Taker *taker, const MessageRow *message)
+{
+	if (!limit_is_on(taker->queue))
+		return false;
 	change_flush(&taker->changes);
-	group_turns_finish(&taker->turns);
-	scan_end(scan);
+	taker->limited = limit_check(&taker->changes.tables, taker->queue, message, taker->changes.now);
+	if (taker->limited.kind == LIMIT_NONE)
+		return false;
+	taker->is_full = !limit_is_tenants(taker->limited.kind);
+	taker->is_over = taker->options.is_for_tenant;
+	return true;
+}
+
+static void
+consider(Taker *taker, MessageRow *message, Obstacle *obstacle)
+{
+	if (!is_candidate(taker, message, obstacle))
+		claim_leave(&taker->changes.claim);
+	else if (drop_if_replaced(taker, message, obstacle) || is_held_back(taker, message))
+		return;
+	else if (message->group != 0)
+		try_take_in_turn(taker, message, obstacle);
+	else
+		try_take(taker, message, obstacle);
+}
+
+/* Gives the obstacle of a tenant's scan. */
+static Obstacle
+take_in_order(Taker *taker)
+{
+	ScanResult result;
+
+	taker->is_over = false;
+	taker->limited.kind = LIMIT_NONE;
+	do
+	{
+		Scan *scan = scan_begin(&taker->changes.tables, taker->queue, &taker->options);
+		MessageRow *message;
+
+		taker->needs_new_scan = false;
+		while (!taker->is_full && !taker->is_over && !taker->needs_new_scan &&
+			   (message = scan_next(scan)) != NULL)
+		{
+			Obstacle obstacle;
+
+			consider(taker, message, &obstacle);
+			scan_keep(scan, obstacle);
+		}
+		change_flush(&taker->changes);
+		group_turns_finish(&taker->turns);
+		result = scan_end(scan);
+	} while (taker->needs_new_scan && !taker->is_full && !taker->is_over);
+	return result.obstacle;
+}
+
+/* The tenant with no name has the untagged messages too, and those are the older. */
+static TurnOutcome
+offer_turn(void *argument, int rank, TenantKey tenant, Obstacle *obstacle)
+{
+	Taker *taker = argument;
+	int64 epoch = liveness_epoch();
+	int before = taker->count;
+
+	*obstacle = obstacle_until(TIME_NEVER);
+	taker->options.rank = rank;
+	for (TenantKey key = tenant == TENANT_NONE ? TENANT_UNTAGGED : tenant; key <= tenant; key++)
+	{
+		Obstacle left;
+
+		taker->options.subset.tenant = key;
+		left = take_in_order(taker);
+		if (taker->count > before && taker->request->sink != NULL)
+			return TURN_SERVED;
+		if (taker->is_full)
+			return TURN_STOPPED;
+		if (taker->limited.kind != LIMIT_NONE)
+			left = taker->limited.obstacle;
+		*obstacle = obstacle_merge(obstacle, &left, epoch);
+	}
+	return TURN_PASSED;
+}
+
+static void
+take_by_turns(Taker *taker)
+{
+	TenantTurns *turns = tenant_turns_begin(&taker->changes.tables, taker->queue, &taker->options);
+	TimestampTz next;
+
+	taker->options.is_for_tenant = true;
+	while (tenant_turns_next(turns, offer_turn, taker) == TURN_SERVED && !taker->is_full)
+		;
+	next = tenant_turns_end(turns);
+
+	/* The visit that a tenant's rate has booked may have given way to an earlier one. */
+	if (limit_is_on_rate(taker->queue))
+		stats_plan_visit(taker->queue->id, next);
 }
 
 int
 take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 {
+	bool has_tenants = queue->tenant_property != NULL;
+	bool needs_lock = request->sink != NULL && (has_tenants || limit_is_on(queue));
 	Taker taker;
-	ScanOptions options = {.tag = filter_tag(request->filter),
-						   .correlation = filter_correlation(request->filter, queue->id.key),
-						   .snapshot = snapshot};
 
 	if (queue->paused)
 		return 0;
@@ -239,27 +338,51 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 	taker.queue = queue;
 	taker.request = request;
 	taker.count = 0;
-	taker.latest = position_rank_start(0);
 	taker.is_full = taker.needs_flush = false;
 	change_begin(&taker.changes);
-	taker.turns =
-		(GroupTurns){&taker.changes.tables, queue, taker.changes.now, request->lease_ms > 0, NULL};
+	if (needs_lock)
+	{
+		/* The table's lock could take long, so it comes first. */
+		twins_get(&taker.changes.tables, false);
+		lock_briefly(LOCK_TURN, queue->id.key);
+		taker.changes.now = segment_clock();
+	}
+	taker.turns = (GroupTurns){&taker.changes.tables, queue, taker.changes.now,
+							   request->lease_ms > 0, NULL};
+	taker.options = (ScanOptions){
+		.purpose = filter_is_stable(request->filter) ? SCAN_RECEIVE : SCAN_UNHINTED,
+		.tag = filter_tag(request->filter),
+		.subset = subset_for_filter(request->filter, queue->id.key),
+		.is_one_off = filter_is_one_off(request->filter),
+		.snapshot = snapshot,
+		.now = taker.changes.now};
 
-	options.purpose = filter_is_stable(request->filter) ? SCAN_RECEIVE : SCAN_UNHINTED;
-	options.is_one_off = filter_is_one_off(request->filter);
-	options.now = taker.changes.now;
-	do
-		scan_once(&taker, &options);
-	while (taker.needs_new_scan && !taker.is_full);
+	/* One who asks for a certain message takes nobody's turn. */
+	if (has_tenants && taker.options.subset.id == 0 && taker.options.subset.correlation == 0)
+		take_by_turns(&taker);
+	else
+		take_in_order(&taker);
 
 	change_end(&taker.changes);
+	if (needs_lock)
+		lock_release(LOCK_TURN, queue->id.key);
 	if (taker.count == 0 && request->will_listen)
 		stats_note_empty(queue->id);
-	else if (taker.count > 0 && request->sink != NULL)
-		stats_note_used(queue->id, taker.latest);
 	if (taker.needs_flush && taker.changes.claim.writer.lsn != InvalidXLogRecPtr)
 		XLogFlush(taker.changes.claim.writer.lsn);
 	return taker.count;
+}
+
+void
+take_prepare(const Destination *queue)
+{
+	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
+
+	if (limit_is_on_flight(queue))
+		limit_prepare(&tables, queue, segment_clock());
+	twins_close(&tables);
+	if (queue->tenant_property != NULL)
+		take_is_possible(queue);
 }
 
 bool

@@ -31,4 +31,7 @@ extern bool take_is_possible(const Destination *queue);
 /* Has this connection ever taken a message of a group? */
 extern bool take_has_met_groups(void);
 
+/* Builds the hints that new settings need, while the queue may still be short. */
+extern void take_prepare(const Destination *queue);
+
 #endif

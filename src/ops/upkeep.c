@@ -15,13 +15,17 @@
 #include "base/duration.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
+#include "ops/bodies.h"
 #include "ops/relocate.h"
 #include "ops/take.h"
 #include "ops/upkeep.h"
+#include "queue/last_value.h"
+#include "queue/limit.h"
 #include "queue/scan.h"
 #include "queue/state.h"
 #include "session/rights.h"
 #include "shmem/agenda.h"
+#include "shmem/prepared.h"
 #include "shmem/waiter.h"
 #include "store/dedupe.h"
 #include "store/locks.h"
@@ -39,22 +43,23 @@ typedef enum Chore
 	CHORE_NONE,
 	CHORE_EXPIRE,
 	CHORE_DEAD_LETTER,
+	CHORE_REPLACE, /* delete a message that has come back behind a later value */
 	CHORE_REQUEUE /* give a retry its new place, among the delayed messages */
 } Chore;
 
-/* A move would make the receipt of a lapsed hold stale before its time. */
+/* A 1.0 library would not find the new row of a lapsed hold by its receipt. */
 static bool
 is_worth_requeuing(const MessageRow *row, TimestampTz now)
 {
 	const Delivery *delivery = &row->delivery;
 
-	return delivery->hold == HOLD_NONE && delivery->retry_at > duration_add(now, MIN_REQUEUE_MS) &&
+	return (delivery->hold == HOLD_NONE || store_is_updated()) && delivery->retry_at > duration_add(now, MIN_REQUEUE_MS) &&
 		   delivery->retry_at < row->expires_at;
 }
 
 /* With no chore, the obstacle says when to look again; if it is none, the message is ready. */
 static Chore
-find_chore(const Changes *changes, const Destination *queue, const MessageRow *row,
+find_chore(Changes *changes, const Destination *queue, const MessageRow *row,
 		   Obstacle *obstacle)
 {
 	*obstacle = obstacle_until(TIME_NEVER);
@@ -67,10 +72,12 @@ find_chore(const Changes *changes, const Destination *queue, const MessageRow *r
 			return CHORE_EXPIRE;
 		case STATE_EXHAUSTED:
 			return CHORE_DEAD_LETTER;
-		case STATE_DELAYED:
-			return is_worth_requeuing(row, changes->now) ? CHORE_REQUEUE : CHORE_NONE;
-		default:
+		case STATE_IN_FLIGHT:
 			return CHORE_NONE;
+		default:
+			if (last_value_is_replaced(&changes->tables, queue, row))
+				return CHORE_REPLACE;
+			return is_worth_requeuing(row, changes->now) ? CHORE_REQUEUE : CHORE_NONE;
 	}
 }
 
@@ -95,11 +102,13 @@ tend(Changes *changes, const Destination *queue, MessageRow *row, Obstacle *obst
 	scratch = AllocSetContextCreate(caller, "jmsq upkeep", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(scratch);
 	if (chore == CHORE_REQUEUE)
-		relocate_requeue(changes, queue, row, REASON_REWRITTEN, row->delivery.count,
-						 row->delivery.retry_at, NULL);
+		relocate_retry(changes, queue, row);
+	else if (chore == CHORE_REPLACE)
+		change_delete(changes, queue, row, REASON_REPLACED, NULL);
 	else
-		relocate_bury(changes, queue, row,
-					  chore == CHORE_EXPIRE ? DEATH_EXPIRED : DEATH_MAX_DELIVERIES, NULL);
+		relocate_bury(changes, queue, row, chore == CHORE_EXPIRE ? DEATH_EXPIRED : DEATH_MAX_DELIVERIES,
+					  relocate_last_failure(row));
+	claim_leave(&changes->claim);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 
@@ -168,12 +177,15 @@ upkeep_visit(const Destination *queue, int64 limit, int flags)
 	/* It may have been a prepared one, whose acks let the next messages of their groups go. */
 	if (scan_saw_transaction_end(scan))
 		flags |= VISIT_PROBE;
-	next = scan_end(scan);
+	next = scan_end(scan).next;
+	prepared_settle();
 	change_end(&changes);
 	stats_plan_visit(queue->id, row != NULL ? TIME_PAST : next);
 
 	if (queue->paused)
 		upkeep_watch_unusable(queue->id);
+	else if (limit_is_on(queue))
+		ready = take_is_possible(queue) ? PG_INT32_MAX : 0;
 	else if ((flags & VISIT_PROBE) && take_is_possible(queue))
 		ready = PG_INT32_MAX;
 	visit.became_ready = ready > 0 && !queue->paused;
@@ -273,6 +285,8 @@ upkeep_all(void)
 	removal_clean_up();
 	dedupe_delete_expired(segment_clock(), NO_LIMIT);
 	upkeep_forget_roles();
+	if (store_is_updated())
+		bodies_sweep_all();
 
 	lock_release_maintenance();
 	return moved;

@@ -40,6 +40,7 @@ struct BrowseOrder
 	Scan *scan;
 	Snapshot snapshot;
 	HTAB *bookmarks;
+	bool is_for_one_id; /* then the rest of its group does not matter */
 
 	/* While a group is being read. */
 	int64 group;
@@ -59,6 +60,7 @@ browse_order_begin(Twins *tables, const Destination *queue, const ScanOptions *o
 	order->tables = tables;
 	order->scan = scan_begin(tables, queue, options);
 	order->snapshot = options->snapshot;
+	order->is_for_one_id = options->subset.id != 0;
 	order->bookmarks =
 		hash_create("jmsq bookmarks", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	order->reader_count = store_is_readable(STORE_MESSAGE, true) ? 2 : 1;
@@ -160,7 +162,7 @@ browse_order_next(BrowseOrder *order)
 		if (order->group != 0 && (row = next_in_turn(order)) != NULL)
 			return row;
 		row = scan_next(order->scan);
-		if (row == NULL || (row->row->visible && row->group == 0))
+		if (row == NULL || (row->row->visible && (row->group == 0 || order->is_for_one_id)))
 			return row;
 		if (row->row->visible)
 			open_group(order, row);

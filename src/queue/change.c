@@ -10,12 +10,13 @@
 #include "base/duration.h"
 #include "queue/change.h"
 #include "queue/group.h"
+#include "queue/limit.h"
 #include "session/pending.h"
-#include "shmem/group_hint.h"
-#include "shmem/hint.h"
 
 /* Upkeep looks at a hold within this time, so that it never has far to catch up. */
 #define HOLD_VISIT_MS 10000
+
+#define NO_IDS ((IdSpan){PG_INT64_MAX, PG_INT64_MIN})
 
 typedef struct GroupEntry
 {
@@ -32,6 +33,16 @@ change_begin(Changes *changes)
 	changes->now = segment_clock();
 	enqueue_start(&changes->enqueuer, &changes->tables);
 	changes->groups = NULL;
+	changes->flight_count = 0;
+	changes->orphans = NO_IDS;
+}
+
+static void
+flush_flight(Changes *changes)
+{
+	if (changes->flight_count > 0)
+		hint_note_in_flight(&changes->flight, changes->flight_count);
+	changes->flight_count = 0;
 }
 
 void
@@ -42,6 +53,10 @@ change_flush(Changes *changes)
 
 	claim_leave(&changes->claim);
 	enqueue_flush(&changes->enqueuer);
+	flush_flight(changes);
+	if (changes->orphans.first <= changes->orphans.last)
+		orphans_note(changes->orphans);
+	changes->orphans = NO_IDS;
 	if (changes->groups == NULL)
 		return;
 
@@ -106,23 +121,65 @@ note_change(Changes *changes, const Destination *queue, const MessageRow *messag
 				  &(Span){message->position, message->position});
 	if (message->group != 0)
 		note_group(changes, queue, message->group, leaves_no_holder);
+
+	/* The commit makes room for another message. */
+	if (leaves_no_holder && message->delivery.token != 0 && limit_is_on_flight(queue))
+		effects->ready++;
 	return effects;
 }
 
+static HintPlace
+place_of(const Destination *queue, const MessageRow *message)
+{
+	return (HintPlace){queue->id, message->tenant_key, message_is_unlogged(message),
+					   span_of(message->position)};
+}
+
 /*
- * Makes scans look at a row that has just been locked.  One in a group always needs that: hints may
- * have forgotten it, and while it is locked it is passed over as the group's next.
+ * Makes scans look at a row that has just been locked, if it may come back "sooner" than they think.
+ * One in a group always needs that: hints may have forgotten it, and while it is locked it is passed
+ * over as the group's next.
  */
 static void
-reopen(const Destination *queue, const MessageRow *message)
+reopen(const Destination *queue, const MessageRow *message, bool sooner)
 {
-	bool unlogged = message_is_unlogged(message);
+	HintPlace place = place_of(queue, message);
 
 #ifndef JMSQ_FAULT_NO_REOPEN /* a fault that the model test must find */
-	hint_reopen(queue->id, unlogged, &(Span){message->position, message->position});
+	if (sooner || message->group != 0)
+		hint_reopen(&place);
 #endif
-	if (message->group != 0 && message->delivery.hold != HOLD_NONE)
-		group_hint_reopen(queue->id, message->group, unlogged, message->position.id);
+	if (message->delivery.hold == HOLD_NONE)
+		return;
+	if (message->group != 0)
+	{
+		GroupPlace group = group_place(queue->id, message->group, place.unlogged);
+
+		group_hint_reopen(&group, message->position.id);
+	}
+	if (message->tenant_key != TENANT_UNTAGGED)
+		hint_reopen_limited_tenant(queue->id, message->tenant_key);
+}
+
+static void
+note_flight(Changes *changes, const Destination *queue, const MessageRow *message)
+{
+	HintPlace place = place_of(queue, message);
+	HintPlace *run = &changes->flight;
+
+	if (changes->flight_count > 0 &&
+		!(queue_id_equal(run->queue, place.queue) && run->tenant == place.tenant &&
+		  run->unlogged == place.unlogged && span_is_near(&run->span, &place.span)))
+		flush_flight(changes);
+	if (changes->flight_count++ == 0)
+		*run = place;
+	span_cover(&run->span, &place.span);
+}
+
+static void
+note_orphan(Changes *changes, int64 id)
+{
+	changes->orphans = (IdSpan){Min(changes->orphans.first, id), Max(changes->orphans.last, id)};
 }
 
 void
@@ -133,8 +190,16 @@ change_delete(Changes *changes, const Destination *queue, MessageRow *message, R
 
 	claim_delete(&changes->claim, message);
 	effects->change.removed++;
-	if (message->group != 0)
-		reopen(queue, message);
+	reopen(queue, message, false);
+	if (message_shares_body(message))
+		note_orphan(changes, message->position.id);
+}
+
+void
+change_discard(Changes *changes, const Destination *queue, Message *message)
+{
+	if (message->shares_body)
+		note_orphan(changes, message->position.id);
 }
 
 /* Might the message come back before the old hold says? */
@@ -164,14 +229,39 @@ change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
 	claim_lock(&changes->claim, message);
 	pending_set(message, delivery);
 
-	if (message->group != 0 || ends_sooner(delivery->hold, message->delivery.hold))
-		reopen(queue, message);
-	if (reason != REASON_RELEASED)
-		effects_plan_visit(effects, duration_add(changes->now, HOLD_VISIT_MS));
-	else if (comes_back_ready(changes, queue, *message, delivery))
-		effects->ready++;
-	else
-		effects_plan_visit(effects, TIME_PAST);
+	reopen(queue, message, ends_sooner(delivery->hold, message->delivery.hold));
+	if (reason == REASON_RELEASED)
+	{
+		bool is_ready = comes_back_ready(changes, queue, *message, delivery);
+
+		effects->ready += is_ready;
+		if (!is_ready || message->last_value_key != 0)
+			effects_plan_visit(effects, TIME_PAST);
+		return;
+	}
+	note_flight(changes, queue, message);
+	effects_plan_visit(effects, duration_add(changes->now, HOLD_VISIT_MS));
 	if (hold_is_lease(delivery->hold))
 		effects_plan_visit(effects, delivery->hold);
+}
+
+void
+change_deliver(Changes *changes, const Destination *queue, MessageRow *message,
+			   const Delivery *delivery)
+{
+	int64 *counters = effects_of(queue->id)->change.counters;
+	Delivery lasting = *delivery;
+
+	lasting.hold = HOLD_NONE;
+	claim_write(&changes->claim, message, &lasting);
+	counters[COUNTER_DELIVERED]++;
+	counters[COUNTER_REDELIVERED] += delivery->count > 1;
+
+	if (delivery->hold != HOLD_NONE)
+		change_set_hold(changes, queue, message, delivery, REASON_DELIVERED);
+	else
+	{
+		change_delete(changes, queue, message, REASON_ACKNOWLEDGED, NULL);
+		note_flight(changes, queue, message);
+	}
 }

@@ -9,6 +9,8 @@
 
 #include "queue/enqueue.h"
 #include "session/effects.h"
+#include "shmem/hint.h"
+#include "shmem/orphans.h"
 #include "store/claim.h"
 
 typedef enum Reason
@@ -40,6 +42,11 @@ typedef struct Changes
 	TimestampTz now;
 	Enqueuer enqueuer;
 	HTAB *groups; /* those that have to be advanced */
+
+	/* What shared memory has yet to be told. */
+	HintPlace flight;
+	int64 flight_count;
+	IdSpan orphans; /* empty if first > last */
 } Changes;
 
 extern void change_begin(Changes *changes);
@@ -54,6 +61,16 @@ extern void change_end(Changes *changes);
  */
 extern void change_delete(Changes *changes, const Destination *queue, MessageRow *message,
 						  Reason reason, const char *detail);
+
+/* A new message is replaced before it has been stored. */
+extern void change_discard(Changes *changes, const Destination *queue, Message *message);
+
+/*
+ * Writes the count and the token for good.  Then sets the hold, or with none deletes the row as
+ * acknowledged; a rollback undoes either.
+ */
+extern void change_deliver(Changes *changes, const Destination *queue, MessageRow *message,
+						   const Delivery *delivery);
 
 /* The new state takes effect at commit. */
 extern void change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,

@@ -8,15 +8,18 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/hsearch.h"
 #include "utils/snapmgr.h"
 
-#include "base/settings.h"
 #include "queue/count.h"
+#include "queue/scan.h"
 #include "queue/state.h"
 #include "shmem/stats.h"
 
 /* With more expired rows than this in a table, it is not worth finding out whose they are. */
 #define MAX_EXPIRED_ROWS 64
+
+#define NO_COUNTS ((QueueCounts){.ready_since = TIME_NEVER, .held_since = TIME_NEVER})
 
 typedef struct Counting
 {
@@ -88,12 +91,10 @@ QueueCounts
 count_messages(const Destination *queue, Snapshot snapshot, TimestampTz now)
 {
 	Counting counting = {
-		queue, now, position_rank_start(0), {.ready_since = TIME_NEVER, .held_since = TIME_NEVER}};
+		queue, now, position_rank_start(0), NO_COUNTS};
 	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
 	QueueFacts facts = stats_facts(queue->id);
-
-	/* A standby's shared memory hears nothing of deliveries. */
-	bool uses_facts = settings.use_hints && !RecoveryInProgress();
+	bool uses_facts = scan_may_use_hints();
 
 	for (int unlogged = 0; unlogged < 2 && store_is_readable(STORE_MESSAGE, unlogged); unlogged++)
 	{
@@ -111,43 +112,84 @@ count_messages(const Destination *queue, Snapshot snapshot, TimestampTz now)
 	return counting.counts;
 }
 
-typedef struct Measuring
+typedef struct TenantCounting
 {
-	const Destination *queue;
-	TimestampTz now;
-	Length length;
-} Measuring;
+	Counting counting;
+	HTAB *tenants;
+} TenantCounting;
 
 static void
-count_row(void *argument, TimestampTz due, const MessageRow *message)
+count_for_tenant(void *argument, TimestampTz due, const MessageRow *row)
 {
-	Measuring *measuring = argument;
+	TenantCounting *all = argument;
+	bool has_tenants = all->counting.queue->tenant_property != NULL;
+	TenantKey key = has_tenants ? Max(row->tenant_key, TENANT_NONE) : TENANT_NONE;
+	TenantCounts *tenant;
+	bool found;
 
-	if (message != NULL && !message->row->visible)
+	if (!row->row->visible ||
+		state_shown(row, all->counting.queue, all->counting.now) == STATE_EXPIRED)
 		return;
-	measuring->length.rows++;
-	measuring->length.expired +=
-		message != NULL && state_shown(message, measuring->queue, measuring->now) == STATE_EXPIRED;
+	tenant = hash_search(all->tenants, &key, HASH_ENTER, &found);
+	if (!found)
+	{
+		Message message;
+
+		message_read(row, &message);
+		*tenant = (TenantCounts){
+			key, key == TENANT_NONE ? NULL : pg_detoast_datum_copy(message.tenant), NO_COUNTS};
+	}
+	all->counting.counts = tenant->counts;
+	count_message(&all->counting, due, row);
+	tenant->counts = all->counting.counts;
+}
+
+List *
+count_by_tenant(const Destination *queue, Snapshot snapshot, TimestampTz now)
+{
+	HASHCTL control = {.keysize = sizeof(TenantKey),
+					   .entrysize = sizeof(TenantCounts),
+					   .hcxt = CurrentMemoryContext};
+	TenantCounting all = {
+		{queue, now}, hash_create("jmsq tenants", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
+	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
+	HASH_SEQ_STATUS status;
+	TenantCounts *tenant;
+	List *tenants = NIL;
+
+	for (int unlogged = 0; unlogged < 2 && store_is_readable(STORE_MESSAGE, unlogged); unlogged++)
+		message_visit_queue(twins_get(&tables, unlogged), queue->id.key, position_rank_end(0),
+							snapshot, count_for_tenant, &all);
+	twins_close(&tables);
+
+	hash_seq_init(&status, all.tenants);
+	while ((tenant = hash_seq_search(&status)) != NULL)
+		tenants = lappend(tenants, tenant);
+	return tenants;
 }
 
 Length
 count_length(Twins *tables, const Destination *queue, TimestampTz now)
 {
-	Measuring measuring = {queue, now};
-	Snapshot snapshot;
+	ScanOptions options = {.purpose = SCAN_LENGTH, .now = now};
+	Length length = {0};
+	MessageRow *message;
+	Scan *scan;
 
 	/* With no snapshot, a message that gets a new row meanwhile could count twice. */
 	CommandCounterIncrement();
-	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	for (int unlogged = 0; unlogged < 2; unlogged++)
+	options.snapshot = RegisterSnapshot(GetLatestSnapshot());
+	scan = scan_begin(tables, queue, &options);
+	while ((message = scan_next(scan)) != NULL)
 	{
-		Store *store = twins_get(tables, unlogged);
-		bool skips = !may_have_expired(store, queue->id.key, now);
-
-		message_visit_queue(store, queue->id.key,
-							skips ? position_rank_start(0) : position_rank_end(0), snapshot,
-							count_row, &measuring);
+		if (!message->row->gone)
+			scan_keep(scan, OBSTACLE_NONE);
+		if (!message->row->visible)
+			continue;
+		length.rows++;
+		length.expired += state_shown(message, queue, now) == STATE_EXPIRED;
 	}
-	UnregisterSnapshot(snapshot);
-	return measuring.length;
+	scan_end(scan);
+	UnregisterSnapshot(options.snapshot);
+	return length;
 }

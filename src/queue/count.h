@@ -22,6 +22,16 @@ typedef struct QueueCounts
 
 extern QueueCounts count_messages(const Destination *queue, Snapshot snapshot, TimestampTz now);
 
+typedef struct TenantCounts
+{
+	TenantKey key;
+	text *name; /* or NULL */
+	QueueCounts counts;
+} TenantCounts;
+
+/* A TenantCounts for each tenant that has a message.  It reads every row. */
+extern List *count_by_tenant(const Destination *queue, Snapshot snapshot, TimestampTz now);
+
 /* Counts the rows that are committed or this transaction's own. */
 typedef struct Length
 {

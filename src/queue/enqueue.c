@@ -1,22 +1,29 @@
 /*
  * enqueue.c
  *	  Inserts message rows, many at a time, and lets hints and waiters know.
+ *
+ * Nothing checks the primary key, so every insert has to find a free position here.  A new message
+ * has a new id.  But the copies of a published one share theirs, and can meet in one queue.
  */
 #include "postgres.h"
 
 #include "base/errors.h"
+#include "message/tags.h"
 #include "queue/count.h"
 #include "queue/enqueue.h"
+#include "queue/group.h"
 #include "session/effects.h"
 #include "session/transaction.h"
-#include "shmem/group_hint.h"
 #include "shmem/hint.h"
+#include "shmem/prepared.h"
+#include "store/locks.h"
 
 #define ENQUEUE_BYTES (256 * 1024)
 
 /* Before a send is refused, the length is counted anew if that is cheap or was long ago. */
 #define CHEAP_COUNT_ROWS 1000
 #define RECOUNT_INTERVAL USECS_PER_SEC
+#define RECOUNT_USECS_PER_ROW 10
 
 void
 enqueue_start(Enqueuer *enqueuer, Twins *tables)
@@ -35,25 +42,31 @@ continues_run(const Arrival *last, const Arrival *next, TimestampTz now)
 	return queue_id_equal(last->queue, next->queue) && last->position.rank == next->position.rank &&
 		   position_compare(&last->position, &next->position) < 0 &&
 		   (last->position.due == next->position.due || next->position.due <= now) &&
-		   last->has_history == next->has_history;
+		   last->has_history == next->has_history && last->tenant == next->tenant;
 }
 
 static void
 announce_run(const Arrival *first, int count, bool unlogged, TimestampTz now)
 {
 	Effects *effects = effects_of(first->queue);
-	Span span = {first->position, first[count - 1].position};
+	HintPlace place = {
+		first->queue, first->tenant, unlogged, {first->position, first[count - 1].position}};
 
 	for (const Arrival *arrival = first; arrival < first + count; arrival++)
 		if (arrival->group != 0)
-			group_hint_reopen(arrival->queue, arrival->group, unlogged, arrival->position.id);
-	hint_reopen(first->queue, unlogged, &span);
+		{
+			GroupPlace group = group_place(arrival->queue, arrival->group, unlogged);
 
+			group_hint_reopen(&group, arrival->position.id);
+			if (arrival->has_history)
+				group_hint_note_taken(&group, arrival->position.id);
+		}
+	hint_reopen(&place);
 	if (first->has_history)
-		stats_note_used(first->queue, span.last);
+		hint_note_in_flight(&place, count);
 
 	effects->change.added += count;
-	effects_touch(effects, unlogged, &span);
+	effects_touch(effects, unlogged, &place.span);
 	if (first->position.due <= now)
 		effects->ready += count;
 	else
@@ -62,8 +75,8 @@ announce_run(const Arrival *first, int count, bool unlogged, TimestampTz now)
 		effects_plan_visit(effects, first->position.due);
 }
 
-void
-enqueue_announce(const Arrival *arrivals, int count, bool unlogged)
+static void
+announce(const Arrival *arrivals, int count, bool unlogged)
 {
 	TimestampTz now = segment_clock();
 	int start = 0;
@@ -76,6 +89,18 @@ enqueue_announce(const Arrival *arrivals, int count, bool unlogged)
 		}
 }
 
+void
+enqueue_announce_restored(const MessageRow *message)
+{
+	Arrival arrival = {{message->queue, store_installation()},
+					   message->position,
+					   message->group,
+					   message->tenant_key,
+					   message->delivery.count > 0 || message->expires_at != TIME_NEVER};
+
+	announce(&arrival, 1, message_is_unlogged(message));
+}
+
 static void
 flush_buffer(Enqueuer *enqueuer, bool unlogged)
 {
@@ -84,29 +109,84 @@ flush_buffer(Enqueuer *enqueuer, bool unlogged)
 	if (buffer->count == 0)
 		return;
 	store_insert(twins_get(enqueuer->tables, unlogged), buffer->tuples, buffer->count);
-	enqueue_announce(buffer->arrivals, buffer->count, unlogged);
+	announce(buffer->arrivals, buffer->count, unlogged);
 	buffer->count = 0;
 	buffer->bytes = 0;
+}
+
+/* Only logged rows can share a body. */
+static HeapTuple
+form_row(Enqueuer *enqueuer, bool unlogged, Message *message)
+{
+	bool shares_body = message->shares_body;
+	MemoryContext caller;
+	HeapTuple tuple;
+
+	if (unlogged)
+		message_fetch_body(message);
+	message->shares_body &= !unlogged;
+	caller = MemoryContextSwitchTo(enqueuer->tables->context);
+	tuple = message_form(twins_get(enqueuer->tables, unlogged), message);
+	MemoryContextSwitchTo(caller);
+	message->shares_body = shares_body;
+	return tuple;
+}
+
+static void
+add(Enqueuer *enqueuer, const Destination *queue, Message *message)
+{
+	bool unlogged = enqueue_is_unlogged(queue, message);
+	EnqueueBuffer *buffer = &enqueuer->buffers[unlogged];
+	HeapTuple tuple;
+
+	message->queue = queue->id.key;
+	tuple = form_row(enqueuer, unlogged, message);
+	buffer->tuples[buffer->count] = tuple;
+	buffer->arrivals[buffer->count++] =
+		(Arrival){queue->id, message->position, message_group(message), message->tenant_key,
+				  message->delivery.count > 0};
+	buffer->bytes += tuple->t_len;
+	if (buffer->count == ENQUEUE_ROWS || buffer->bytes >= ENQUEUE_BYTES)
+		flush_buffer(enqueuer, unlogged);
 }
 
 void
 enqueue_add(Enqueuer *enqueuer, const Destination *queue, Message *message)
 {
-	bool unlogged = enqueue_is_unlogged(queue, message);
-	EnqueueBuffer *buffer = &enqueuer->buffers[unlogged];
-	MemoryContext caller = MemoryContextSwitchTo(enqueuer->tables->context);
-	HeapTuple tuple;
+	tags_set_tenant(queue, message);
+	tags_set_last_value(queue, message);
+	add(enqueuer, queue, message);
+}
 
-	message->queue = queue->id.key;
-	tuple = message_form(twins_get(enqueuer->tables, unlogged), message);
-	MemoryContextSwitchTo(caller);
+/* A row that this transaction has deleted cannot outlive the one that takes its place. */
+static bool
+is_occupied(Store *store, const Destination *queue, const Position *position)
+{
+	MessageCursor cursor;
+	MessageRow *row;
+	bool occupied = false;
 
-	buffer->tuples[buffer->count] = tuple;
-	buffer->arrivals[buffer->count++] = (Arrival){
-		queue->id, message->position, message_group(message), message->delivery.count > 0};
-	buffer->bytes += tuple->t_len;
-	if (buffer->count == ENQUEUE_ROWS || buffer->bytes >= ENQUEUE_BYTES)
-		flush_buffer(enqueuer, unlogged);
+	message_cursor_open(&cursor, store, NULL, NULL);
+	message_cursor_seek(&cursor, queue->id.key, position, position);
+	while (!occupied && (row = message_cursor_next(&cursor)) != NULL)
+		occupied = !(row->row->deleting && row_is_locked_by_me(row->row));
+	message_cursor_close(&cursor);
+	return occupied;
+}
+
+/* The id's lock keeps two transactions from finding the same position free. */
+void
+enqueue_again(Enqueuer *enqueuer, const Destination *queue, Message *message)
+{
+	Store *store = twins_get(enqueuer->tables, enqueue_is_unlogged(queue, message));
+
+	enqueue_flush(enqueuer);
+	lock_briefly(LOCK_MESSAGE_ID, message->position.id);
+	while (is_occupied(store, queue, &message->position))
+		message->position.due++;
+	add(enqueuer, queue, message);
+	enqueue_flush(enqueuer);
+	lock_release(LOCK_MESSAGE_ID, message->position.id);
 }
 
 void
@@ -128,12 +208,13 @@ enqueue_check_room(Enqueuer *enqueuer, const Destination *queue, int64 count)
 		return;
 	enqueue_flush(enqueuer);
 	now = segment_clock();
+	prepared_settle();
 	facts = stats_facts(queue->id);
 	own = effects_net_growth(queue->id);
 
 	if (facts.measured_at == 0 ||
 		(facts.length + own + count > queue->max_length &&
-		 (facts.length + own <= CHEAP_COUNT_ROWS || now - facts.measured_at > RECOUNT_INTERVAL)))
+		 (facts.length + own <= CHEAP_COUNT_ROWS || now - facts.measured_at > Max(RECOUNT_INTERVAL, facts.length * RECOUNT_USECS_PER_ROW))))
 	{
 		Length length = count_length(enqueuer->tables, queue, now);
 

@@ -16,6 +16,7 @@ typedef struct Arrival
 	QueueId queue;
 	Position position;
 	int64 group;
+	TenantKey tenant;
 	bool has_history; /* it may be held, exhausted or expired already */
 } Arrival;
 
@@ -41,12 +42,17 @@ enqueue_is_unlogged(const Destination *destination, const Message *message)
 
 extern void enqueue_start(Enqueuer *enqueuer, Twins *tables);
 
-/* Takes a copy.  The caller has the lock for using the queue, and has no page claimed. */
+/*
+ * These take a copy.  The caller has the lock for using the queue, and has no page claimed.  The
+ * first is for a message that the queue cannot have yet, and the second for one that has been stored
+ * before.  That gets the first free position from its own on, and keeps its tags.
+ */
 extern void enqueue_add(Enqueuer *enqueuer, const Destination *queue, Message *message);
+extern void enqueue_again(Enqueuer *enqueuer, const Destination *queue, Message *message);
 extern void enqueue_flush(Enqueuer *enqueuer);
 
-/* For rows that are in the table and its indexes already. */
-extern void enqueue_announce(const Arrival *arrivals, int count, bool unlogged);
+/* For a row that came by SQL, and is in the table and its indexes already. */
+extern void enqueue_announce_restored(const MessageRow *message);
 
 /* Raises JQ006 unless the queue has room for so many more. */
 extern void enqueue_check_room(Enqueuer *enqueuer, const Destination *queue, int64 count);

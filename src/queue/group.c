@@ -9,17 +9,25 @@
  * Hints forget the messages behind a front, so a blocked group costs other receives nothing.  In
  * return, whoever takes or removes a message reopens the new front.  A front can also lapse with
  * nobody's help, by expiring, and for that moment a rescan is booked.
+ *
+ * Three ways to a second holder, and what stops each:
+ *
+ * - Message 2 is out, and the sender of message 1 commits late.  The check reads on past the front,
+ *	 up to the last message that has ever been taken.
+ * - A sender receives its own message before it commits.  Others cannot see that row, but they can
+ *	 see that it is locked and has been delivered, and count it as in flight.
+ * - The lease on 2 lapses, 1 goes out, and 2 is extended.  The extender locks its row and then makes
+ *	 the same check.  Whichever check comes second sees the other's lock.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
-#include "base/settings.h"
 #include "queue/group.h"
+#include "queue/scan.h"
 #include "session/pending.h"
 #include "session/transaction.h"
-#include "shmem/group_hint.h"
 #include "shmem/hint.h"
 #include "store/locks.h"
 
@@ -32,6 +40,8 @@ typedef struct Front
 	bool exists;
 	bool unlogged;
 	Position position;
+	TenantKey tenant;
+	TimestampTz ready_at;
 	TimestampTz expires_at;
 	TransactionId inserter; /* this transaction, if the message is its own and uncommitted */
 } Front;
@@ -41,7 +51,8 @@ typedef struct Survey
 	const GroupTurns *turns;
 	Snapshot snapshot;
 	Front front;
-	bool blocked;
+	const MessageRow *except; /* does not count as in flight; can be NULL */
+	int64 blocker_id;		  /* of a message that another holder has, or 0 */
 	Obstacle obstacle;
 } Survey;
 
@@ -63,9 +74,21 @@ standing_of(const GroupTurns *turns, MessageRow *message, Obstacle *obstacle)
 
 	if (is_mine && row->deleting)
 		return STANDING_TAKEN;
-	if (!row->visible || message->queue != turns->queue->id.key ||
+	if (message->queue != turns->queue->id.key ||
 		state_is_being_cleared(message, turns->queue, turns->now))
 		return STANDING_OUT;
+
+	/* Its sender may have received it, and may have committed since the snapshot was taken. */
+	if (!row->visible)
+	{
+		bool is_out = !row->gone && (TransactionIdIsValid(row->locker)
+										 ? message->delivery.token != 0
+										 : state_of(message, turns->queue, turns->now, obstacle) ==
+											   STATE_IN_FLIGHT);
+
+		*obstacle = OBSTACLE_NONE;
+		return is_out ? STANDING_FOREIGN : STANDING_OUT;
+	}
 
 	/* It went after the snapshot was taken, and may have come back as a row that is not seen. */
 	*obstacle = OBSTACLE_NONE;
@@ -99,18 +122,23 @@ note_standing(Survey *survey, const MessageRow *message, Standing standing, Obst
 {
 	Front *front = &survey->front;
 
+	if (standing != STANDING_WAITING && survey->except != NULL &&
+		message->position.id == survey->except->position.id)
+		return;
 	if (standing == STANDING_WAITING &&
 		(!front->exists || message->position.id < front->position.id))
 		*front = (Front){front->group,
 						 true,
 						 message_is_unlogged(message),
 						 message->position,
+ message->tenant_key,
+ Max(message->position.due, message->delivery.retry_at),
 						 message->expires_at,
 						 message->row->inserter};
-	else if (!survey->blocked && (standing == STANDING_FOREIGN ||
+	else if (survey->blocker_id == 0 && (standing == STANDING_FOREIGN ||
 								  (standing == STANDING_HELD && survey->turns->for_lease)))
 	{
-		survey->blocked = true;
+		survey->blocker_id = message->position.id;
 
 		/* A hint is shared, and to others this transaction's new rows are not there. */
 		survey->obstacle = TransactionIdIsValid(message->row->inserter) ? OBSTACLE_NONE : obstacle;
@@ -175,32 +203,33 @@ walk(Survey *survey, bool unlogged, GroupHint *hint, int64 limit)
 static void
 survey_table(Survey *survey, bool unlogged)
 {
-	QueueId id = survey->turns->queue->id;
-	int64 group = survey->front.group;
+	GroupPlace place = group_place(survey->turns->queue->id, survey->front.group, unlogged);
 	GroupHint hint = GROUP_HINT_UNKNOWN;
 	bool found;
 
-	if (!settings.use_hints)
+	if (!store_is_readable(STORE_MESSAGE, unlogged))
+		return;
+	if (!scan_may_use_hints() || twins_get(survey->turns->tables, unlogged)->is_unwatched)
 	{
 		walk(survey, unlogged, &hint, PG_INT64_MAX);
 		return;
 	}
-	hint = group_hint_check_out(id, group, unlogged, false, &found);
+	hint = group_hint_check_out(&place, false, &found);
 	if (!found)
 	{
 		if (walk(survey, unlogged, &hint, SMALL_GROUP_ROWS))
 			return;
-		hint = group_hint_check_out(id, group, unlogged, true, &found);
+		hint = group_hint_check_out(&place, true, &found);
 	}
 	walk(survey, unlogged, &hint, PG_INT64_MAX);
-	group_hint_check_in(id, group, unlogged, &hint);
+	group_hint_check_in(&place, &hint);
 }
 
 /* The caller has the group's lock. */
 static Survey
-survey_group(const GroupTurns *turns, int64 group)
+survey_group(const GroupTurns *turns, int64 group, const MessageRow *except)
 {
-	Survey survey = {.turns = turns, .front.group = group};
+	Survey survey = {.turns = turns, .front.group = group, .except = except};
 
 	CommandCounterIncrement();
 	survey.snapshot = RegisterSnapshot(GetLatestSnapshot());
@@ -265,8 +294,8 @@ group_begin_turn(GroupTurns *turns, const MessageRow *message, Obstacle *obstacl
 		return false;
 
 	lock_briefly(LOCK_GROUP, message->group);
-	survey = survey_group(turns, message->group);
-	if (is_front(&survey.front, message) && !survey.blocked)
+	survey = survey_group(turns, message->group, NULL);
+	if (is_front(&survey.front, message) && survey.blocker_id == 0)
 		return true;
 	lock_release(LOCK_GROUP, message->group);
 
@@ -283,9 +312,10 @@ group_begin_turn(GroupTurns *turns, const MessageRow *message, Obstacle *obstacl
 void
 group_end_turn(GroupTurns *turns, const MessageRow *message, bool taken)
 {
+	GroupPlace place = group_place(turns->queue->id, message->group, message_is_unlogged(message));
+
 	if (taken)
-		group_hint_note_taken(turns->queue->id, message->group, message_is_unlogged(message),
-							  message->position.id);
+		group_hint_note_taken(&place, message->position.id);
 	lock_release(LOCK_GROUP, message->group);
 }
 
@@ -303,9 +333,30 @@ group_advance(Twins *tables, const Destination *queue, int64 group, TimestampTz 
 	Front front;
 
 	lock_briefly(LOCK_GROUP, group);
-	front = survey_group(&turns, group).front;
+	front = survey_group(&turns, group, NULL).front;
 	lock_release(LOCK_GROUP, group);
 
 	if (front.exists)
-		hint_reopen(queue->id, front.unlogged, &(Span){front.position, front.position});
+		hint_reopen(&(HintPlace){queue->id, front.tenant, front.unlogged, span_of(front.position)});
+}
+
+GroupWait
+group_wait(Twins *tables, const Destination *queue, const MessageRow *message, TimestampTz now)
+{
+	GroupTurns turns = {.tables = tables, .queue = queue, .now = now, .for_lease = true};
+	GroupWait wait = {.until = TIME_NEVER};
+	Survey survey;
+
+	lock_briefly(LOCK_GROUP, message->group);
+	survey = survey_group(&turns, message->group, message);
+	lock_release(LOCK_GROUP, message->group);
+
+	wait.held_id = survey.blocker_id;
+	if (survey.front.exists && !is_front(&survey.front, message))
+		wait.front_id = survey.front.position.id;
+	if (wait.held_id != 0 && !obstacle_is_none(&survey.obstacle))
+		wait.until = survey.obstacle.until;
+	else if (wait.held_id == 0 && wait.front_id != 0 && survey.front.ready_at > now)
+		wait.until = survey.front.ready_at;
+	return wait;
 }

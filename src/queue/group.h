@@ -8,6 +8,7 @@
 #include "utils/hsearch.h"
 
 #include "queue/state.h"
+#include "shmem/group_hint.h"
 
 /* One scan's dealings with the groups of one queue.  Leave "fronts" NULL. */
 typedef struct GroupTurns
@@ -18,6 +19,12 @@ typedef struct GroupTurns
 	bool for_lease; /* then the receiver is a new holder, even of a group that it has already */
 	HTAB *fronts;
 } GroupTurns;
+
+static inline GroupPlace
+group_place(QueueId queue, int64 group, bool unlogged)
+{
+	return (GroupPlace){queue, group, unlogged, store_is_updated()};
+}
 
 /*
  * May a ready message go out now?  If so, its group is locked until group_end_turn().  If not,
@@ -32,5 +39,16 @@ extern void group_turns_finish(GroupTurns *turns);
  * It shows receivers the group's next message.
  */
 extern void group_advance(Twins *tables, const Destination *queue, int64 group, TimestampTz now);
+
+/* What a message of a group has to wait for, if it were a new holder's. */
+typedef struct GroupWait
+{
+	int64 front_id; /* of the first waiting message, if that is another one; or 0 */
+	int64 held_id;	/* of another that is in flight, or 0 */
+	TimestampTz until; /* when time ends the wait for that, or else for the front; or TIME_NEVER */
+} GroupWait;
+
+extern GroupWait group_wait(Twins *tables, const Destination *queue, const MessageRow *message,
+							TimestampTz now);
 
 #endif

@@ -5,6 +5,9 @@
  * A queue has rows in two tables.  Each is read by a walker, which goes through the ranges of the
  * old hint and builds the new one: ranges whose obstacle stands are copied, and the others are read
  * and replaced by what the caller keeps.  A table with nothing to read is not even opened.
+ *
+ * The uncommitted rows of two senders can alternate, which would take a range for each row.  So a
+ * receive leaves them out of the ranges, and notes for each sender the spans to open when it ends.
  */
 #include "postgres.h"
 
@@ -21,6 +24,10 @@
  */
 #define FIRST_WINDOW_USECS 2000
 
+/* How many such spans a table's hint keeps, and how many ids may lie between two rows of one. */
+#define MAX_INSERTS 128
+#define INSERT_GAP 256
+
 typedef struct Walker
 {
 	bool unlogged;
@@ -31,6 +38,7 @@ typedef struct Walker
 	bool reading; /* "rest" is what remains of a range */
 	bool needs_seek;
 	Span rest;
+	Obstacle rest_obstacle; /* none, or one that lets only this scan pass */
 	Position sought; /* where the cursor will stop */
 	MessageRow *row; /* the next row, once it has been read */
 	int64 kept_at;	 /* the cursor's effort when a row of this range was last kept */
@@ -46,21 +54,118 @@ struct Scan
 	TimestampTz horizon;
 	int64 epoch;
 	bool saw_transaction_end;
+	bool uses_hint;
 	Hint hint;
 	Walker walkers[2];
 	Walker *current; /* of the row last given */
 };
 
-static bool
-uses_hint(const Scan *scan)
+bool
+scan_may_use_hints(void)
 {
-	return scan->options.purpose == SCAN_RECEIVE || scan->options.purpose == SCAN_UPKEEP;
+	return settings.use_hints && !RecoveryInProgress();
+}
+
+bool
+scan_may_save_hints(const Twins *tables)
+{
+	for (int unlogged = 0; unlogged < 2; unlogged++)
+		if (tables->stores[unlogged] != NULL && tables->stores[unlogged]->is_unwatched)
+			return false;
+	return true;
+}
+
+/* Gives false if the scan can have no hint. */
+static bool
+name_hint(Hint *hint, const Destination *queue, const ScanOptions *options)
+{
+	bool is_updated = store_is_updated();
+	bool is_untagged = options->is_for_tenant && options->subset.tenant == TENANT_UNTAGGED;
+
+	hint->queue = queue->id;
+	hint->tenant = options->subset.tenant;
+	hint->domain = span_everything();
+	hint->may_be_large = is_updated && options->purpose != SCAN_UPKEEP;
+
+	/* Which rows are exhausted depends on the limit, so a new limit needs a new hint. */
+	hint->tag = options->tag ^ queue->max_deliveries;
+	hint->kind = options->purpose == SCAN_UPKEEP ? HINT_UPKEEP
+				 : is_untagged					 ? HINT_UNTAGGED
+												 : HINT_RECEIVE;
+	if (options->purpose == SCAN_LENGTH || options->purpose == SCAN_IN_FLIGHT)
+	{
+		hint->kind = options->purpose == SCAN_LENGTH ? HINT_LENGTH : HINT_IN_FLIGHT;
+		hint->tag = is_untagged;
+	}
+	else if (options->is_for_tenant)
+	{
+		hint->domain = span_of_rank(options->rank);
+		hint->tag ^= (int64) options->rank << 56;
+	}
+
+	return options->purpose != SCAN_UNHINTED && options->purpose != SCAN_ALL &&
+		   options->subset.id == 0 && scan_may_use_hints() &&
+		   (is_updated || hint->kind <= HINT_UPKEEP);
+}
+
+int64
+scan_most_in_flight(const Destination *queue, const ScanOptions *options)
+{
+	Hint hint;
+
+	return name_hint(&hint, queue, options) ? hint_most_in_flight(&hint) : UNCOUNTED_ROWS;
+}
+
+/* What a tenant has in flight is among what its queue has.  One range a rank makes one descent. */
+static void
+start_from_queue_in_flight(Scan *scan, const Destination *queue)
+{
+	Hint whole;
+
+	name_hint(&whole, queue, &(ScanOptions){.purpose = SCAN_IN_FLIGHT});
+	hint_begin(&whole);
+	hint_check_out(&whole, false, scan->options.now);
+	for (int unlogged = 0; unlogged < 2; unlogged++)
+	{
+		RangeSet *set = &scan->hint.sets[unlogged];
+
+		set->count = 0;
+		for (int i = 0; i < whole.sets[unlogged].count; i++)
+		{
+			const Range *range = &whole.sets[unlogged].ranges[i];
+
+			if (i > 0 && set->ranges[set->count - 1].span.last.rank == range->span.first.rank)
+				set->ranges[set->count - 1].span.last = range->span.last;
+			else
+				range_set_push(set, range);
+		}
+	}
+	hint_end(&whole);
+}
+
+static void
+open_ended_inserts(Scan *scan, bool unlogged)
+{
+	RangeSet *inserts = &scan->hint.inserts[unlogged];
+
+	for (int i = inserts->count - 1; i >= 0; i--)
+	{
+		Range *insert = &inserts->ranges[i];
+
+		obstacle_refresh(&insert->obstacle, scan->horizon, scan->epoch);
+		if (obstacle_lets_me_pass(&insert->obstacle))
+		{
+			range_set_open(&scan->hint.sets[unlogged], &insert->span);
+			*insert = inserts->ranges[--inserts->count];
+		}
+	}
 }
 
 Scan *
 scan_begin(Twins *tables, const Destination *queue, const ScanOptions *options)
 {
 	Scan *scan = palloc(sizeof(Scan));
+	Hint *hint = &scan->hint;
 
 	scan->tables = tables;
 	scan->options = *options;
@@ -68,31 +173,26 @@ scan_begin(Twins *tables, const Destination *queue, const ScanOptions *options)
 	scan->epoch = liveness_epoch();
 	scan->current = NULL;
 	scan->saw_transaction_end = false;
-	if (!settings.use_hints && uses_hint(scan))
-		scan->options.purpose = SCAN_UNHINTED;
 
-	/* Which rows are exhausted depends on the limit, so a new limit needs a new hint. */
-	scan->hint.queue = queue->id;
-	scan->hint.tag = options->tag ^ queue->max_deliveries;
-	scan->hint.for_upkeep = options->purpose == SCAN_UPKEEP;
-	scan->hint.tidy = false;
-	if (uses_hint(scan) && !hint_check_out(&scan->hint, !options->is_one_off, options->now))
-		scan->options.purpose = SCAN_UNHINTED;
+	scan->uses_hint = name_hint(hint, queue, options);
+	hint_begin(hint);
+	scan->uses_hint = scan->uses_hint && hint_check_out(hint, !options->is_one_off, options->now);
+	if (scan->uses_hint && hint->is_new && hint->kind == HINT_IN_FLIGHT && options->is_for_tenant)
+		start_from_queue_in_flight(scan, queue);
 
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
 		Walker *walker = &scan->walkers[unlogged];
 
+		open_ended_inserts(scan, unlogged);
 		walker->unlogged = unlogged;
-		walker->old = &scan->hint.sets[unlogged];
-		walker->next_range = walker->kept.count = 0;
+		walker->old = &hint->sets[unlogged];
+		walker->next_range = 0;
+		range_set_start(&walker->kept, USUAL_RANGES, hint->most_ranges);
 		walker->reading = walker->is_open = false;
 		walker->row = NULL;
-		if (!uses_hint(scan))
-		{
-			walker->old->count = store_is_readable(STORE_MESSAGE, unlogged) ? 1 : 0;
-			walker->old->ranges[0] = (Range){span_everything(), OBSTACLE_NONE, 0};
-		}
+		if (!scan->uses_hint && !store_is_readable(STORE_MESSAGE, unlogged))
+			walker->old->count = 0;
 	}
 	return scan;
 }
@@ -128,9 +228,10 @@ start_next_range(Scan *scan, Walker *walker)
 	{
 		const Range *range = take_range(scan, walker);
 
-		if (obstacle_is_none(&range->obstacle))
+		if (obstacle_lets_me_pass(&range->obstacle))
 		{
 			walker->rest = range->span;
+			walker->rest_obstacle = range->obstacle;
 			walker->reading = walker->needs_seek = true;
 			walker->kept_at = -1;
 			return true;
@@ -145,20 +246,22 @@ seek(Scan *scan, Walker *walker, Position last)
 {
 	if (!walker->is_open)
 		message_cursor_open(&walker->cursor, twins_get(scan->tables, walker->unlogged),
-							scan->options.correlation, scan->options.snapshot);
+							&scan->options.subset, scan->options.snapshot);
 	walker->is_open = true;
 	walker->needs_seek = false;
+	if (scan->options.is_for_tenant && last.rank > walker->rest.first.rank)
+		last = position_rank_end(walker->rest.first.rank);
 	walker->sought = last;
 	message_cursor_seek(&walker->cursor, scan->hint.queue.key, &walker->rest.first, &last);
 }
 
 /* Where to stop at first, when the range may be long and only its start may be needed. */
 static Position
-first_stop(const Span *span)
+first_stop(const Scan *scan, const Span *span)
 {
 	Position stop = position_rank_end(span->first.rank);
 
-	if (TIMESTAMP_NOT_FINITE(span->first.due))
+	if (TIMESTAMP_NOT_FINITE(span->first.due) || scan->options.is_for_tenant)
 		return span->last;
 	stop.due = span->first.due + FIRST_WINDOW_USECS;
 	return position_compare(&stop, &span->last) < 0 ? stop : span->last;
@@ -170,13 +273,16 @@ read_row(Scan *scan, Walker *walker)
 	MessageRow *row;
 
 	if (walker->needs_seek)
-		seek(scan, walker, first_stop(&walker->rest));
-	row = message_cursor_next(&walker->cursor);
-	if (row == NULL && position_compare(&walker->sought, &walker->rest.last) < 0)
+		seek(scan, walker, first_stop(scan, &walker->rest));
+	while ((row = message_cursor_next(&walker->cursor)) == NULL &&
+		   position_compare(&walker->sought, &walker->rest.last) < 0)
 	{
-		walker->rest.first = position_after(walker->sought);
+		walker->rest.first = walker->sought.due == TIME_NEVER
+								 ? position_rank_start(walker->sought.rank + 1)
+								 : position_after(walker->sought);
+		if (position_compare(&walker->rest.first, &walker->rest.last) > 0)
+			break;
 		seek(scan, walker, walker->rest.last);
-		row = message_cursor_next(&walker->cursor);
 	}
 	return row != NULL && position_compare(&row->position, &walker->rest.last) <= 0 ? row : NULL;
 }
@@ -199,7 +305,7 @@ skip_delayed(Scan *scan, Walker *walker, const Position *first)
 static bool
 is_too_early(const Scan *scan, const MessageRow *message)
 {
-	return message->position.due > scan->options.now && scan->options.purpose != SCAN_ALL;
+	return message->position.due > scan->options.now && scan->options.purpose < SCAN_ALL;
 }
 
 static MessageRow *
@@ -212,8 +318,12 @@ peek(Scan *scan, Walker *walker)
 		if (row == NULL)
 			walker->reading = false;
 		else if (is_too_early(scan, row))
-			skip_delayed(scan, walker, &row->position);
-		else
+		{
+			/* The rows with one id come in no order of time. */
+			if (scan->options.subset.id == 0)
+				skip_delayed(scan, walker, &row->position);
+		}
+		else if (!scan->options.is_for_tenant || row->tenant_key == scan->options.subset.tenant)
 		{
 			walker->row = row;
 			walker->rest.first = row->position;
@@ -241,13 +351,34 @@ scan_next(Scan *scan)
 	return row;
 }
 
+/* Gives false if there is no room for it. */
+static bool
+keep_insert(Scan *scan, RangeSet *inserts, const Range *range)
+{
+	for (Range *insert = inserts->ranges; insert < inserts->ranges + inserts->count; insert++)
+		if (insert->obstacle.xid == range->obstacle.xid &&
+			span_distance(&insert->span, &range->span) <= INSERT_GAP)
+		{
+			span_cover(&insert->span, &range->span);
+			return true;
+		}
+	if (inserts->count >= Min(MAX_INSERTS, scan->hint.most_ranges))
+		return false;
+	range_set_push(inserts, range);
+	return true;
+}
+
 void
 scan_keep(Scan *scan, Obstacle obstacle)
 {
 	Walker *walker = scan->current;
+	const Row *row = &walker->cursor.cursor.row;
 	Range range = {span_of(walker->cursor.current.position), obstacle,
-				   obstacle_is_none(&obstacle) ? 0 : 1};
+				   !obstacle_is_none(&obstacle) || scan->options.purpose == SCAN_IN_FLIGHT};
 
+	if (scan->hint.may_be_large && row_is_inserted_by_other(row) && obstacle.xid == row->inserter &&
+		keep_insert(scan, &scan->hint.inserts[walker->unlogged], &range))
+		return;
 	keep_range(scan, walker, &range, walker->kept_at + 1 == walker->cursor.cursor.fetched);
 	if (!obstacle_is_permanent(&obstacle))
 		walker->kept_at = walker->cursor.cursor.fetched;
@@ -256,7 +387,7 @@ scan_keep(Scan *scan, Obstacle obstacle)
 bool
 scan_covers(const Scan *scan, const MessageRow *message)
 {
-	int64 correlation = scan->options.correlation;
+	int64 correlation = scan->options.subset.correlation;
 
 	return message->queue == scan->hint.queue.key && !is_too_early(scan, message) &&
 		   (correlation == 0 || message_correlation(message) == correlation);
@@ -279,40 +410,53 @@ scan_effort(const Scan *scan)
 	return effort;
 }
 
-/* Keeps all that was not read.  Gives the first time at which a kept range may clear. */
-static TimestampTz
+/* Keeps all that was not read. */
+static void
 finish_walker(Scan *scan, Walker *walker)
 {
-	TimestampTz poll = duration_add(scan->options.now, TRANSACTION_POLL_MS);
-	TimestampTz next = TIME_NEVER;
-
 	if (walker->is_open)
 		message_cursor_close(&walker->cursor);
 	if (walker->reading && position_compare(&walker->rest.first, &walker->rest.last) <= 0)
-		keep_range(scan, walker, &(Range){walker->rest, OBSTACLE_NONE, 0}, false);
+		keep_range(scan, walker, &(Range){walker->rest, walker->rest_obstacle, 0}, false);
 	while (walker->next_range < walker->old->count)
 		keep_range(scan, walker, take_range(scan, walker), false);
-
-	for (int i = 0; i < walker->kept.count; i++)
-	{
-		const Obstacle *obstacle = &walker->kept.ranges[i].obstacle;
-
-		next = Min(next, obstacle_is_none(obstacle) ? poll : obstacle->until);
-		if (TransactionIdIsValid(obstacle->xid))
-			next = Min(next, poll);
-	}
-	return next;
 }
 
-TimestampTz
+static void
+sum_up(const Scan *scan, const RangeSet *set, ScanResult *result)
+{
+	TimestampTz poll = duration_add(scan->options.now, TRANSACTION_POLL_MS);
+
+	for (int i = 0; i < set->count; i++)
+	{
+		const Obstacle *obstacle = &set->ranges[i].obstacle;
+
+		result->next = Min(result->next, obstacle_is_none(obstacle) ? poll : obstacle->until);
+		if (TransactionIdIsValid(obstacle->xid))
+			result->next = Min(result->next, poll);
+		if (scan->options.is_for_tenant)
+			result->obstacle = obstacle_merge(&result->obstacle, obstacle, scan->epoch);
+	}
+}
+
+ScanResult
 scan_end(Scan *scan)
 {
-	TimestampTz logged = finish_walker(scan, &scan->walkers[false]);
-	TimestampTz unlogged = finish_walker(scan, &scan->walkers[true]);
 	const RangeSet *kept[] = {&scan->walkers[false].kept, &scan->walkers[true].kept};
+	ScanResult result = {TIME_NEVER, obstacle_until(TIME_NEVER)};
 
-	if (uses_hint(scan))
+	for (int unlogged = 0; unlogged < 2; unlogged++)
+	{
+		finish_walker(scan, &scan->walkers[unlogged]);
+		sum_up(scan, kept[unlogged], &result);
+		sum_up(scan, &scan->hint.inserts[unlogged], &result);
+	}
+	if (scan->uses_hint && scan_may_save_hints(scan->tables))
 		hint_check_in(&scan->hint, kept, scan->options.now);
+
+	for (int unlogged = 0; unlogged < 2; unlogged++)
+		range_set_end(&scan->walkers[unlogged].kept);
+	hint_end(&scan->hint);
 	pfree(scan);
-	return Min(logged, unlogged);
+	return result;
 }

@@ -14,21 +14,46 @@ typedef enum ScanPurpose
 	SCAN_RECEIVE,  /* the rows that are due, under the hint for its tag */
 	SCAN_UPKEEP,   /* the same, under upkeep's hint */
 	SCAN_UNHINTED, /* all the rows that are due */
-	SCAN_ALL	   /* all rows */
+
+	/* From here on, delayed rows too. */
+	SCAN_ALL,	   /* all rows */
+	SCAN_LENGTH,   /* the same, under a hint that forgets the dead ones */
+	SCAN_IN_FLIGHT /* those that may be in flight; each that is kept counts as one */
 } ScanPurpose;
 
 typedef struct ScanOptions
 {
 	ScanPurpose purpose;
-	int64 tag;		   /* stands for the selector */
-	int64 correlation; /* if not 0, only rows with this correlation key */
-	bool is_one_off;   /* not worth a new hint */
+	int64 tag; /* stands for the selector */
+	MessageSubset subset;
+	bool is_one_off; /* not worth a new hint */
+
+	/* Only the rows of subset.tenant, even if that is TENANT_UNTAGGED.  A receive names a rank. */
+	bool is_for_tenant;
+	int rank;
+
 	Snapshot snapshot;
 	TimestampTz now;
 	int64 lookahead_ms; /* a range whose time is this near is read already */
 } ScanOptions;
 
+/* What a scan has left behind. */
+typedef struct ScanResult
+{
+	TimestampTz next;  /* the first time at which it is worth scanning again, as far as it can tell */
+	Obstacle obstacle; /* of a tenant's scan: one for all that was kept; permanent if nothing was */
+} ScanResult;
+
 typedef struct Scan Scan;
+
+/* Not in a session that has turned them off, nor on a standby, which hears of no change. */
+extern bool scan_may_use_hints(void);
+
+/* Not if rows could come or go unnoticed in one of the tables that are open. */
+extern bool scan_may_save_hints(const Twins *tables);
+
+/* At least as many rows as a SCAN_IN_FLIGHT would keep.  It reads none. */
+extern int64 scan_most_in_flight(const Destination *queue, const ScanOptions *options);
 
 extern Scan *scan_begin(Twins *tables, const Destination *queue, const ScanOptions *options);
 
@@ -45,7 +70,6 @@ extern int64 scan_effort(const Scan *scan);
 /* Has a transaction that the hint waited for ended?  Known once all rows have been read. */
 extern bool scan_saw_transaction_end(const Scan *scan);
 
-/* Gives the first time at which it is worth scanning again, as far as the scan can tell. */
-extern TimestampTz scan_end(Scan *scan);
+extern ScanResult scan_end(Scan *scan);
 
 #endif

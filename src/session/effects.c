@@ -13,7 +13,9 @@
 #include "utils/memutils.h"
 
 #include "session/effects.h"
+#include "shmem/agenda.h"
 #include "shmem/hint.h"
+#include "shmem/prepared.h"
 #include "shmem/waiter.h"
 
 typedef struct Record
@@ -36,6 +38,9 @@ static Record *stack = NULL;
 static HTAB *by_queue = NULL;
 
 #define MAX_UNINDEXED 16
+
+/* This transaction has changed the tables by SQL, in ways that it cannot list. */
+static bool distrusts_hints = false;
 
 static void
 index_record(HTAB *index, Record *record)
@@ -150,23 +155,35 @@ change_after_abort(const Effects *effects)
 	return change;
 }
 
-/*
- * After an abort or a prepare it is the worker's visit that finds out what has become receivable.
- * No callback follows COMMIT PREPARED, so a prepared transaction is counted as if it committed.
- */
+/* Deliveries count whatever becomes of the transaction.  The rest waits for its end. */
+static void
+defer(QueueId id, QueueChange change)
+{
+	change.counters[COUNTER_DELIVERED] = change.counters[COUNTER_REDELIVERED] = 0;
+	change.visit_at = TIME_NEVER;
+	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		prepared_defer(id, &change);
+}
+
+/* After an abort or a prepare it is the worker's visit that finds out what has become receivable. */
 static void
 announce(const Record *record, Outcome outcome)
 {
 	const Effects *effects = &record->effects;
-	QueueChange change = outcome == OUTCOME_ABORT ? change_after_abort(effects) : effects->change;
+	QueueChange change = outcome == OUTCOME_COMMIT ? effects->change : change_after_abort(effects);
 	int64 wake = outcome == OUTCOME_COMMIT	? effects->ready
 				 : outcome == OUTCOME_ABORT ? effects->locked
 											: 0;
 
 	if (outcome == OUTCOME_PREPARE)
+	{
+		defer(record->id, effects->change);
 		change.visit_at = TIME_PAST;
+	}
 	change.notify = outcome == OUTCOME_COMMIT && effects->ready > 0;
 
+	if (effects->distrusts_hints)
+		hint_forget(&record->id);
 	if (wake > 0)
 		waiter_wake(record->id, wake);
 	if (effects->dropped && outcome == OUTCOME_COMMIT)
@@ -183,8 +200,34 @@ announce(const Record *record, Outcome outcome)
 }
 
 void
+effects_distrust_hints(void)
+{
+	distrusts_hints = true;
+	hint_forget(NULL);
+}
+
+void
+effects_distrust_queue(QueueId id)
+{
+	Effects *effects = effects_of(id);
+
+	hint_forget(&id);
+	effects->distrusts_hints = true;
+	effects->locked++;
+	effects->ready++;
+	effects_plan_visit(effects, TIME_PAST);
+}
+
+void
 effects_finish(int level, Outcome outcome)
 {
+	if (distrusts_hints)
+	{
+		hint_forget(NULL);
+		waiter_wake_database();
+		agenda_plan(TASK_SWEEP, TIME_PAST);
+		distrusts_hints = level > 1;
+	}
 	while (stack != NULL && stack->level >= level)
 	{
 		Record *record = stack;
@@ -208,6 +251,7 @@ absorb(Effects *into, const Effects *from)
 	into->ready += from->ready;
 	into->locked += from->locked;
 	into->dropped |= from->dropped;
+	into->distrusts_hints |= from->distrusts_hints;
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 		for (int i = 0; i < from->span_count[unlogged]; i++)
 			effects_touch(into, unlogged, &from->spans[unlogged][i]);

@@ -24,6 +24,7 @@ typedef struct Effects
 	int64 ready;		/* messages that a commit makes receivable */
 	int64 locked;		/* messages that an abort may make receivable */
 	bool dropped;
+	bool distrusts_hints;
 
 	/* Covers the rows that upkeep may have to look at.  Use effects_touch(). */
 	int span_count[2];
@@ -38,6 +39,13 @@ extern void effects_plan_visit(Effects *effects, TimestampTz time);
 
 /* By how much this transaction has changed the number of rows in a queue. */
 extern int64 effects_net_growth(QueueId id);
+
+/*
+ * For rows that were changed by SQL.  These drop the hints of the whole database, or of one queue,
+ * now and again when a rollback or the transaction's end may make them false.
+ */
+extern void effects_distrust_hints(void);
+extern void effects_distrust_queue(QueueId id);
 
 /* These cannot fail.  Level 1 is the transaction itself. */
 extern void effects_finish(int level, Outcome outcome);

@@ -5,36 +5,100 @@
  * The hints live in a small set-associative cache.  The group's lock lets one reader at a time
  * check a hint out, but senders take no such lock: the least id that they add meanwhile is noted,
  * and the checkin does not move past it.
+ *
+ * On the 1.0 schema the cache is the one in the queue's pool, which 1.0 libraries use too.  All other
+ * queues share a larger one, and remember the highest id that any of their groups has given out, so
+ * that even a group with no hint need not be read to its end.
  */
 #include "postgres.h"
 
 #include "shmem/pool.h"
 
 #define WAYS 8
+#define GROUPS_PER_QUEUE 4
+
+typedef struct GroupCache
+{
+	LWLock lock; /* taken after a pool's */
+	uint64 uses;
+	int capacity;
+	GroupSlot slots[FLEXIBLE_ARRAY_MEMBER];
+} GroupCache;
+
+/* A cache that is locked, and a group's slot in it. */
+typedef struct Access
+{
+	Pool *pool;
+	QueueExtra *extra; /* NULL on the 1.0 schema */
+	uint64 *uses;
+	GroupSlot *slot; /* or NULL */
+} Access;
+
+static GroupCache *cache;
+
+static Size
+area_size(int tracked_queues)
+{
+	return offsetof(GroupCache, slots) + tracked_queues * GROUPS_PER_QUEUE * sizeof(GroupSlot);
+}
+
+static void
+area_attach(void *memory, int tracked_queues, bool initialize)
+{
+	cache = memory;
+	if (!initialize)
+		return;
+	segment_initialize_lock(&cache->lock);
+	cache->capacity = tracked_queues * GROUPS_PER_QUEUE;
+}
+
+const SegmentArea group_hint_area = {area_size, area_attach};
 
 static GroupSlot *
-find_slot(Pool *pool, QueueId id, int64 group, bool unlogged, bool create)
+find_slot(GroupSlot *slots, int capacity, uint64 epoch, int64 tag, bool create)
 {
-	QueueEntry *queue = create ? pool_enter_queue(pool, id) : pool_find_queue(pool, id);
-	int64 tag = group ^ unlogged;
 	GroupSlot *oldest = NULL;
 
-	if (queue == NULL)
-		return NULL;
 	for (int way = 0; way < WAYS; way++)
 	{
-		GroupSlot *slot = &pool->groups[((uint64) tag + way) % pool->header->queues.capacity];
+		GroupSlot *slot = &slots[((uint64) tag + way) % capacity];
 
-		if (slot->queue_epoch == queue->facts.epoch && slot->tag == tag)
+		if (slot->queue_epoch == epoch && slot->tag == tag)
 			return slot;
 		if (oldest == NULL || slot->used_at < oldest->used_at)
 			oldest = slot;
 	}
 	if (!create)
 		return NULL;
-	*oldest =
-		(GroupSlot){.queue_epoch = queue->facts.epoch, .tag = tag, .hint = GROUP_HINT_UNKNOWN};
+	*oldest = (GroupSlot){.queue_epoch = epoch, .tag = tag, .hint = GROUP_HINT_UNKNOWN};
 	return oldest;
+}
+
+static Access
+begin_access(const GroupPlace *place, bool create)
+{
+	Pool *pool = pool_lock(place->queue);
+	QueueEntry *queue = pool_enter_queue(pool, place->queue);
+	uint64 epoch = queue->facts.epoch;
+	int64 tag = place->group ^ place->unlogged;
+
+	if (!place->is_updated)
+		return (Access){pool, NULL, &pool->header->counter,
+						find_slot(pool->groups, pool->header->queues.capacity, epoch, tag, create)};
+
+	/* An epoch is unique only within its pool. */
+	LWLockAcquire(&cache->lock, LW_EXCLUSIVE);
+	return (Access){
+		pool, pool_extra(pool, queue), &cache->uses,
+		find_slot(cache->slots, cache->capacity, epoch * POOL_COUNT + pool->number, tag, create)};
+}
+
+static void
+end_access(const Access *access)
+{
+	if (access->extra != NULL)
+		LWLockRelease(&cache->lock);
+	pool_unlock(access->pool);
 }
 
 static void
@@ -45,58 +109,58 @@ pull_back(GroupSlot *slot)
 }
 
 GroupHint
-group_hint_check_out(QueueId id, int64 group, bool unlogged, bool create, bool *found)
+group_hint_check_out(const GroupPlace *place, bool create, bool *found)
 {
-	Pool *pool = pool_lock(id);
-	GroupSlot *slot = find_slot(pool, id, group, unlogged, create);
+	Access access = begin_access(place, create);
 	GroupHint hint = GROUP_HINT_UNKNOWN;
 
-	*found = slot != NULL;
-	if (slot != NULL)
+	*found = access.slot != NULL;
+	if (access.slot != NULL)
 	{
-		slot->used_at = ++pool->header->counter;
-		slot->least_reopened = PG_INT64_MAX;
-		hint = slot->hint;
+		access.slot->used_at = ++*access.uses;
+		access.slot->least_reopened = PG_INT64_MAX;
+		hint = access.slot->hint;
 	}
-	pool_unlock(pool);
+	if (access.extra != NULL)
+		hint.last_taken_id = Min(hint.last_taken_id, access.extra->last_taken_id);
+	end_access(&access);
 	return hint;
 }
 
 void
-group_hint_check_in(QueueId id, int64 group, bool unlogged, const GroupHint *hint)
+group_hint_check_in(const GroupPlace *place, const GroupHint *hint)
 {
-	Pool *pool = pool_lock(id);
-	GroupSlot *slot = find_slot(pool, id, group, unlogged, false);
+	Access access = begin_access(place, false);
 
-	if (slot != NULL)
+	if (access.slot != NULL)
 	{
-		slot->hint = *hint;
-		pull_back(slot);
+		access.slot->hint = *hint;
+		pull_back(access.slot);
 	}
-	pool_unlock(pool);
+	end_access(&access);
 }
 
 void
-group_hint_note_taken(QueueId id, int64 group, bool unlogged, int64 message_id)
+group_hint_note_taken(const GroupPlace *place, int64 message_id)
 {
-	Pool *pool = pool_lock(id);
-	GroupSlot *slot = find_slot(pool, id, group, unlogged, false);
+	Access access = begin_access(place, false);
 
-	if (slot != NULL)
-		slot->hint.last_taken_id = Max(slot->hint.last_taken_id, message_id);
-	pool_unlock(pool);
+	if (access.slot != NULL)
+		access.slot->hint.last_taken_id = Max(access.slot->hint.last_taken_id, message_id);
+	if (access.extra != NULL)
+		access.extra->last_taken_id = Max(access.extra->last_taken_id, message_id);
+	end_access(&access);
 }
 
 void
-group_hint_reopen(QueueId id, int64 group, bool unlogged, int64 message_id)
+group_hint_reopen(const GroupPlace *place, int64 message_id)
 {
-	Pool *pool = pool_lock(id);
-	GroupSlot *slot = find_slot(pool, id, group, unlogged, false);
+	Access access = begin_access(place, false);
 
-	if (slot != NULL)
+	if (access.slot != NULL)
 	{
-		slot->least_reopened = Min(slot->least_reopened, message_id);
-		pull_back(slot);
+		access.slot->least_reopened = Min(access.slot->least_reopened, message_id);
+		pull_back(access.slot);
 	}
-	pool_unlock(pool);
+	end_access(&access);
 }

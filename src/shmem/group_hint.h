@@ -6,8 +6,19 @@
 #define JMSQ_GROUP_HINT_H
 
 #include "base/position.h"
+#include "shmem/segment.h"
 
-/* Describes one group's rows in one table. */
+/* One group's rows in one table. */
+typedef struct GroupPlace
+{
+	QueueId queue;
+	int64 group;
+	bool unlogged;
+	bool is_updated; /* its schema is one that no 1.0 library can use */
+} GroupPlace;
+
+extern const SegmentArea group_hint_area;
+
 typedef struct GroupHint
 {
 	int64 first_id;		 /* all rows before this are gone */
@@ -27,14 +38,14 @@ typedef struct GroupHint
  * All but group_hint_reopen() need the group's lock.  A checkin follows a checkout, and is ignored
  * unless that found a hint or was told to create one.
  */
-extern GroupHint group_hint_check_out(QueueId id, int64 group, bool unlogged, bool create,
+extern GroupHint group_hint_check_out(const GroupPlace *place, bool create,
 									  bool *found);
-extern void group_hint_check_in(QueueId id, int64 group, bool unlogged, const GroupHint *hint);
+extern void group_hint_check_in(const GroupPlace *place, const GroupHint *hint);
 
 /* A message is about to go in flight. */
-extern void group_hint_note_taken(QueueId id, int64 group, bool unlogged, int64 message_id);
+extern void group_hint_note_taken(const GroupPlace *place, int64 message_id);
 
 /* A message has been put in the index, or locked in order to change its hold. */
-extern void group_hint_reopen(QueueId id, int64 group, bool unlogged, int64 message_id);
+extern void group_hint_reopen(const GroupPlace *place, int64 message_id);
 
 #endif

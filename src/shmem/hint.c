@@ -13,8 +13,21 @@
  * A reopening can race with a scan that has passed the spot already.  So reopened spans are kept
  * beside the ranges, and a checkin removes only those that its own checkout saw.  Of two scans that
  * overlap, only the first to finish is saved: the other may lack a span that the first has removed.
+ *
+ * Take a sender S and scans A and B:
+ *
+ * 1. S inserts and reopens, then A checks out.  A reads the row, and keeps it until S commits.
+ * 2. A checks out and passes the spot, S inserts and reopens, A checks in.  The span has a stamp
+ *	  from after A's checkout, so it stays, and the next scan reads it.
+ * 3. A checks out, S inserts and reopens, B checks out, reads the row and checks in, which removes
+ *	  the span.  A's result lacks the row, but B has changed the version, so A's is dropped.
+ *
+ * A tenant's hints are kept as if it were a queue.  They cannot be found from the queue's side, so
+ * their tags include a generation of the queue's, and changing that drops them all.
  */
 #include "postgres.h"
+
+#include "miscadmin.h"
 
 #include "shmem/hint.h"
 #include "shmem/pool.h"
@@ -25,16 +38,88 @@
 /* An ack leaves its row's range in place.  After about this many, one scan clears them out. */
 #define TIDY_ROWS 256
 
+/*
+ * A queue has this many hints for the asking, and may borrow more from its pool.  Each costs every
+ * send a little, so a borrowed one keeps few reopened spans, and goes back when it is not used.
+ */
+#define USUAL_HINTS 32
+#define BORROWED_SHELF_LIFE (30 * USECS_PER_SEC)
+
+#define USUAL_REOPENED 12
+#define BORROWED_REOPENED 2
+#define TURNS_REOPENED 64
+
+/* Mixed into the tag, this hides a large hint from a 1.0 call that the update has overtaken. */
+#define LARGE_TAG INT64CONST(0x4C41524745000000)
+
+#define KIND(kind) (1U << (kind))
+
+/* What is to be added to those of a queue's hints that are of some kinds. */
+typedef struct Reopening
+{
+	uint32 kinds;
+	bool unlogged;
+	Span span;
+	Span turn; /* in place of the span, for HINT_TURNS */
+	int64 rows;
+} Reopening;
+
+void
+hint_begin(Hint *hint)
+{
+	for (int table = 0; table < 2; table++)
+	{
+		range_set_start(&hint->sets[table], USUAL_RANGES, USUAL_RANGES);
+		range_set_start(&hint->inserts[table], USUAL_RANGES, USUAL_RANGES);
+		range_set_push(&hint->sets[table], &(Range){hint->domain, OBSTACLE_NONE, 0});
+	}
+	hint->most_ranges = USUAL_RANGES;
+	hint->is_new = true;
+	hint->tidy = false;
+}
+
+void
+hint_end(Hint *hint)
+{
+	for (int table = 0; table < 2; table++)
+	{
+		range_set_end(&hint->sets[table]);
+		range_set_end(&hint->inserts[table]);
+	}
+}
+
+static QueueId
+owner_of(const Hint *hint)
+{
+	return hint->tenant == TENANT_UNTAGGED ? hint->queue : pool_tenant_id(hint->queue, hint->tenant);
+}
+
+static int64
+stored_tag(const Hint *hint)
+{
+	int64 tag = hint->may_be_large ? hint->tag ^ LARGE_TAG : hint->tag;
+
+	if (hint->tenant != TENANT_UNTAGGED)
+	{
+		Pool *pool = pool_lock(hint->queue);
+		const QueueExtra *extra = pool_extra(pool, pool_enter_queue(pool, hint->queue));
+
+		tag ^= (int64) ((hint->kind == HINT_IN_FLIGHT ? extra->epoch : extra->generation) << 20);
+		pool_unlock(pool);
+	}
+	return tag;
+}
+
 /* Finds a hint and moves it to the front. */
 static HintEntry *
-find_hint(Pool *pool, QueueEntry *queue, const Hint *hint)
+find_hint(Pool *pool, QueueEntry *queue, HintKind kind, int64 tag)
 {
 	for (Link *link = &queue->hints; *link != 0; link = &pool->hints[*link].next)
 	{
 		Link found = *link;
 		HintEntry *entry = &pool->hints[found];
 
-		if (entry->tag == hint->tag && entry->for_upkeep == hint->for_upkeep)
+		if (entry->tag == tag && entry->kind == kind)
 		{
 			*link = entry->next;
 			entry->next = queue->hints;
@@ -48,8 +133,9 @@ find_hint(Pool *pool, QueueEntry *queue, const Hint *hint)
 
 /* Upkeep's hint is seldom used but costly to rebuild, so only its own successor displaces it. */
 static void
-make_room_in_queue(Pool *pool, QueueEntry *queue, bool for_upkeep)
+make_room_in_queue(Pool *pool, QueueEntry *queue, const Hint *hint)
 {
+	int most = hint->may_be_large ? Max(pool->header->hints.capacity / 2, USUAL_HINTS) : USUAL_HINTS;
 	HintEntry *oldest = NULL;
 	int count = 0;
 
@@ -57,39 +143,40 @@ make_room_in_queue(Pool *pool, QueueEntry *queue, bool for_upkeep)
 	{
 		HintEntry *entry = &pool->hints[link];
 
-		if (entry->for_upkeep && for_upkeep)
+		if (entry->kind == HINT_UPKEEP && hint->kind == HINT_UPKEEP)
 		{
 			pool_remove_hint(pool, entry);
 			return;
 		}
-		if (!entry->for_upkeep)
+		if (entry->kind != HINT_UPKEEP)
 			oldest = entry;
 	}
-	if (count == MAX_HINTS_PER_QUEUE)
+	if (count >= most)
 		pool_remove_hint(pool, oldest);
 }
 
 static HintEntry *
-add_hint(Pool *pool, QueueEntry *queue, const Hint *hint)
+add_hint(Pool *pool, QueueEntry *queue, const Hint *hint, int64 tag, TimestampTz now)
 {
 	HintEntry *entry;
 
-	make_room_in_queue(pool, queue, hint->for_upkeep);
+	make_room_in_queue(pool, queue, hint);
 	pool_reserve_hint(pool);
 	pool_reserve_nodes(pool, 2);
 	entry = pool_new_hint(pool, queue);
-	entry->tag = hint->tag;
-	entry->for_upkeep = hint->for_upkeep;
+	entry->tag = tag;
+	entry->kind = hint->kind;
 	entry->used_lately = true;
+	entry->saved_at = now;
 	entry->removed_at_tidy = queue->removed;
-	for (int table = 0; table < 2; table++)
+	for (int table = 0; table < (hint->kind == HINT_TURNS ? 1 : 2); table++)
 		pool_insert_node(pool, &entry->ranges[table])->range =
-			(Range){span_everything(), OBSTACLE_NONE, 0};
+			(Range){hint->domain, OBSTACLE_NONE, hint->kind == HINT_IN_FLIGHT ? UNCOUNTED_ROWS : 0};
 	return entry;
 }
 
 static void
-remove_receivers_hints(Pool *pool, QueueEntry *queue)
+remove_hints(Pool *pool, QueueEntry *queue, uint32 kinds)
 {
 	Link link = queue->hints;
 
@@ -98,50 +185,65 @@ remove_receivers_hints(Pool *pool, QueueEntry *queue)
 		HintEntry *entry = &pool->hints[link];
 
 		link = entry->next;
-		if (!entry->for_upkeep)
+		if (kinds & KIND(entry->kind))
 			pool_remove_hint(pool, entry);
 	}
-	queue->rescan_at = TIME_NEVER;
+}
+
+/* Gives how many rows were seen to wait. */
+static int64
+copy_out(const Pool *pool, const HintEntry *entry, int table, Hint *hint, TimestampTz now)
+{
+	RangeSet *set = &hint->sets[table];
+	int64 waiting = 0;
+
+	set->count = 0;
+	for (Link link = entry->ranges[table]; link != 0; link = pool->nodes[link].next)
+	{
+		Range range = pool->nodes[link].range;
+		bool is_insert = hint->may_be_large && pool->nodes[link].stamp != 0;
+
+		waiting += range.waiting;
+		if (TransactionIdIsValid(range.obstacle.xid) && now - entry->saved_at > XID_SHELF_LIFE)
+			range.obstacle = OBSTACLE_NONE;
+		range_set_push(is_insert ? &hint->inserts[table] : set, &range);
+	}
+	for (Link link = entry->reopened[table]; link != 0; link = pool->nodes[link].next)
+		range_set_open(set, &pool->nodes[link].range.span);
+	return waiting;
 }
 
 bool
 hint_check_out(Hint *hint, bool create, TimestampTz now)
 {
-	Pool *pool = pool_lock(hint->queue);
-	QueueEntry *queue = pool_enter_queue(pool, hint->queue);
+	int64 tag = stored_tag(hint);
+	Pool *pool = pool_lock(owner_of(hint));
+	QueueEntry *queue = pool_enter_queue(pool, owner_of(hint));
 	HintEntry *entry;
 	int64 waiting = 0;
 
 	if (queue->rescan_at <= now)
-		remove_receivers_hints(pool, queue);
-	entry = find_hint(pool, queue, hint);
+	{
+		remove_hints(pool, queue, KIND(HINT_RECEIVE) | KIND(HINT_UNTAGGED) | KIND(HINT_TURNS));
+		pool_extra(pool, queue)->generation = ++pool->header->counter;
+		queue->rescan_at = TIME_NEVER;
+	}
+	entry = find_hint(pool, queue, hint->kind, tag);
+	hint->is_new = entry == NULL;
 	if (entry == NULL && !create)
 	{
 		pool_unlock(pool);
 		return false;
 	}
 	if (entry == NULL)
-		entry = add_hint(pool, queue, hint);
+		entry = add_hint(pool, queue, hint, tag, now);
+	hint->tag = tag;
 	hint->version = entry->version;
 	hint->checkout = ++entry->checkouts;
-
+	if (hint->may_be_large)
+		hint->most_ranges = Max(pool->header->nodes.capacity / 4, USUAL_RANGES);
 	for (int table = 0; table < 2; table++)
-	{
-		RangeSet *set = &hint->sets[table];
-
-		set->count = 0;
-		for (Link link = entry->ranges[table]; link != 0; link = pool->nodes[link].next)
-		{
-			Range *range = &set->ranges[set->count++];
-
-			*range = pool->nodes[link].range;
-			waiting += range->waiting;
-			if (TransactionIdIsValid(range->obstacle.xid) && now - entry->saved_at > XID_SHELF_LIFE)
-				range->obstacle = OBSTACLE_NONE;
-		}
-		for (Link link = entry->reopened[table]; link != 0; link = pool->nodes[link].next)
-			range_set_open(set, &pool->nodes[link].range.span);
-	}
+		waiting += copy_out(pool, entry, table, hint, now);
 
 	/* The removals pay for the look, so long holds beside little traffic are left alone. */
 	hint->tidy = queue->removed - entry->removed_at_tidy >= TIDY_ROWS + waiting / 2;
@@ -149,17 +251,19 @@ hint_check_out(Hint *hint, bool create, TimestampTz now)
 	return true;
 }
 
-static void
-save_set(Pool *pool, Link *link, const RangeSet *set)
+/* Gives the link that follows the set's last node. */
+static Link *
+save_set(Pool *pool, Link *link, const RangeSet *set, bool are_inserts)
 {
 	for (int i = 0; i < set->count; i++)
 	{
 		RangeNode *node = *link != 0 ? &pool->nodes[*link] : pool_insert_node(pool, link);
 
 		node->range = set->ranges[i];
+		node->stamp = are_inserts;
 		link = &node->next;
 	}
-	pool_remove_nodes(pool, link);
+	return link;
 }
 
 static void
@@ -173,17 +277,20 @@ remove_spans_seen(Pool *pool, Link *link, uint64 checkout)
 void
 hint_check_in(const Hint *hint, const RangeSet *const sets[2], TimestampTz now)
 {
-	Pool *pool = pool_lock(hint->queue);
-	QueueEntry *queue = pool_enter_queue(pool, hint->queue);
+	Pool *pool = pool_lock(owner_of(hint));
+	QueueEntry *queue = pool_enter_queue(pool, owner_of(hint));
 	HintEntry *entry;
 
-	pool_reserve_nodes(pool, sets[0]->count + sets[1]->count);
-	entry = find_hint(pool, queue, hint);
+	pool_reserve_nodes(pool, sets[0]->count + sets[1]->count + hint->inserts[0].count +
+								 hint->inserts[1].count);
+	entry = find_hint(pool, queue, hint->kind, hint->tag);
 	if (entry != NULL && entry->version == hint->version)
 	{
 		for (int table = 0; table < 2; table++)
 		{
-			save_set(pool, &entry->ranges[table], sets[table]);
+			Link *end = save_set(pool, &entry->ranges[table], sets[table], false);
+
+			pool_remove_nodes(pool, save_set(pool, end, &hint->inserts[table], true));
 			remove_spans_seen(pool, &entry->reopened[table], hint->checkout);
 		}
 		entry->version = ++pool->header->counter;
@@ -192,6 +299,31 @@ hint_check_in(const Hint *hint, const RangeSet *const sets[2], TimestampTz now)
 			entry->removed_at_tidy = queue->removed;
 	}
 	pool_unlock(pool);
+}
+
+static int64
+count_rows(const Pool *pool, Link link)
+{
+	int64 rows = 0;
+
+	for (; link != 0; link = pool->nodes[link].next)
+		rows += pool->nodes[link].range.waiting;
+	return rows;
+}
+
+int64
+hint_most_in_flight(const Hint *hint)
+{
+	int64 tag = stored_tag(hint);
+	Pool *pool = pool_lock(owner_of(hint));
+	const HintEntry *entry =
+		find_hint(pool, pool_enter_queue(pool, owner_of(hint)), HINT_IN_FLIGHT, tag);
+	int64 rows = entry == NULL ? UNCOUNTED_ROWS : 0;
+
+	for (int table = 0; entry != NULL && table < 2; table++)
+		rows += count_rows(pool, entry->ranges[table]) + count_rows(pool, entry->reopened[table]);
+	pool_unlock(pool);
+	return rows;
 }
 
 /* Merges the nearest two neighbours.  The newer one survives, since its stamp is the safe one. */
@@ -212,6 +344,7 @@ merge_reopened(Pool *pool, RangeNode *node)
 		}
 	}
 	span_cover(&best->range.span, &pool->nodes[best->next].range.span);
+	best->range.waiting += pool->nodes[best->next].range.waiting;
 	pool_remove_node(pool, &best->next);
 }
 
@@ -220,57 +353,138 @@ merge_reopened(Pool *pool, RangeNode *node)
  * from ever being removed, and every scan would start further behind.
  */
 static void
-add_reopened(Pool *pool, HintEntry *entry, Link *list, const Span *span)
+add_reopened(Pool *pool, HintEntry *entry, const Reopening *reopening, bool is_borrowed)
 {
+	bool is_turn = entry->kind == HINT_TURNS;
+	const Span *span = is_turn ? &reopening->turn : &reopening->span;
+	Link *list = &entry->reopened[!is_turn && reopening->unlogged];
 	RangeNode *node;
 	int count = 0;
 
 	for (Link link = *list; link != 0; link = node->next, count++)
 	{
 		node = &pool->nodes[link];
-		if (node->stamp == entry->checkouts && span_is_near(&node->range.span, span))
+		if (node->stamp == entry->checkouts &&
+			(is_turn ? span_distance(&node->range.span, span) == 0
+					 : span_is_near(&node->range.span, span)))
 		{
 			span_cover(&node->range.span, span);
+			node->range.waiting += reopening->rows;
 			return;
 		}
 	}
-	if (count == MAX_REOPENED)
+	if (count >= (is_borrowed ? BORROWED_REOPENED : is_turn ? TURNS_REOPENED : USUAL_REOPENED))
 		merge_reopened(pool, &pool->nodes[*list]);
 	node = pool_insert_node(pool, list);
 	node->range.span = *span;
+	node->range.waiting = reopening->rows;
 	node->stamp = entry->checkouts;
 }
 
+/* Gives how many hints are left. */
+static int
+return_unused_hints(Pool *pool, QueueEntry *queue)
+{
+	Link link = queue->hints;
+	TimestampTz now = TIME_PAST;
+	int count = 0;
+
+	while (link != 0)
+	{
+		HintEntry *entry = &pool->hints[link];
+
+		link = entry->next;
+		if (count == USUAL_HINTS && now == TIME_PAST)
+			now = segment_clock();
+		if (count >= USUAL_HINTS && entry->kind != HINT_UPKEEP &&
+			now - entry->saved_at > BORROWED_SHELF_LIFE)
+			pool_remove_hint(pool, entry);
+		else
+			count++;
+	}
+	return count;
+}
+
 static void
-reopen(QueueId id, bool unlogged, const Span *span, bool for_upkeep)
+reopen_in(Pool *pool, QueueEntry *queue, const Reopening *reopening)
+{
+	int number = 0;
+
+	if (queue == NULL)
+		return;
+	pool_reserve_nodes(pool, return_unused_hints(pool, queue));
+	for (Link link = queue->hints; link != 0; link = pool->hints[link].next, number++)
+		if (reopening->kinds & KIND(pool->hints[link].kind))
+			add_reopened(pool, &pool->hints[link], reopening, number >= USUAL_HINTS);
+}
+
+static void
+reopen(QueueId id, const Reopening *reopening)
 {
 	Pool *pool = pool_lock(id);
-	QueueEntry *queue = pool_find_queue(pool, id);
 
-	if (queue != NULL && queue->hints != 0)
-	{
-		pool_reserve_nodes(pool, MAX_HINTS_PER_QUEUE);
-		for (Link link = queue->hints; link != 0; link = pool->hints[link].next)
-		{
-			HintEntry *entry = &pool->hints[link];
-
-			if (entry->for_upkeep == for_upkeep)
-				add_reopened(pool, entry, &entry->reopened[unlogged], span);
-		}
-	}
+	reopen_in(pool, pool_find_queue(pool, id), reopening);
 	pool_unlock(pool);
 }
 
+/* The tenant's own hints come first: a turn that finds nothing in them would be forgotten. */
 void
-hint_reopen(QueueId id, bool unlogged, const Span *span)
+hint_reopen(const HintPlace *place)
 {
-	reopen(id, unlogged, span, false);
+	Reopening reopening = {
+		KIND(HINT_RECEIVE) | KIND(HINT_LENGTH) | KIND(HINT_TURNS), place->unlogged, place->span,
+		span_of(hint_turn_position(place->span.first.rank, Max(place->tenant, TENANT_NONE)))};
+
+	if (place->tenant == TENANT_UNTAGGED)
+		reopening.kinds |= KIND(HINT_UNTAGGED);
+	else
+		reopen(pool_tenant_id(place->queue, place->tenant), &reopening);
+	reopen(place->queue, &reopening);
 }
 
 void
 hint_reopen_for_upkeep(QueueId id, bool unlogged, const Span *span)
 {
-	reopen(id, unlogged, span, true);
+	reopen(id, &(Reopening){KIND(HINT_UPKEEP), unlogged, *span});
+}
+
+/* Here the queue's come first, since a tenant's new hint starts from those. */
+void
+hint_note_in_flight(const HintPlace *place, int64 count)
+{
+	Reopening reopening = {KIND(HINT_IN_FLIGHT), place->unlogged, place->span, .rows = count};
+	Pool *pool = pool_lock(place->queue);
+	QueueEntry *queue = pool_enter_queue(pool, place->queue);
+
+	queue->facts.used_until = position_due_later(queue->facts.used_until, place->span.last);
+	reopen_in(pool, queue, &reopening);
+	pool_unlock(pool);
+	if (place->tenant != TENANT_UNTAGGED)
+		reopen(pool_tenant_id(place->queue, place->tenant), &reopening);
+}
+
+void
+hint_note_tenant_limit(QueueId id, int rank)
+{
+	Pool *pool = pool_lock(id);
+
+	pool_extra(pool, pool_enter_queue(pool, id))->limited_ranks |= 1U << rank;
+	pool_unlock(pool);
+}
+
+void
+hint_reopen_limited_tenant(QueueId id, TenantKey tenant)
+{
+	Pool *pool = pool_lock(id);
+	QueueEntry *queue = pool_enter_queue(pool, id);
+	uint32 ranks = pool_extra(pool, queue)->limited_ranks;
+
+	for (int rank = 0; rank <= MAX_PRIORITY; rank++)
+		if (ranks & 1U << rank)
+			reopen_in(pool, queue,
+					  &(Reopening){KIND(HINT_TURNS),
+								   .turn = span_of(hint_turn_position(rank, tenant))});
+	pool_unlock(pool);
 }
 
 void
@@ -281,4 +495,36 @@ hint_rescan_at(QueueId id, TimestampTz time)
 
 	queue->rescan_at = Min(queue->rescan_at, time);
 	pool_unlock(pool);
+}
+
+/* The new epoch disowns the queue's extras, and the hints of its groups and tenants. */
+static void
+forget_queue(Pool *pool, QueueEntry *queue)
+{
+	remove_hints(pool, queue, PG_UINT32_MAX);
+	queue->facts.epoch = ++pool->header->counter;
+	queue->facts.is_use_known = false;
+	queue->facts.measured_at = 0;
+}
+
+void
+hint_forget(const QueueId *id)
+{
+	if (id != NULL)
+	{
+		Pool *pool = pool_lock(*id);
+
+		forget_queue(pool, pool_enter_queue(pool, *id));
+		pool_unlock(pool);
+		return;
+	}
+	for (int number = 0; number < POOL_COUNT; number++)
+	{
+		Pool *pool = pool_lock_number(number);
+
+		for (Link link = 1; link <= pool->header->queues.touched; link++)
+			if (pool->queues[link].database == MyDatabaseId)
+				forget_queue(pool, &pool->queues[link]);
+		pool_unlock(pool);
+	}
 }

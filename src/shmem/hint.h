@@ -7,19 +7,59 @@
 
 #include "shmem/range.h"
 
-/* A scan's private copy of a hint. */
+/* Which rows a hint is about.  Release 1.0 knows the first two, which alone its schema may use. */
+typedef enum HintKind
+{
+	HINT_RECEIVE,	/* those that a receive may get */
+	HINT_UPKEEP,	/* those that upkeep may have to move */
+	HINT_LENGTH,	/* all that exist */
+	HINT_IN_FLIGHT, /* those that may be in flight; "waiting" counts them, and never too few */
+	HINT_UNTAGGED,	/* as HINT_RECEIVE, but of the untagged ones only */
+	HINT_TURNS		/* not rows but tenants, at hint_turn_position(), that a receive may serve */
+} HintKind;
+
+/* A scan's private copy of a hint.  The arrays are indexed by "unlogged". */
 typedef struct Hint
 {
 	/* Set by the caller. */
 	QueueId queue;
-	int64 tag; /* equal for scans that rule out the same rows */
-	bool for_upkeep;
+	TenantKey tenant; /* if not TENANT_UNTAGGED, the hint is about this tenant's rows only */
+	HintKind kind;
+	int64 tag;		  /* equal for scans that rule out the same rows; the checkout changes it */
+	Span domain;	  /* what a new hint covers */
+	bool may_be_large; /* no 1.0 library can read it */
 
-	RangeSet sets[2]; /* indexed by "unlogged" */
-	bool tidy;		  /* many waiting rows may be gone: the scan should check on them */
+	RangeSet sets[2];
+	RangeSet inserts[2]; /* spans to open when a transaction ends; unordered, and may overlap */
+	int most_ranges;	 /* that one set of it can keep */
+	bool is_new;
+	bool tidy; /* many waiting rows may be gone: the scan should check on them */
 	uint64 version;
 	uint64 checkout;
 } Hint;
+
+/* What a HINT_IN_FLIGHT says before it has been scanned. */
+#define UNCOUNTED_ROWS PG_INT32_MAX
+
+/* Some rows of one queue. */
+typedef struct HintPlace
+{
+	QueueId queue;
+	TenantKey tenant;
+	bool unlogged;
+	Span span; /* within one rank */
+} HintPlace;
+
+/* Distances are guessed from ids, so the id says roughly where among all keys this one is. */
+static inline Position
+hint_turn_position(int rank, TenantKey tenant)
+{
+	return (Position){rank, tenant, tenant >> 48};
+}
+
+/* Starts the sets, as a hint that rules nothing out. */
+extern void hint_begin(Hint *hint);
+extern void hint_end(Hint *hint);
 
 /* Fills the sets, whose obstacles need refreshing.  False if there is no hint and no "create". */
 extern bool hint_check_out(Hint *hint, bool create, TimestampTz now);
@@ -27,13 +67,26 @@ extern bool hint_check_out(Hint *hint, bool create, TimestampTz now);
 /* Saves what the scan found, unless another scan has saved since the checkout. */
 extern void hint_check_in(const Hint *hint, const RangeSet *const sets[2], TimestampTz now);
 
-/* Makes receivers look at a span again.  The rows must be in the index, and locked if not new. */
-extern void hint_reopen(QueueId id, bool unlogged, const Span *span);
+/* At least as many as the rows that a HINT_IN_FLIGHT is about, with no checkout. */
+extern int64 hint_most_in_flight(const Hint *hint);
+
+/* Makes receivers look at rows again.  They must be in the index, and locked if not new. */
+extern void hint_reopen(const HintPlace *place);
 
 /* The same for upkeep. */
 extern void hint_reopen_for_upkeep(QueueId id, bool unlogged, const Span *span);
 
+/* So many rows there have gone in flight. */
+extern void hint_note_in_flight(const HintPlace *place, int64 count);
+
+/* Call the first before counting what a tenant has in flight, and the second when some of it ends. */
+extern void hint_note_tenant_limit(QueueId id, int rank);
+extern void hint_reopen_limited_tenant(QueueId id, TenantKey tenant);
+
 /* Makes receivers look at the whole queue again, once this time has come. */
 extern void hint_rescan_at(QueueId id, TimestampTz time);
+
+/* Drops all that was learned from a queue's rows; for NULL, of every queue of this database. */
+extern void hint_forget(const QueueId *id);
 
 #endif

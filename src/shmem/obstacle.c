@@ -16,20 +16,16 @@
 static bool
 holder_stands(const Obstacle *obstacle, int64 epoch)
 {
-	ConnectionToken me = obstacle->yields_to_owner ? liveness_my_token() : 0;
-
 	if (obstacle->holder < 0)
-		return -obstacle->holder == epoch && me == 0;
-	return obstacle->holder == 0 || (obstacle->holder != me && liveness_is_alive(obstacle->holder));
+		return -obstacle->holder == epoch;
+	return obstacle->holder == 0 || liveness_is_alive(obstacle->holder);
 }
 
 static bool
 transaction_stands(Obstacle *obstacle)
 {
-	if (!TransactionIdIsValid(obstacle->xid))
+	if (!TransactionIdIsValid(obstacle->xid) || TransactionIdIsCurrentTransactionId(obstacle->xid))
 		return true;
-	if (TransactionIdIsCurrentTransactionId(obstacle->xid))
-		return !obstacle->yields_to_owner;
 	if (TransactionIdIsInProgress(obstacle->xid))
 		return true;
 	if (obstacle->until_commit || xid_fate(obstacle->xid) != XID_COMMITTED)
@@ -43,6 +39,18 @@ obstacle_refresh(Obstacle *obstacle, TimestampTz now, int64 epoch)
 {
 	if (obstacle->until <= now || !holder_stands(obstacle, epoch) || !transaction_stands(obstacle))
 		*obstacle = OBSTACLE_NONE;
+}
+
+bool
+obstacle_lets_me_pass(const Obstacle *obstacle)
+{
+	ConnectionToken me = liveness_my_token();
+
+	if (!obstacle->yields_to_owner)
+		return obstacle_is_none(obstacle);
+	return (me != 0 && (obstacle->holder < 0 || obstacle->holder == me)) ||
+		   (TransactionIdIsValid(obstacle->xid) &&
+			TransactionIdIsCurrentTransactionId(obstacle->xid));
 }
 
 bool

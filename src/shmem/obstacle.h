@@ -58,6 +58,9 @@ obstacle_is_permanent(const Obstacle *obstacle)
 /* Brings an obstacle up to date.  It may become none, or permanent.  Can fail. */
 extern void obstacle_refresh(Obstacle *obstacle, TimestampTz now, int64 epoch);
 
+/* Is it none, or does it yield to this connection or transaction?  For others it then stands. */
+extern bool obstacle_lets_me_pass(const Obstacle *obstacle);
+
 /* Do the two clear at about the same moment? */
 extern bool obstacle_is_similar(const Obstacle *a, const Obstacle *b, TimestampTz now);
 

@@ -16,9 +16,19 @@
 /* A busy queue has a hint for its receivers and one for upkeep, each with a range or two. */
 #define HINTS_PER_QUEUE 2
 #define NODES_PER_QUEUE 4
-#define SPARE_NODES (4 * MAX_RANGES)
+#define SPARE_NODES (4 * USUAL_RANGES)
+
+#define TENANT_BIT (INT64CONST(1) << 32) /* in an installation, which is an OID */
 
 static Pool pools[POOL_COUNT];
+static Pool tenant_pools[POOL_COUNT];
+static QueueExtra *extras;
+
+static int
+queues_per_pool(int tracked_queues)
+{
+	return Max(tracked_queues / POOL_COUNT, 1);
+}
 
 static void *
 carve(char *memory, Size *offset, Size size)
@@ -33,7 +43,7 @@ carve(char *memory, Size *offset, Size size)
 static Size
 lay_out(Pool *pool, char *memory, int tracked_queues, bool initialize)
 {
-	int queues = Max(tracked_queues / POOL_COUNT, 1);
+	int queues = queues_per_pool(tracked_queues);
 	int hints = queues * HINTS_PER_QUEUE;
 	int nodes = queues * NODES_PER_QUEUE + SPARE_NODES;
 	Size size = 0;
@@ -65,18 +75,48 @@ area_size(int tracked_queues)
 }
 
 static void
-area_attach(void *memory, int tracked_queues, bool initialize)
+attach_pools(Pool *these, char *memory, int tracked_queues, bool initialize)
 {
-	char *next = memory;
-
 	for (int i = 0; i < POOL_COUNT; i++)
 	{
-		pools[i].number = i;
-		next += lay_out(&pools[i], next, tracked_queues, initialize);
+		these[i].number = i;
+		memory += lay_out(&these[i], memory, tracked_queues, initialize);
 	}
 }
 
+static void
+area_attach(void *memory, int tracked_queues, bool initialize)
+{
+	attach_pools(pools, memory, tracked_queues, initialize);
+}
+
+static void
+tenant_area_attach(void *memory, int tracked_queues, bool initialize)
+{
+	attach_pools(tenant_pools, memory, tracked_queues, initialize);
+}
+
+static Size
+extra_area_size(int tracked_queues)
+{
+	return POOL_COUNT * queues_per_pool(tracked_queues) * sizeof(QueueExtra);
+}
+
+static void
+extra_area_attach(void *memory, int tracked_queues, bool initialize)
+{
+	extras = memory;
+}
+
 const SegmentArea pool_area = {area_size, area_attach};
+const SegmentArea pool_tenant_area = {area_size, tenant_area_attach};
+const SegmentArea pool_extra_area = {extra_area_size, extra_area_attach};
+
+QueueId
+pool_tenant_id(QueueId queue, TenantKey tenant)
+{
+	return (QueueId){queue.key ^ tenant, queue.installation | TENANT_BIT};
+}
 
 /* Keys are digests already; this spreads one name's uses in several databases. */
 static uint64
@@ -101,7 +141,10 @@ pool_lock_number(int number)
 Pool *
 pool_lock(QueueId id)
 {
-	return pool_lock_number((int) (queue_hash(id) % POOL_COUNT));
+	Pool *pool = (id.installation & TENANT_BIT ? tenant_pools : pools) + queue_hash(id) % POOL_COUNT;
+
+	LWLockAcquire(&pool->header->lock, LW_EXCLUSIVE);
+	return pool;
 }
 
 void
@@ -145,6 +188,7 @@ pool_insert_node(Pool *pool, Link *link)
 	Usage *usage = &pool->header->nodes;
 	Link added = usage_take(usage, pool->nodes[usage->free].next);
 
+	pool->nodes[added].stamp = 0;
 	pool->nodes[added].next = *link;
 	*link = added;
 	return &pool->nodes[added];
@@ -224,7 +268,7 @@ pool_reserve_hint(Pool *pool)
 void
 pool_reserve_nodes(Pool *pool, int count)
 {
-	Assert(count <= SPARE_NODES);
+	Assert(count <= pool->header->nodes.capacity);
 	while (pool->header->nodes.count + count > pool->header->nodes.capacity)
 		evict_hint(pool);
 }
@@ -302,4 +346,18 @@ pool_enter_queue(Pool *pool, QueueId id)
 	}
 	queue->used_lately = true;
 	return queue;
+}
+
+QueueExtra *
+pool_extra(Pool *pool, const QueueEntry *queue)
+{
+	QueueExtra *extra =
+		&extras[pool->number * pool->header->queues.capacity + (queue - pool->queues) - 1];
+
+	Assert((queue->id.installation & TENANT_BIT) == 0);
+	if (extra->epoch != queue->facts.epoch)
+		*extra = (QueueExtra){.epoch = queue->facts.epoch,
+							  .generation = queue->facts.epoch,
+							  .last_taken_id = PG_INT64_MAX};
+	return extra;
 }

@@ -5,6 +5,9 @@
  * A queue belongs to one pool, whose lock guards every field below.  The lock is taken before
  * the agenda's spinlock, and is never held together with the waiters' lock or another pool's.
  * The segment is mapped at different addresses, so links are indexes.  Index 0 is never used.
+ *
+ * Release 1.0 shares the queues' pools, so those structs are frozen.  The second segment has what
+ * was added: a QueueExtra for each queue, and pools of the same make for the hints of tenants.
  */
 #ifndef JMSQ_POOL_H
 #define JMSQ_POOL_H
@@ -14,14 +17,18 @@
 #include "shmem/stats.h"
 
 #define POOL_COUNT 16
-#define MAX_HINTS_PER_QUEUE 32
 
 typedef int32 Link;
 
 typedef struct RangeNode
 {
 	Range range;
-	uint64 stamp; /* of a reopened span: the hint's number of checkouts when it was added */
+
+	/*
+	 * Of a reopened span, the hint's number of checkouts when it was added.  Among the ranges, it is
+	 * not 0 for an uncommitted insert, which may overlap the others.
+	 */
+	uint64 stamp;
 	Link next;
 } RangeNode;
 
@@ -37,7 +44,7 @@ typedef struct HintEntry
 	Link reopened[2]; /* newest first */
 	Link queue;
 	Link next; /* in the queue's list, which has the most recently used first */
-	bool for_upkeep;
+	uint8 kind; /* a HintKind */
 	bool used_lately;
 } HintEntry;
 
@@ -54,6 +61,16 @@ typedef struct QueueEntry
 	int64 removed;		   /* rows deleted by committed transactions */
 	QueueFacts facts;
 } QueueEntry;
+
+typedef struct QueueExtra
+{
+	uint64 epoch;		/* the queue's; if they differ, the rest is another queue's */
+	uint64 generation;	/* is part of the tags of the tenants' hints, and changes to drop them */
+	int64 last_taken_id; /* no message of a group with a higher id has gone out */
+	int64 named_at;		/* when jmsq.wait last named the queue */
+	TenantKey turns[MAX_PRIORITY + 1]; /* by rank, the tenant that was served last */
+	uint32 limited_ranks;			   /* those in which a tenant's max_in_flight has been checked */
+} QueueExtra;
 
 typedef struct GroupSlot
 {
@@ -97,6 +114,11 @@ typedef struct Pool
 } Pool;
 
 extern const SegmentArea pool_area;
+extern const SegmentArea pool_extra_area;
+extern const SegmentArea pool_tenant_area;
+
+/* The id under which a tenant's hints are kept, as if it were a queue. */
+extern QueueId pool_tenant_id(QueueId queue, TenantKey tenant);
 
 extern Pool *pool_lock(QueueId id);
 extern Pool *pool_lock_number(int number);
@@ -106,6 +128,8 @@ extern void pool_unlock(Pool *pool);
 extern QueueEntry *pool_find_queue(Pool *pool, QueueId id);
 extern QueueEntry *pool_enter_queue(Pool *pool, QueueId id);
 extern void pool_remove_queue(Pool *pool, QueueEntry *queue);
+
+extern QueueExtra *pool_extra(Pool *pool, const QueueEntry *queue);
 
 /* These evict hints, any queue's, until one more hint or so many nodes can be had. */
 extern void pool_reserve_hint(Pool *pool);

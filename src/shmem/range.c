@@ -49,11 +49,57 @@ span_is_near(const Span *a, const Span *b)
 	return span_distance(a, b) <= NEAR_ROWS;
 }
 
+void
+range_set_clear(RangeSet *set)
+{
+	set->count = set->kept_apart = 0;
+	set->last_xid = InvalidTransactionId;
+}
+
+void
+range_set_start(RangeSet *set, int usual, int most)
+{
+	range_set_clear(set);
+	set->ranges = set->first_ranges;
+	set->usual = Min(usual, most);
+	set->most = most;
+	set->capacity = lengthof(set->first_ranges);
+	set->context = CurrentMemoryContext;
+}
+
+void
+range_set_end(RangeSet *set)
+{
+	if (set->ranges != set->first_ranges)
+		pfree(set->ranges);
+}
+
+static void
+make_room(RangeSet *set, int count)
+{
+	Range *ranges;
+
+	if (count <= set->capacity)
+		return;
+	ranges = MemoryContextAlloc(set->context, 4 * count * sizeof(Range));
+	memcpy(ranges, set->ranges, set->count * sizeof(Range));
+	range_set_end(set);
+	set->ranges = ranges;
+	set->capacity = 4 * count;
+}
+
+void
+range_set_push(RangeSet *set, const Range *range)
+{
+	make_room(set, set->count + 1);
+	set->ranges[set->count++] = *range;
+}
+
 /* Replaces "removed" ranges, from index "at" on, with "added" ones. */
 static void
 replace_ranges(RangeSet *set, int at, int removed, const Range *ranges, int added)
 {
-	Assert(set->count - removed + added <= (int) lengthof(set->ranges));
+	make_room(set, set->count - removed + added);
 	memmove(&set->ranges[at + added], &set->ranges[at + removed],
 			(set->count - at - removed) * sizeof(Range));
 	memcpy(&set->ranges[at], ranges, added * sizeof(Range));
@@ -119,14 +165,15 @@ merge_cost(const Range *a, const Range *b, TimestampTz now, int64 epoch)
 	return obstacle_is_none(&merged) ? rows * EVERY_SCAN_WEIGHT : rows;
 }
 
+/* Looks only near the end, so that building a long set takes linear time. */
 static void
 merge_cheapest(RangeSet *set, TimestampTz now, int64 epoch)
 {
 	double least = HUGE_VAL;
-	int best = 0;
+	int best = Max(set->count - 1 - USUAL_RANGES, 0);
 	Range merged;
 
-	for (int i = 0; i + 1 < set->count; i++)
+	for (int i = best; i + 1 < set->count; i++)
 	{
 		double cost = merge_cost(&set->ranges[i], &set->ranges[i + 1], now, epoch);
 
@@ -156,7 +203,14 @@ range_set_append(RangeSet *set, const Range *range, bool adjacent, TimestampTz n
 			return;
 		}
 	}
-	set->ranges[set->count++] = *range;
-	if (set->count > MAX_RANGES)
+	range_set_push(set, range);
+
+	/* No one obstacle can stand for two transactions.  Such a range also parts its neighbours. */
+	if (TransactionIdIsValid(range->obstacle.xid) && range->obstacle.xid != set->last_xid)
+	{
+		set->last_xid = range->obstacle.xid;
+		set->kept_apart++;
+	}
+	if (set->count > Min(set->usual + 2 * set->kept_apart, set->most))
 		merge_cheapest(set, now, epoch);
 }

@@ -7,9 +7,8 @@
 
 #include "shmem/obstacle.h"
 
-/* How many ranges a hint keeps, and how many reopened spans beside them. */
-#define MAX_RANGES 32
-#define MAX_REOPENED 12
+/* How many ranges a set keeps as a rule.  Release 1.0 can read no more. */
+#define USUAL_RANGES 32
 
 /* Both ends are included. */
 typedef struct Span
@@ -25,11 +24,20 @@ typedef struct Range
 	int64 waiting; /* how many rows were seen to wait for the obstacle */
 } Range;
 
-/* The ranges are in order and do not overlap.  Each reopened span can add two. */
+/* The ranges are in order and do not overlap.  A set points into itself, so it cannot be copied. */
 typedef struct RangeSet
 {
 	int count;
-	Range ranges[MAX_RANGES + 2 * MAX_REOPENED];
+	Range *ranges;
+
+	int usual;	 /* past this many, neighbours are merged */
+	int most;	 /* but ranges that wait for different transactions stay apart, up to this many */
+	int kept_apart;
+	TransactionId last_xid;
+
+	int capacity;
+	MemoryContext context;
+	Range first_ranges[USUAL_RANGES / 4];
 } RangeSet;
 
 static inline Span
@@ -44,6 +52,12 @@ span_everything(void)
 	return (Span){position_rank_start(0), position_rank_end(MAX_PRIORITY)};
 }
 
+static inline Span
+span_of_rank(int rank)
+{
+	return (Span){position_rank_start(rank), position_rank_end(rank)};
+}
+
 /* Widens a span to cover another. */
 extern void span_cover(Span *span, const Span *other);
 
@@ -53,11 +67,18 @@ extern double span_distance(const Span *a, const Span *b);
 /* Is reading the rows between them cheaper than a second index descent? */
 extern bool span_is_near(const Span *a, const Span *b);
 
+extern void range_set_start(RangeSet *set, int usual, int most);
+extern void range_set_clear(RangeSet *set);
+extern void range_set_end(RangeSet *set);
+
+/* Adds a range at the end, as it is. */
+extern void range_set_push(RangeSet *set, const Range *range);
+
 /* Adds a span with no obstacle, in place of whatever it overlaps. */
 extern void range_set_open(RangeSet *set, const Span *span);
 
 /*
- * Adds a range that follows all others, and merges neighbours to stay within MAX_RANGES.
+ * Adds a range that follows all others, and merges neighbours to keep the set small.
  * "adjacent" says that no row lies between it and the last one.
  */
 extern void range_set_append(RangeSet *set, const Range *range, bool adjacent, TimestampTz now,

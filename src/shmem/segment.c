@@ -21,8 +21,11 @@
 
 #include "base/settings.h"
 #include "shmem/agenda.h"
+#include "shmem/bucket.h"
 #include "shmem/liveness.h"
+#include "shmem/orphans.h"
 #include "shmem/pool.h"
+#include "shmem/prepared.h"
 #include "shmem/segment.h"
 #include "shmem/waiter.h"
 
@@ -49,7 +52,7 @@ typedef struct Segment
 static const SegmentArea *const first_areas[] = {&liveness_area, &agenda_area, &waiter_area,
 												 &pool_area, NULL};
 static const SegmentArea *const second_areas[] = {
-	NULL,
+	&pool_extra_area, &pool_tenant_area, &group_hint_area, &bucket_area, &prepared_area, &orphans_area, NULL,
 };
 
 static const Segment first_segment = {"jmsq", first_areas};

@@ -69,12 +69,6 @@ stats_note_empty(QueueId id)
 }
 
 void
-stats_note_used(QueueId id, Position position)
-{
-	stats_note_all_use(id, 0, position);
-}
-
-void
 stats_note_all_use(QueueId id, uint64 epoch, Position used_until)
 {
 	Pool *pool = pool_lock(id);
@@ -102,8 +96,12 @@ void
 stats_note_new_queue(QueueId id)
 {
 	Pool *pool = pool_lock(id);
+	QueueEntry *queue = pool_enter_queue(pool, id);
+	QueueExtra *extra = pool_extra(pool, queue);
 
-	pool_enter_queue(pool, id)->facts.is_use_known = true;
+	queue->facts.is_use_known = true;
+	if (extra->last_taken_id == PG_INT64_MAX)
+		extra->last_taken_id = 0;
 	pool_unlock(pool);
 }
 
@@ -116,6 +114,12 @@ stats_set_length(QueueId id, int64 length, TimestampTz now)
 	queue->facts.length = length;
 	queue->facts.measured_at = now;
 	pool_unlock(pool);
+}
+
+void
+stats_doubt_length(QueueId id)
+{
+	stats_set_length(id, 0, 0);
 }
 
 static List *

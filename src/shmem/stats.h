@@ -52,15 +52,13 @@ extern void stats_forget(QueueId id);
 /* A consumer may now be idle, so the next notification is urgent. */
 extern void stats_note_empty(QueueId id);
 
-/* The message at this position has been delivered. */
-extern void stats_note_used(QueueId id, Position position);
-
 /* Every delivery from before the facts with this epoch were read has been noted. */
 extern void stats_note_all_use(QueueId id, uint64 epoch, Position used_until);
 
 extern void stats_note_new_queue(QueueId id);
 extern QueueFacts stats_facts(QueueId id);
 extern void stats_set_length(QueueId id, int64 length, TimestampTz now);
+extern void stats_doubt_length(QueueId id);
 
 /* For the worker.  These clear what they return, a list of QueueId pointers, and can fail. */
 extern List *stats_take_notifications(uint32 pools);

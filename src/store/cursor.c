@@ -171,6 +171,7 @@ cursor_open(Cursor *cursor, Store *store, const IndexKey *key, Snapshot snapshot
 	cursor->row.store = store;
 	cursor->row.buffer = InvalidBuffer;
 	cursor->snapshot = snapshot;
+	cursor->direction = ForwardScanDirection;
 	cursor->index = store_find_index(store, key);
 	cursor->scan = NULL;
 	cursor->context = CurrentMemoryContext;
@@ -180,10 +181,8 @@ cursor_open(Cursor *cursor, Store *store, const IndexKey *key, Snapshot snapshot
 
 /* Makes the key "(column, ...) >= (first[column], ...)". */
 static void
-set_row_key(Cursor *cursor, ScanKey key, int column, const int64 *first)
+set_row_key(Cursor *cursor, ScanKey key, int column, int columns, const int64 *first)
 {
-	int columns = IndexRelationGetNumberOfKeyAttributes(cursor->index);
-
 	for (int i = column; i < columns; i++)
 		ScanKeyEntryInitializeWithInfo(
 			&cursor->row_keys[i], SK_ROW_MEMBER | (i == columns - 1 ? SK_ROW_END : 0),
@@ -215,10 +214,9 @@ start_scan(Cursor *cursor, ScanKey keys, int count, bool wants_keys)
 	MemoryContextSwitchTo(caller);
 }
 
-void
-cursor_seek(Cursor *cursor, const int64 *first, const int64 *last)
+static void
+seek(Cursor *cursor, int columns, const int64 *first, const int64 *last, bool wants_keys)
 {
-	int columns = IndexRelationGetNumberOfKeyAttributes(cursor->index);
 	ScanKeyData keys[MAX_KEY_COLUMNS + 1];
 	int column = 0;
 
@@ -227,30 +225,32 @@ cursor_seek(Cursor *cursor, const int64 *first, const int64 *last)
 		ScanKeyInit(&keys[column], (AttrNumber) (column + 1), BTEqualStrategyNumber, F_INT8EQ,
 					Int64GetDatum(first[column]));
 	if (column < columns - 1)
-		set_row_key(cursor, &keys[column], column, first);
+		set_row_key(cursor, &keys[column], column, columns, first);
 	else
 		ScanKeyInit(&keys[column], (AttrNumber) (column + 1), BTGreaterEqualStrategyNumber,
 					F_INT8GE, Int64GetDatum(first[column]));
 	ScanKeyInit(&keys[column + 1], (AttrNumber) (column + 1), BTLessEqualStrategyNumber, F_INT8LE,
 				Int64GetDatum(last[column]));
-	start_scan(cursor, keys, column + 2, false);
+	start_scan(cursor, keys, column + 2, wants_keys);
 }
 
 void
-cursor_seek_keys(Cursor *cursor, int64 first, int64 last)
+cursor_seek(Cursor *cursor, const int64 *first, const int64 *last)
 {
-	ScanKeyData keys[2];
+	seek(cursor, IndexRelationGetNumberOfKeyAttributes(cursor->index), first, last, false);
+}
 
-	ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(first));
-	ScanKeyInit(&keys[1], 1, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(last));
-	start_scan(cursor, keys, 2, true);
+void
+cursor_seek_keys(Cursor *cursor, int columns, const int64 *first, const int64 *last)
+{
+	seek(cursor, columns, first, last, true);
 }
 
 bool
 cursor_next_entry(Cursor *cursor)
 {
 	MemoryContext caller = MemoryContextSwitchTo(cursor->context);
-	bool found = index_getnext_tid(cursor->scan, ForwardScanDirection) != NULL;
+	bool found = index_getnext_tid(cursor->scan, cursor->direction) != NULL;
 
 	MemoryContextSwitchTo(caller);
 	CHECK_FOR_INTERRUPTS();

@@ -34,6 +34,7 @@ typedef struct Cursor
 {
 	Row row;
 	Snapshot snapshot;
+	ScanDirection direction; /* forward, unless it is set before the first row is read */
 	Relation index;
 	IndexScanDesc scan;
 	MemoryContext context;
@@ -63,10 +64,10 @@ extern void cursor_seek(Cursor *cursor, const int64 *first, const int64 *last);
 extern Row *cursor_next(Cursor *cursor);
 
 /*
- * Or, to read the index alone: seek by the first column, step through the entries' keys, and ask
+ * Or, to read the index alone: seek by the first few columns, step through the entries' keys, and ask
  * the heap only where needed.  cursor_fetch() gives NULL for a row that cursor_next() would skip.
  */
-extern void cursor_seek_keys(Cursor *cursor, int64 first, int64 last);
+extern void cursor_seek_keys(Cursor *cursor, int columns, const int64 *first, const int64 *last);
 extern bool cursor_next_entry(Cursor *cursor);
 extern const int64 *cursor_next_key(Cursor *cursor);
 extern bool cursor_is_visible_to_all(Cursor *cursor);

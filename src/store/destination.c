@@ -17,6 +17,7 @@
 #include "store/destination.h"
 #include "store/membership.h"
 #include "store/setting.h"
+#include "store/tenant_limit.h"
 
 QueueId
 destination_id(const char *name)
@@ -329,4 +330,5 @@ destination_delete(const DestinationRows *old)
 {
 	catalog_delete_all(STORE_DESTINATION, old->rows);
 	membership_delete(old->current->id.key);
+	tenant_limit_delete_all(old->current);
 }

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "commands/sequence.h"
 #include "fmgr.h"
 #include "utils/rel.h"
 
@@ -22,13 +21,10 @@ static const IndexKey by_position = {3, {MESSAGE_LANE, MESSAGE_DUE, MESSAGE_ID}}
 static const IndexKey by_correlation = {
 	4, {MESSAGE_CORRELATION_KEY, MESSAGE_LANE, MESSAGE_DUE, MESSAGE_ID}};
 static const IndexKey by_group = {2, {MESSAGE_GROUP_KEY, MESSAGE_ID}};
+static const IndexKey by_tenant = {4, {MESSAGE_LANE, MESSAGE_TENANT_KEY, MESSAGE_DUE, MESSAGE_ID}};
+static const IndexKey by_id = {2, {MESSAGE_ID, MESSAGE_LANE}};
+static const IndexKey by_last_value = {2, {MESSAGE_LAST_VALUE_KEY, MESSAGE_ID}};
 static const IndexKey by_expiry = {1, {MESSAGE_EXPIRES_AT}};
-
-int64
-message_next_id(void)
-{
-	return nextval_internal(store_id_sequence(), false);
-}
 
 int64
 message_header_key(QueueKey queue, const char *data, int length)
@@ -57,6 +53,7 @@ HeapTuple
 message_form(Store *store, const Message *message)
 {
 	const Delivery *delivery = &message->delivery;
+	Hold lapsed_hold = message->keeps_receipt ? delivery->hold : HOLD_NONE;
 	int64 group = message_group(message);
 	int64 correlation = header_key(message->queue, message->correlation_id);
 	Columns row;
@@ -66,9 +63,9 @@ message_form(Store *store, const Message *message)
 	columns_set(&row, MESSAGE_ID, Int64GetDatum(message->position.id));
 
 	/* A new row has a history at most: nobody holds it. */
-	columns_set(&row, MESSAGE_TOKEN, Int64GetDatum(0));
-	columns_set(&row, MESSAGE_HOLD, Int64GetDatum(HOLD_NONE));
-	columns_set(&row, MESSAGE_PRIOR_HOLD, Int64GetDatum(HOLD_NONE));
+	columns_set(&row, MESSAGE_TOKEN, Int64GetDatum(message->keeps_receipt ? delivery->token : 0));
+	columns_set(&row, MESSAGE_HOLD, Int64GetDatum(lapsed_hold));
+	columns_set(&row, MESSAGE_PRIOR_HOLD, Int64GetDatum(lapsed_hold));
 	columns_set(&row, MESSAGE_RETRY_AT, Int64GetDatum(0));
 	columns_set(&row, MESSAGE_RECEIVED_AT, Int64GetDatum(delivery->received_at));
 	columns_set(&row, MESSAGE_DELIVERY_COUNT, Int32GetDatum(delivery->count));
@@ -148,6 +145,12 @@ message_is_dead_letter(const MessageRow *message)
 		heap_getattr(&row->tuple, MESSAGE_DEAD_LETTER, row->store->rel->rd_att, &is_null));
 }
 
+bool
+message_shares_body(const MessageRow *message)
+{
+	return !heap_attisnull(&message->row->tuple, MESSAGE_SHARES_BODY, NULL);
+}
+
 int64
 message_correlation(const MessageRow *message)
 {
@@ -163,6 +166,7 @@ message_read(const MessageRow *row, Message *message)
 	message->queue = row->queue;
 	message->position = row->position;
 	message->delivery = row->delivery;
+	message->keeps_receipt = false;
 	message->sent_at = DatumGetInt64(columns.values[MESSAGE_SENT_AT]);
 	message->deliver_at = columns_int64_or(&columns, MESSAGE_DELIVER_AT, message->sent_at);
 	message->expires_at = row->expires_at;
@@ -196,33 +200,98 @@ message_fetch_body(Message *message)
 }
 
 void
-message_cursor_open(MessageCursor *cursor, Store *store, int64 correlation, Snapshot snapshot)
+message_free_body(Message *message)
 {
-	cursor->correlation = correlation;
-	cursor_open(&cursor->cursor, store, correlation != 0 ? &by_correlation : &by_position,
+	if (!message->shares_body)
+		return;
+	pfree(message->body != NULL ? message->body : message->body_bytes);
+	message->body = message->body_bytes = NULL;
+}
+
+void
+message_cursor_open(MessageCursor *cursor, Store *store, const MessageSubset *subset,
+					Snapshot snapshot)
+{
+	cursor->subset = subset != NULL ? *subset : (MessageSubset){0};
+	cursor_open(&cursor->cursor, store,
+				cursor->subset.id != 0			  ? &by_id
+				: cursor->subset.correlation != 0 ? &by_correlation
+				: cursor->subset.tenant != 0	  ? &by_tenant
+												  : &by_position,
 				snapshot);
+}
+
+static void
+make_key(const MessageSubset *subset, QueueKey queue, const Position *position, int64 *key)
+{
+	if (subset->id != 0 || subset->correlation != 0)
+		*key++ = subset->id != 0 ? subset->id : subset->correlation;
+	*key++ = queue + position->rank;
+	if (subset->id == 0 && subset->correlation == 0 && subset->tenant != 0)
+		*key++ = subset->tenant;
+	*key++ = position->due;
+	*key = position->id;
 }
 
 void
 message_cursor_seek(MessageCursor *cursor, QueueKey queue, const Position *first,
 					const Position *last)
 {
-	int64 from[] = {cursor->correlation, queue + first->rank, first->due, first->id};
-	int64 to[] = {cursor->correlation, queue + last->rank, last->due, last->id};
-	int skipped = cursor->correlation != 0 ? 0 : 1;
+	int64 from[MAX_KEY_COLUMNS];
+	int64 to[MAX_KEY_COLUMNS];
 
-	cursor_seek(&cursor->cursor, from + skipped, to + skipped);
+	make_key(&cursor->subset, queue, first, from);
+	make_key(&cursor->subset, queue, last, to);
+	cursor_seek(&cursor->cursor, from, to);
+}
+
+/* For an index of two columns. */
+static void
+open_run(MessageCursor *cursor, Store *store, const IndexKey *index, int64 key, int64 first,
+		 Snapshot snapshot)
+{
+	int64 from[] = {key, first};
+	int64 to[] = {key, PG_INT64_MAX};
+
+	cursor_open(&cursor->cursor, store, index, snapshot);
+	cursor_seek(&cursor->cursor, from, to);
 }
 
 void
 message_cursor_open_group(MessageCursor *cursor, Store *store, int64 group, int64 first_id,
 						  Snapshot snapshot)
 {
-	int64 from[] = {group, first_id};
-	int64 to[] = {group, PG_INT64_MAX};
+	open_run(cursor, store, &by_group, group, first_id, snapshot);
+}
 
-	cursor_open(&cursor->cursor, store, &by_group, snapshot);
-	cursor_seek(&cursor->cursor, from, to);
+void
+message_cursor_open_id(MessageCursor *cursor, Store *store, int64 id, Snapshot snapshot)
+{
+	open_run(cursor, store, &by_id, id, PG_INT64_MIN, snapshot);
+}
+
+void
+message_cursor_open_last_value(MessageCursor *cursor, Store *store, int64 key, int64 first_id)
+{
+	open_run(cursor, store, &by_last_value, key, first_id, NULL);
+	cursor->cursor.direction = BackwardScanDirection;
+}
+
+TenantKey
+message_find_tenant(Store *store, QueueKey queue, int rank, TenantKey first, TenantKey last)
+{
+	int64 from[] = {queue + rank, first};
+	int64 to[] = {queue + rank, last};
+	const int64 *key;
+	TenantKey tenant;
+	Cursor cursor;
+
+	cursor_open(&cursor, store, &by_tenant, NULL);
+	cursor_seek_keys(&cursor, 2, from, to);
+	key = cursor_next_key(&cursor);
+	tenant = key != NULL ? key[1] : TENANT_UNTAGGED;
+	cursor_close(&cursor);
+	return tenant;
 }
 
 void
@@ -252,7 +321,7 @@ message_visit_queue(Store *store, QueueKey queue, Position after, Snapshot snaps
 	const int64 *key;
 
 	cursor_open(&cursor, store, &by_position, snapshot);
-	cursor_seek_keys(&cursor, queue, queue + MAX_PRIORITY);
+	cursor_seek_keys(&cursor, 1, &queue, &(QueueKey){queue + MAX_PRIORITY});
 	while ((key = cursor_next_key(&cursor)) != NULL)
 	{
 		TimestampTz due = key[MESSAGE_DUE - 1];

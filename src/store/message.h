@@ -24,6 +24,7 @@ typedef struct Message
 	QueueKey queue;
 	Position position;
 	Delivery delivery;
+	bool keeps_receipt; /* a new row for it has the token, and the hold, which has lapsed */
 	TimestampTz sent_at;
 	TimestampTz deliver_at;
 	TimestampTz expires_at; /* or TIME_NEVER */
@@ -45,7 +46,7 @@ typedef struct Message
 	bool shares_body; /* the body is not in the row: see message_fetch_body() */
 
 	/* These follow from the queue's settings at the time of the send.  The keys are 0 for none. */
-	int64 tenant_key;
+	TenantKey tenant_key;
 	int64 last_value_key;
 	text *tenant;
 } Message;
@@ -59,15 +60,23 @@ typedef struct MessageRow
 	Delivery delivery;
 	TimestampTz expires_at;
 	int64 group; /* a digest of the queue and the group id, or 0 */
-	int64 tenant_key;
+	TenantKey tenant_key;
 	int64 last_value_key;
 } MessageRow;
+
+/* Which of a queue's messages to read.  The first field that is not 0 counts. */
+typedef struct MessageSubset
+{
+	int64 id; /* those then come in the order of their ranks only */
+	int64 correlation;
+	TenantKey tenant;
+} MessageSubset;
 
 typedef struct MessageCursor
 {
 	Cursor cursor;
 	MessageRow current;
-	int64 correlation;
+	MessageSubset subset;
 } MessageCursor;
 
 static inline bool
@@ -76,8 +85,6 @@ message_is_unlogged(const MessageRow *message)
 	return message->row->store->unlogged;
 }
 
-extern int64 message_next_id(void);
-
 /* The key under which a queue's messages with this group id or correlation id are indexed. */
 extern int64 message_header_key(QueueKey queue, const char *data, int length);
 extern int64 message_group(const Message *message);
@@ -85,6 +92,7 @@ extern int64 message_group(const Message *message);
 extern HeapTuple message_form(Store *store, const Message *message);
 extern void message_peek(MessageRow *message, Row *row);
 extern bool message_is_dead_letter(const MessageRow *message);
+extern bool message_shares_body(const MessageRow *message);
 extern int64 message_correlation(const MessageRow *message);
 
 /* The result points into the row's buffer. */
@@ -93,17 +101,31 @@ extern void message_read(const MessageRow *row, Message *message);
 /* Call this before using the body of a message that was read.  It may have to be fetched. */
 extern void message_fetch_body(Message *message);
 
-/* In delivery order.  With a correlation key other than 0, only the messages that have it. */
-extern void message_cursor_open(MessageCursor *cursor, Store *store, int64 correlation,
+/* Frees the body if it was fetched. */
+extern void message_free_body(Message *message);
+
+/* In delivery order.  The subset can be NULL for all. */
+extern void message_cursor_open(MessageCursor *cursor, Store *store, const MessageSubset *subset,
 								Snapshot snapshot);
 
-/* The cursor can run past "last". */
+/* The cursor can run past "last".  For a tenant, both positions must have one rank. */
 extern void message_cursor_seek(MessageCursor *cursor, QueueKey queue, const Position *first,
 								const Position *last);
 
 /* One group, in id order. */
 extern void message_cursor_open_group(MessageCursor *cursor, Store *store, int64 group,
 									  int64 first_id, Snapshot snapshot);
+
+/* The rows with one id, in all queues. */
+extern void message_cursor_open_id(MessageCursor *cursor, Store *store, int64 id, Snapshot snapshot);
+
+/* The rows with one last-value key, from the highest id down to "first_id". */
+extern void message_cursor_open_last_value(MessageCursor *cursor, Store *store, int64 key,
+										   int64 first_id);
+
+/* The first tenant in a span of keys that has an index entry in a rank, or TENANT_UNTAGGED. */
+extern TenantKey message_find_tenant(Store *store, QueueKey queue, int rank, TenantKey first,
+									 TenantKey last);
 
 /* All queues, in order of expiry. */
 extern void message_cursor_open_expiring(MessageCursor *cursor, Store *store, TimestampTz first,

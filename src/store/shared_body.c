@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/pg_publication.h"
 #include "fmgr.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -47,4 +49,66 @@ shared_body_fetch(Message *message)
 	message->body_bytes = copy_column(&columns, STORED_BODY_BYTES);
 	cursor_close(&cursor);
 	twins_close(&tables);
+}
+
+bool
+shared_body_is_possible(Store *messages)
+{
+	PublicationDesc publications;
+
+	if (!store_is_updated())
+		return false;
+	RelationBuildPublicationDesc(messages->rel, &publications);
+	return !publications.pubactions.pubinsert;
+}
+
+void
+shared_body_insert(const Message *message)
+{
+	Twins tables = twins_open(STORE_BODY, RowExclusiveLock);
+	Store *store = twins_get(&tables, false);
+	Columns row;
+	HeapTuple tuple;
+
+	columns_set(&row, STORED_BODY_ID, Int64GetDatum(message->position.id));
+	columns_set(&row, STORED_BODY_SENT_AT, Int64GetDatum(message->sent_at));
+	columns_set(&row, STORED_BODY_INSERTER, Int64GetDatum(GetCurrentTransactionId()));
+	columns_set_pointer(&row, STORED_BODY_TEXT, message->body);
+	columns_set_pointer(&row, STORED_BODY_BYTES, message->body_bytes);
+	tuple = heap_form_tuple(store->rel->rd_att, row.values + 1, row.nulls + 1);
+	store_insert(store, &tuple, 1);
+	twins_close(&tables);
+}
+
+int64
+shared_body_sweep(int64 first, int64 last, Snapshot snapshot, int64 *budget, OrphanTest is_orphan,
+				  void *argument)
+{
+	int64 from[] = {first, PG_INT64_MIN};
+	int64 to[] = {last, PG_INT64_MAX};
+	Twins tables = twins_open(STORE_BODY, RowExclusiveLock);
+	int64 next = last + 1;
+	Cursor cursor;
+	Row *row;
+
+	cursor_open(&cursor, twins_get(&tables, false), &by_message, snapshot);
+	cursor_seek(&cursor, from, to);
+	while ((row = cursor_next(&cursor)) != NULL)
+	{
+		SharedBody body = {row->prefix[STORED_BODY_ID - 1], row->prefix[STORED_BODY_SENT_AT - 1],
+						   row->prefix[STORED_BODY_INSERTER - 1] !=
+							   HeapTupleHeaderGetRawXmin(row->tuple.t_data)};
+
+		if ((*budget)-- <= 0 && body.id > first)
+		{
+			next = body.id;
+			break;
+		}
+		if (row->visible && !row->gone && !TransactionIdIsValid(row->locker) &&
+			is_orphan(argument, &body))
+			store_delete(row->store, &row->tuple.t_self);
+	}
+	cursor_close(&cursor);
+	twins_close(&tables);
+	return next;
 }

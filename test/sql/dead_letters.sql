@@ -24,7 +24,7 @@ CALL pg_temp.fail('q', 12);
 SELECT jmsq.maintain() \gset
 SELECT count(*) FROM jmsq.browse('q', state => 'all');
 SELECT id, body, destination, priority, correlation_id, reply_to, type, group_id, group_seq,
-       persistent, sent_at = :'sent_at', expires_at, jsonb_pretty(properties)
+       persistent, sent_at = :'sent_at', expires_at, jsonb_pretty(properties - 'JMS_jmsq_dead_at')
   FROM jmsq.browse('q.DLQ');
 
 -- A dead-letter queue has no limit, and neither has max_deliveries 0.
@@ -42,7 +42,8 @@ SELECT delivery_count, state FROM jmsq.browse('leased', state => 'all');
 SELECT pg_sleep_until(jmsq.extend(:'receipt', 1) + '2 ms');
 SELECT count(*) FROM jmsq.receive('leased');
 SELECT jmsq.maintain() \gset
-SELECT body_bytes, persistent, properties FROM jmsq.receive('morgue');
+SELECT body_bytes, persistent, properties - 'JMS_jmsq_dead_at'
+  FROM jmsq.receive('morgue');
 SELECT jmsq.ack(:'receipt', missing_ok => true);
 
 -- A release of the last attempt and a reject move at once, whatever the target's max_length.
@@ -52,7 +53,8 @@ SELECT body, jmsq.release(receipt, count_attempt => false) FROM jmsq.receive('le
 SELECT body, jmsq.release(receipt, reason => 'timeout') FROM jmsq.receive('leased', lease_ms => 3600000);
 SELECT body, jmsq.reject(receipt, 'malformed') FROM jmsq.receive('leased', ack_mode => 'client');
 SELECT body, jmsq.reject(receipt) FROM jmsq.receive('leased', lease_ms => 3600000);
-SELECT body, delivery_count, properties FROM jmsq.receive('morgue', max_messages => 9);
+SELECT body, delivery_count, properties - 'JMS_jmsq_dead_at'
+  FROM jmsq.receive('morgue', max_messages => 9);
 
 -- A poison message takes no other of its batch with it.
 SELECT jmsq.configure('batch', max_deliveries => 3);
@@ -108,7 +110,8 @@ SELECT jmsq.send('dropped', 'a', ttl_ms => 1), jmsq.send('kept', 'b', ttl_ms => 
 SELECT body FROM unnest(ARRAY['dropped', 'kept']) name, jmsq.browse(name, state => 'all');
 SELECT body FROM unnest(ARRAY['dropped', 'kept']) name, jmsq.receive(name, max_messages => 9);
 SELECT jmsq.maintain() \gset
-SELECT body, expires_at, properties FROM jmsq.browse('stale') ORDER BY id;
+SELECT body, expires_at, properties - 'JMS_jmsq_dead_at'
+  FROM jmsq.browse('stale') ORDER BY id;
 SELECT count(*) FROM jmsq.stored_message WHERE body = 'a';
 
 -- A message's dedupe key does not stand in the way of its own return.

@@ -59,7 +59,8 @@ SELECT jmsq.publish('news', 'poison') > 0;
 SELECT delivery_count, jmsq.release(receipt) FROM jmsq.receive('a', lease_ms => 3600000);
 SELECT delivery_count, jmsq.release(receipt) FROM jmsq.receive('a', lease_ms => 3600000);
 SELECT jmsq.maintain() >= 0;
-SELECT body, destination, properties FROM jmsq.browse('a.DLQ');
+SELECT body, destination, properties - 'JMS_jmsq_dead_at'
+  FROM jmsq.browse('a.DLQ');
 SELECT body, delivery_count, jmsq.ack(receipt) FROM jmsq.receive('b', lease_ms => 3600000);
 SELECT jmsq.redrive('a.DLQ');
 SELECT pg_temp.drain(name) FROM unnest('{a,b}'::text[]) name;

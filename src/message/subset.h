@@ -1,0 +1,22 @@
+/*
+ * subset.h
+ *	  Which index can find all the messages that a selector matches.
+ */
+#ifndef JMSQ_SUBSET_H
+#define JMSQ_SUBSET_H
+
+#include "message/filter.h"
+
+static inline MessageSubset
+subset_for_filter(const Filter *filter, QueueKey queue)
+{
+	MessageSubset subset = {.correlation = filter_correlation(filter, queue)};
+	int64 id;
+
+	/* No message has a negative id.  The 1.0 schema lacks the index. */
+	if (filter != NULL && filter_message_id(filter, &id) && store_is_updated())
+		subset.id = id != 0 ? id : -1;
+	return subset;
+}
+
+#endif

@@ -1,0 +1,23 @@
+/*
+ * explain.h
+ *	  Says in words why a message has not been delivered.
+ */
+#ifndef JMSQ_EXPLAIN_H
+#define JMSQ_EXPLAIN_H
+
+#include "nodes/pg_list.h"
+
+#include "queue/state.h"
+
+typedef struct Explanation
+{
+	MessageState state;
+	const char *obstacle; /* NULL if a receive could take it now */
+	TimestampTz until;	  /* or TIME_NEVER */
+	const char *detail;
+} Explanation;
+
+/* An Explanation for each copy: none if it is gone, and several only for a topic. */
+extern List *explain_message(const char *name, int64 id);
+
+#endif

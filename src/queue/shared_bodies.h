@@ -1,0 +1,25 @@
+/*
+ * shared_bodies.h
+ *	  When a published body is stored once for all its copies, and when it goes.
+ */
+#ifndef JMSQ_SHARED_BODIES_H
+#define JMSQ_SHARED_BODIES_H
+
+#include "shmem/orphans.h"
+#include "store/message.h"
+
+#define ALL_IDS ((IdSpan){0, PG_INT64_MAX - 1})
+
+/* If that pays, stores the body of a message that is about to get so many logged copies. */
+extern void bodies_share(Twins *tables, Message *message, int copies);
+
+/* Message rows have been deleted by SQL, so any body may have lost its last copy. */
+extern void bodies_note_all(void);
+
+/*
+ * Deletes the bodies in a span that have no copy, and looks at about *budget of them.  Gives the id
+ * to go on with.  Restored ones are spared unless the span "was_noted".
+ */
+extern int64 bodies_delete_orphans(IdSpan span, bool was_noted, int64 *budget);
+
+#endif

@@ -1,0 +1,19 @@
+/*
+ * prepared.h
+ *	  What prepared transactions will add to the queues' totals if they commit.
+ */
+#ifndef JMSQ_PREPARED_H
+#define JMSQ_PREPARED_H
+
+#include "shmem/segment.h"
+#include "shmem/stats.h"
+
+extern const SegmentArea prepared_area;
+
+/* Keeps a change of the transaction that has just been prepared.  Cannot fail. */
+extern void prepared_defer(QueueId id, const QueueChange *change);
+
+/* Applies or drops the changes of those that have ended.  Call it before reading totals. */
+extern void prepared_settle(void);
+
+#endif
