@@ -44,7 +44,7 @@ jmsq_create_topic(PG_FUNCTION_ARGS)
 static const Filter *
 arg_bulk_filter(FunctionCallInfo fcinfo, int number)
 {
-	const Filter *filter = filter_compile(arg_selector(fcinfo, number));
+	const Filter *filter = filter_accept(arg_selector(fcinfo, number));
 
 	if (filter == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

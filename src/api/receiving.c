@@ -41,10 +41,10 @@ receive(FunctionCallInfo fcinfo, TakeRequest *request)
 	int64 timeout_ms = arg_timeout(fcinfo, ARG_TIMEOUT_MS, 0);
 	const char *mode = arg_keyword(fcinfo, ARG_ACK_MODE, "ack_mode");
 
-	request->filter = filter_compile(arg_selector(fcinfo, ARG_SELECTOR));
+	request->filter = filter_accept(arg_selector(fcinfo, ARG_SELECTOR));
 	request->mode = mode != NULL			? settings_parse_ack_mode(mode)
 					: request->lease_ms > 0 ? ACK_CLIENT
-											: (AckMode) settings.default_ack_mode;
+											: settings_default_ack_mode();
 	if (request->lease_ms > 0 && request->mode != ACK_CLIENT)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("lease_ms cannot be used with ack_mode \"%s\"", mode),
@@ -117,7 +117,7 @@ Datum
 jmsq_browse(PG_FUNCTION_ARGS)
 {
 	const char *name = arg_name(fcinfo, 0, "destination");
-	const Filter *filter = filter_compile(arg_selector(fcinfo, 1));
+	const Filter *filter = filter_accept(arg_selector(fcinfo, 1));
 	int64 limit = arg_limit(fcinfo, 2);
 	int states = parse_states(arg_keyword(fcinfo, 3, "state"));
 	MessageResult result;

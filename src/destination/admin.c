@@ -8,6 +8,7 @@
 
 #include "base/errors.h"
 #include "base/name.h"
+#include "base/name_slip.h"
 #include "destination/admin.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
@@ -67,5 +68,7 @@ admin_change_rights(const char *pattern, const char *role, int added, int remove
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("role \"%s\" does not exist", role),
 				errhint("Give the name as pg_roles shows it, with no quotes, or \"public\"."));
+	if (added != 0 && resolve_name(pattern) == NULL)
+		name_slip_warn(pattern);
 	permission_change(pattern, role_id, added, removed, true);
 }

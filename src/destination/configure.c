@@ -57,6 +57,8 @@ check_target(const char *name, const char *target)
 					   name),
 				errhint("Name another queue, and not a temporary one."));
 	existing = resolve_with_right(target, RIGHT_SEND);
+	if (existing == NULL)
+		name_check_new(target);
 	if (existing != NULL && existing->kind != KIND_QUEUE)
 		resolve_fail_kind(target, existing->kind,
 						  "Dead letters and expired messages go to a queue.");

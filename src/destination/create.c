@@ -48,6 +48,8 @@ add_destination(const char *name, Creation creation, bool *created)
 		resolve_fail_kind(name, KIND_QUEUE, "Names that end in .DLQ are always queues.");
 	if (creation == CREATE_DEAD_LETTER_QUEUE)
 		destination->max_deliveries = 0;
+	else
+		name_check_new(name);
 
 	lock_briefly(LOCK_CATALOG_KEY, key);
 	rows = destination_read_for_change(key);

@@ -10,6 +10,7 @@
 
 #include "base/errors.h"
 #include "base/name.h"
+#include "base/name_slip.h"
 #include "base/settings.h"
 #include "destination/resolve.h"
 #include "session/rights.h"
@@ -104,6 +105,8 @@ resolve_with_right(const char *name, int any_of)
 	if (!is_generated)
 		rights_require(name, any_of);
 	destination = resolve_name(name);
+	if (destination == NULL)
+		name_slip_warn(name);
 	if (destination == NULL && (is_generated || !settings.auto_create))
 		resolve_fail_unknown(name);
 

@@ -12,6 +12,7 @@
 
 #include "base/errors.h"
 #include "base/name.h"
+#include "base/name_slip.h"
 #include "base/pattern.h"
 #include "destination/create.h"
 #include "destination/removal.h"
@@ -46,6 +47,8 @@ check_request(const SubscribeRequest *request)
 				errmsg("name \"%s\" is reserved", request->name),
 				errhint("Use a name that neither starts with \"jmsq.\" nor ends in \".DLQ\"."));
 	rights_require(request->name, RIGHT_RECEIVE);
+	if (resolve_name(request->name) == NULL)
+		name_check_new(request->name);
 }
 
 static void
@@ -56,6 +59,8 @@ prepare_topic(const SubscribeRequest *request)
 	if (pattern_has_wildcard(request->topic))
 	{
 		rights_require(NULL, RIGHT_RECEIVE);
+		if (request->name == NULL || resolve_name(request->name) == NULL || request->replace)
+			name_slip_warn(request->topic);
 		return;
 	}
 	topic = resolve_with_right(request->topic, RIGHT_RECEIVE);
@@ -74,8 +79,7 @@ is_same(const Destination *a, const Destination *b)
 {
 	return strcmp(a->topic, b->topic) == 0 && a->transient == b->transient &&
 		   a->shared == b->shared && a->no_local == b->no_local &&
-		   strcmp(a->selector != NULL ? a->selector : "", b->selector != NULL ? b->selector : "") ==
-			   0;
+		   filter_is_same(a->selector, b->selector);
 }
 
 static void
@@ -146,7 +150,7 @@ clear_way(const Destination *current, bool replace)
 char *
 subscription_subscribe(const SubscribeRequest *request)
 {
-	bool has_selector = filter_compile(request->selector) != NULL;
+	bool has_selector = filter_accept(request->selector) != NULL;
 	Destination *wanted;
 	Destination *in_the_way;
 

@@ -199,7 +199,7 @@ properties_replace(struct varlena *stored, struct varlena *given)
 	if (stored == NULL)
 		return given;
 	iterator = JsonbIteratorInit(&((Jsonb *) pg_detoast_datum(stored))->root);
-	while (next_pair(&iterator, &key, &value))
+	while (properties_next(&iterator, &key, &value))
 		if (starts_with(&key, PROPERTY_PREFIX))
 		{
 			pushJsonbValue(&state, WJB_KEY, &key);

@@ -29,6 +29,7 @@ extern struct varlena *properties_with(struct varlena *stored, const char *name,
 extern bool properties_next(JsonbIterator **iterator, JsonbValue *key, JsonbValue *value);
 
 extern bool properties_has(Jsonb *properties, SelectorString name);
+
 /* What a sender gave, with jmsq's own from the stored ones. */
 extern struct varlena *properties_replace(struct varlena *stored, struct varlena *given);
 

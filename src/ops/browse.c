@@ -45,5 +45,6 @@ browse_messages(const char *name, const Filter *filter, int64 limit, int states,
 		}
 	}
 	browse_order_end(order);
+	filter_end_pass(filter);
 	twins_close(&tables);
 }

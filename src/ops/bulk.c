@@ -31,6 +31,7 @@ typedef struct Bulk
 {
 	Destination *queue;
 	bool wants_in_flight;
+	bool deletes;
 
 	/* Called before the row is claimed; false skips it.  May be NULL. */
 	bool (*prepare)(struct Bulk *bulk, const MessageRow *row);
@@ -78,6 +79,8 @@ process(Bulk *bulk, const Filter *filter, MessageRow *row)
 	claim_enter(&bulk->changes.claim, row);
 	if (!is_wanted(bulk, row))
 		return false;
+	if (bulk->deletes)
+		filter_check_deletion(filter, row);
 	bulk->apply(bulk, row);
 	return true;
 }
@@ -113,6 +116,7 @@ run(Bulk *bulk, const Filter *filter, int64 limit)
 	UnregisterSnapshot(options.snapshot);
 	lock_release_bulk_call(bulk->queue->id.key);
 	MemoryContextDelete(row_context);
+	filter_end_pass(filter);
 	return count;
 }
 
@@ -125,7 +129,7 @@ purge_one(Bulk *bulk, MessageRow *row)
 int64
 bulk_purge(const char *name, const Filter *filter)
 {
-	Bulk bulk = {.queue = find_queue(name), .apply = purge_one};
+	Bulk bulk = {.queue = find_queue(name), .deletes = true, .apply = purge_one};
 
 	return run(&bulk, filter, PG_INT64_MAX);
 }

@@ -37,7 +37,8 @@
 static int64
 deadline_after(int64 timeout_ms)
 {
-	return timeout_ms == TIMEOUT_FOR_EVER ? PG_INT64_MAX : duration_add(clock_monotonic(), timeout_ms);
+	return timeout_ms == TIMEOUT_FOR_EVER ? PG_INT64_MAX
+										  : duration_add(clock_monotonic(), timeout_ms);
 }
 
 /* Sleeps until there is reason to look again.  Gives false if the time was up already. */
@@ -114,6 +115,7 @@ try_receive(const char *name, TakeRequest *request, Snapshot snapshot)
 		return false;
 	subscription_check_consumer(queue, true);
 	count = take_messages(queue, request, snapshot);
+	filter_end_pass(request->filter);
 	if (request->mode == ACK_DUPS_OK)
 		transaction_end_expendable(only_expendable);
 	return count > 0;

@@ -21,6 +21,7 @@
 #include "message/filter.h"
 #include "message/tags.h"
 #include "ops/send.h"
+#include "ops/send_slip.h"
 #include "queue/last_value.h"
 #include "queue/shared_bodies.h"
 #include "session/effects.h"
@@ -177,6 +178,8 @@ store_share(Sender *sender, const Destination *queue, Message *messages, int cou
 	TimestampTz expires_at = expiry_time(sender, queue);
 	bool keeps_last;
 
+	send_slip_check_expiry(sender->request, &sender->template, expires_at);
+
 	/* All messages of a batch have the same properties. */
 	tags_set_last_value(queue, &messages[0]);
 	keeps_last = messages[0].last_value_key != 0;
@@ -208,7 +211,8 @@ deliver_chunk(Sender *sender, Message *messages, int count)
 		publish(sender, messages, count, shares);
 	foreach (cell, sender->queues)
 		if (shares[foreach_current_index(cell)].count > 0)
-			store_share(sender, lfirst(cell), messages, count, &shares[foreach_current_index(cell)]);
+			store_share(sender, lfirst(cell), messages, count,
+						&shares[foreach_current_index(cell)]);
 	pfree(shares);
 }
 
@@ -260,6 +264,7 @@ send_messages(SendRequest *request, int64 *ids)
 		return false;
 	sender.queues = sender.destination->kind == KIND_TOPIC ? subscription_route(sender.destination)
 														   : list_make1(sender.destination);
+	send_slip_check_properties(request, sender.queues);
 	fill_template(&sender);
 	request->times.sent_at = sender.template.sent_at;
 	request->times.deliver_at = sender.template.deliver_at;

@@ -43,7 +43,7 @@ SELECT pg_temp.refusals($$
     send('q', 'x', properties => '[1]')
     send('q', 'x', properties => '{"a": {"b": 1}}')
     send('q', 'x', properties => '{"a": [1]}')
-    send('q', 'x', properties => '{"a-b": 1}')
+    send('q', 'x', properties => '{"a\tb": 1}')
     send('q', 'x', properties => '{"": 1}')
     send('q', 'x', properties => '{"JMSPriority": 1}')
     send('q', 'x', properties => '{"JMSCorrelationID": "c"}')
