@@ -2,8 +2,13 @@
  * create.c
  *	  Makes queues and topics, on first use or on request.
  *
- * Nobody waits for another transaction that is making the same name, which could be a prepared one.
- * Each adds a row of its own, and readers merge them.
+ * Nobody waits for another transaction that is making the same thing, which could be a prepared
+ * one. Each adds a row of its own, and readers merge them.
+ *
+ * Rivals of different kinds see each other's uncommitted rows under the key's brief lock.  If the
+ * queue comes first, the topic is refused, as it would be after the commit.  If the topic comes
+ * first, a send cannot know whether it is a publish, so it waits for the outcome.  A dead letter
+ * never waits, since the worker moves it: the name counts as a topic's, and it goes elsewhere.
  */
 #include "postgres.h"
 
@@ -21,7 +26,6 @@
 #include "store/locks.h"
 #include "store/membership.h"
 
-/* Of two kinds that are made at once, a queue wins: it may have messages already. */
 static void
 check_rivals(const char *name, const DestinationRows *rows, DestinationKind kind)
 {
@@ -33,7 +37,7 @@ check_rivals(const char *name, const DestinationRows *rows, DestinationKind kind
 		resolve_fail_kind(name, KIND_QUEUE, hint);
 }
 
-/* Gives NULL if it turns out that the name has a destination, whether alive or not. */
+/* Gives NULL if the name must be looked up again. */
 static Destination *
 add_destination(const char *name, Creation creation, bool *created)
 {
@@ -53,6 +57,14 @@ add_destination(const char *name, Creation creation, bool *created)
 
 	lock_briefly(LOCK_CATALOG_KEY, key);
 	rows = destination_read_for_change(key);
+	if (rows.current == NULL && kind == KIND_QUEUE && TransactionIdIsValid(rows.topic_maker))
+	{
+		lock_release(LOCK_CATALOG_KEY, key);
+		if (creation == CREATE_DEAD_LETTER_QUEUE)
+			return destination_new(name, KIND_TOPIC);
+		lock_wait_for_transaction(rows.topic_maker);
+		return NULL;
+	}
 	if (rows.current == NULL)
 	{
 		check_rivals(name, &rows, kind);
@@ -77,14 +89,23 @@ create_if_missing(const char *name, Creation creation, bool *created)
 	Destination *destination = NULL;
 	bool is_new = false;
 
-	lock_destination_use(name_key(name));
-	while (destination == NULL && (destination = resolve_name(name)) == NULL)
+	while (destination == NULL && (destination = resolve_name_for_use(name)) == NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
 		destination = add_destination(name, creation, &is_new);
 	}
 	if (created != NULL)
 		*created = is_new;
+	return destination;
+}
+
+Destination *
+create_to_manage(const char *name, Creation creation, bool *created)
+{
+	CallLocks locks = lock_begin_call();
+	Destination *destination = create_if_missing(name, creation, created);
+
+	lock_end_call(locks);
 	return destination;
 }
 
@@ -98,8 +119,7 @@ create_for_sender(const char *name, Creation creation)
 	if (settings.auto_create)
 		return create_if_missing(name, creation, NULL);
 
-	lock_destination_use(name_key(name));
-	destination = resolve_name(name);
+	destination = resolve_name_for_use(name);
 	if (destination == NULL)
 		resolve_fail_unknown(name);
 	return destination;
@@ -120,7 +140,7 @@ create_explicitly(const char *name, DestinationKind kind)
 	destination = resolve_name(name);
 	if (destination == NULL)
 		destination =
-			create_if_missing(name, kind == KIND_TOPIC ? CREATE_TOPIC : CREATE_QUEUE, &created);
+			create_to_manage(name, kind == KIND_TOPIC ? CREATE_TOPIC : CREATE_QUEUE, &created);
 	if (destination->kind != kind)
 		resolve_fail_kind(
 			name, destination->kind,
@@ -139,6 +159,6 @@ create_temporary(DestinationKind kind)
 	destination->shared = false;
 	destination_insert(destination);
 	membership_set_creator(destination, GetUserId());
-	membership_attach(destination->id.key, connection_token());
+	membership_attach(destination, connection_token());
 	return destination->name;
 }

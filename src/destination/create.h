@@ -15,10 +15,13 @@ typedef enum Creation
 } Creation;
 
 /*
- * Locks a name for use until the transaction ends, and gives its destination, of whatever kind.
- * If there is none, makes one.  "created" may be NULL.
+ * Locks a name for use, and gives its destination, of whatever kind.  If there is none, makes one.
+ * "created" may be NULL.
  */
 extern Destination *create_if_missing(const char *name, Creation creation, bool *created);
+
+/* The same for one who will add no message. */
+extern Destination *create_to_manage(const char *name, Creation creation, bool *created);
 
 /* The same for a sender: checks the right, and obeys jmsq.auto_create. */
 extern Destination *create_for_sender(const char *name, Creation creation);

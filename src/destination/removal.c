@@ -9,6 +9,24 @@
  * What has ended with its connections is removed without keeping senders out.  A sender looks again
  * once its rows are in: if the destination has not ended by then, the removal will see those rows,
  * and if it has, the sender takes them back.
+ *
+ * Locks are scarce, so a transaction that uses or removes many destinations lets rows stand in:
+ *
+ * - A sender gives up its lock once its rows are in.  A removal that gets the lock then finds those
+ *   uncommitted rows, and waits for their transaction as it would for a receiver's.
+ * - A removal gives up its lock once it has deleted the destination's row and emptied every cache.
+ *   A sender that gets the lock then reads the row, sees who is deleting it, and waits for that
+ *   transaction.  If it read the row before the delete, the early announcement drops its copy.
+ *
+ * Two transactions that each publish and then unsubscribe would wait for each other's copies.  So
+ * one that may itself be waited for does not wait for publishers.  If there are any, it leaves a
+ * tombstone in the subscription's place, which is no destination but keeps the name, and so claims
+ * the copies that commit later.  If it rolls back, the subscription has missed nothing.  Whoever
+ * removes the tombstone has the route's lock, so that no publisher still acts on the old row, and
+ * has found no uncommitted copy.  A tombstone outlasts a crash if the copies can.
+ *
+ * Older libraries know neither tombstones nor a removal without its lock, so the 1.0 schema has
+ * none.
  */
 #include "postgres.h"
 
@@ -37,6 +55,22 @@ typedef enum Pass
 	PASS_DELETE,
 	PASS_DELETE_OWN /* only what this transaction has inserted */
 } Pass;
+
+typedef struct Removal
+{
+	const Destination *destination;
+	RemovalMode mode;
+	bool may_leave_tombstone;
+	bool has_route; /* its lock */
+	bool is_done;
+} Removal;
+
+/* Other transactions that have rows of a queue, if any have. */
+typedef struct Others
+{
+	TransactionId inserter;
+	TransactionId locker;
+} Others;
 
 DestinationRows
 removal_lock_for_change(QueueKey key, DestinationKind kind)
@@ -93,16 +127,16 @@ check_message(const Destination *queue, const MessageRow *message, RemovalMode m
 				state == STATE_EXPIRED
 					? errhint("Call jmsq.maintain() to move the expired ones to the expiry queue.")
 					: errhint("Receive, move or purge them first, or use force => true."));
-	if (mode == REMOVE_IF_UNUSED && state == STATE_IN_FLIGHT &&
+	if (mode <= REMOVE_IF_UNUSED && state == STATE_IN_FLIGHT &&
 		message->delivery.holder_pid != MyProcPid)
 		fail_in_use(queue);
 }
 
-/* Gives another transaction that has one of the rows, if any has.  Such rows are left. */
-static TransactionId
+/* The rows that other transactions have are left. */
+static Others
 pass_over(const Destination *queue, RemovalMode mode, Pass pass)
 {
-	TransactionId other = InvalidTransactionId;
+	Others others = {InvalidTransactionId, InvalidTransactionId};
 	MessageRow *message;
 	Scan *scan;
 	Changes changes;
@@ -117,16 +151,23 @@ pass_over(const Destination *queue, RemovalMode mode, Pass pass)
 		if (row->visible && !state_is_being_cleared(message, queue, changes.now))
 			check_message(queue, message, mode, changes.now);
 		if (row_is_inserted_by_other(row))
-			other = row->inserter;
+			others.inserter = row->inserter;
 		else if (TransactionIdIsValid(row->locker) && !row_is_locked_by_me(row))
-			other = row->locker;
+			others.locker = row->locker;
 		else if (row->visible && (pass == PASS_DELETE ||
 								  (pass == PASS_DELETE_OWN && TransactionIdIsValid(row->inserter))))
 			change_delete(&changes, queue, message, REASON_DROPPED, NULL);
 	}
 	scan_end(scan);
 	change_end(&changes);
-	return other;
+	return others;
+}
+
+static TransactionId
+one_in_the_way(Others others, bool may_leave_tombstone)
+{
+	return TransactionIdIsValid(others.locker) || may_leave_tombstone ? others.locker
+																	  : others.inserter;
 }
 
 void
@@ -149,86 +190,150 @@ ends_soon(TransactionId xid)
 	return false;
 }
 
+static void
+insert_tombstone(const Destination *subscription)
+{
+	Destination *tombstone = destination_new(subscription->name, KIND_SUBSCRIPTION);
+
+	tombstone->revision = subscription->revision + 1;
+	tombstone->transient = subscription->transient;
+	tombstone->topic = subscription->topic;
+	tombstone->is_removed = true;
+	destination_insert(tombstone);
+}
+
 /* Releases the key's brief lock. */
 static void
-delete_rows(const DestinationRows *rows)
+delete_rows(const DestinationRows *rows, bool leaves_tombstone)
 {
 	QueueId id = rows->current->id;
 
 	destination_delete(rows);
+	if (leaves_tombstone)
+		insert_tombstone(rows->current);
 	lock_release(LOCK_CATALOG_KEY, id.key);
 	dedupe_delete_destination(id.key);
 	effects_of(id)->dropped = true;
 }
 
 static void
-for_each_sender_lock(const Destination *destination, void (*action)(QueueKey key))
+lock_senders_out(Removal *removal)
 {
-	if (destination->kind == KIND_SUBSCRIPTION)
-		action(destination->route);
-	action(destination->id.key);
+	const Destination *destination = removal->destination;
+	bool waits_for_route = destination->kind == KIND_SUBSCRIPTION && !removal->may_leave_tombstone;
+
+	if (waits_for_route)
+		lock_wait_for_slow_senders(destination->route);
+	lock_wait_for_slow_senders(destination->id.key);
+	if (waits_for_route)
+		lock_destination_removal(destination->route);
+	removal->has_route = waits_for_route || (removal->may_leave_tombstone &&
+											 lock_try_destination_removal(destination->route));
+	lock_destination_removal(destination->id.key);
+}
+
+static void
+let_senders_in(const Removal *removal)
+{
+	if (removal->has_route)
+		lock_release_destination_removal(removal->destination->route);
+	lock_release_destination_removal(removal->destination->id.key);
 }
 
 /* Gives a transaction that is in the way, if the destination is there and could not be removed. */
 static TransactionId
-try_remove(const Destination *expected, RemovalMode mode, bool *removed)
+try_remove(Removal *removal)
 {
+	const Destination *expected = removal->destination;
 	DestinationRows rows = removal_lock_for_change(expected->id.key, KIND_SUBSCRIPTION);
 	TransactionId other = InvalidTransactionId;
 
-	*removed = false;
-	if (check_destination(rows.current, mode) && rows.current->route == expected->route)
+	if (check_destination(rows.current, removal->mode) && rows.current->route == expected->route &&
+		rows.current->is_removed == expected->is_removed)
 	{
-		other = pass_over(rows.current, mode, PASS_DELETE);
-		*removed = !TransactionIdIsValid(other);
+		Others others = pass_over(rows.current, removal->mode, PASS_DELETE);
+
+		other = one_in_the_way(others, removal->may_leave_tombstone);
+		removal->is_done = !TransactionIdIsValid(other);
+		if (removal->is_done)
+			delete_rows(&rows, removal->may_leave_tombstone &&
+								   (!removal->has_route || TransactionIdIsValid(others.inserter)));
 	}
-	if (*removed)
-		delete_rows(&rows);
-	else
+	if (!removal->is_done)
 		lock_release(LOCK_CATALOG_KEY, expected->id.key);
 	return other;
+}
+
+/* Gives false if the destination must be looked up again. */
+static bool
+lock_and_remove(Removal *removal)
+{
+	TransactionId other;
+
+	lock_senders_out(removal);
+
+	/* A consumer at work may need more rows, and would deadlock if those were deleted now. */
+	other = one_in_the_way(pass_over(removal->destination, removal->mode, PASS_LOOK),
+						   removal->may_leave_tombstone);
+	while (!TransactionIdIsValid(other) || ends_soon(other))
+	{
+		other = try_remove(removal);
+		if (!TransactionIdIsValid(other))
+			break;
+	}
+
+	if (!removal->is_done)
+	{
+		let_senders_in(removal);
+		if (TransactionIdIsValid(other))
+			lock_wait_for_transaction(other);
+		CHECK_FOR_INTERRUPTS();
+	}
+	else if (store_is_updated() && lock_count_removal())
+	{
+		store_announce_early(destination_news(removal->destination));
+		let_senders_in(removal);
+	}
+	return removal->is_done;
 }
 
 bool
 removal_remove(QueueKey key, RemovalMode mode)
 {
+	bool may_leave_tombstone =
+		mode >= REMOVE_IF_UNUSED && store_is_updated() && lock_may_hold_destinations();
 	Destination *destination;
 
 	while ((destination = resolve_key(key)) != NULL)
-	{
-		TransactionId other;
-		bool removed = false;
-
-		for_each_sender_lock(destination, lock_wait_for_slow_senders);
-		for_each_sender_lock(destination, lock_destination_removal);
-
-		/* A consumer at work may need more rows, and would deadlock if those were deleted now. */
-		other = pass_over(destination, mode, PASS_LOOK);
-		while (!TransactionIdIsValid(other) || ends_soon(other))
-		{
-			other = try_remove(destination, mode, &removed);
-			if (!TransactionIdIsValid(other))
-				break;
-		}
-		if (removed)
+		if (lock_and_remove(&(Removal){
+				destination, mode, may_leave_tombstone && destination->kind == KIND_SUBSCRIPTION}))
 			return true;
-
-		for_each_sender_lock(destination, lock_release_destination_removal);
-		if (TransactionIdIsValid(other))
-			lock_wait_for_transaction(other);
-		CHECK_FOR_INTERRUPTS();
-	}
 	return false;
 }
 
 void
 removal_remove_ended(const Destination *destination)
 {
+	Removal removal = {destination, REMOVE_IF_ENDED};
 	TransactionId other;
-	bool removed;
 
-	while (TransactionIdIsValid(other = try_remove(destination, REMOVE_IF_ENDED, &removed)))
-		lock_wait_for_transaction(other);
+	if (destination->is_removed)
+		lock_and_remove(&removal);
+	else
+		while (TransactionIdIsValid(other = try_remove(&removal)))
+			lock_wait_for_transaction(other);
+}
+
+/* Needs the key's brief lock, and releases it. */
+static void
+remove_unless_busy(QueueKey key, const DestinationRows *rows)
+{
+	if (!TransactionIdIsValid(rows->changer) &&
+		!TransactionIdIsValid(
+			one_in_the_way(pass_over(rows->current, REMOVE_IF_ENDED, PASS_DELETE), false)))
+		delete_rows(rows, false);
+	else
+		lock_release(LOCK_CATALOG_KEY, key);
 }
 
 static void
@@ -239,15 +344,45 @@ clean_up_attachment(const Attachment *attachment)
 
 	lock_briefly(LOCK_CATALOG_KEY, key);
 	rows = destination_read_for_change(key);
-	if (!check_destination(rows.current, REMOVE_IF_ENDED))
-		membership_detach(key, attachment->connection);
-	else if (!TransactionIdIsValid(rows.changer) &&
-			 !TransactionIdIsValid(pass_over(rows.current, REMOVE_IF_ENDED, PASS_DELETE)))
+	if (check_destination(rows.current, REMOVE_IF_ENDED) && !rows.current->is_removed)
+		remove_unless_busy(key, &rows);
+	else
 	{
-		delete_rows(&rows);
-		return;
+		membership_detach(key, attachment->connection);
+		lock_release(LOCK_CATALOG_KEY, key);
 	}
-	lock_release(LOCK_CATALOG_KEY, key);
+}
+
+static bool
+is_unused(QueueKey key)
+{
+	if (!lock_try_destination_removal(key))
+		return false;
+	lock_release_destination_removal(key);
+	return true;
+}
+
+/*
+ * Once the subscription's own lock is free, its removal has been announced.  If the route's is free
+ * after that, every publisher that knew the subscription has put its copy in.  This transaction's
+ * own tombstone must stay, since the others do not know of it yet.
+ */
+static void
+clean_up_tombstone(const Destination *tombstone)
+{
+	QueueKey key = tombstone->id.key;
+	Destination *current = destination_read(key);
+	DestinationRows rows;
+
+	if (current == NULL || current->row_id != tombstone->row_id ||
+		TransactionIdIsValid(current->inserter) || !is_unused(key) || !is_unused(tombstone->route))
+		return;
+	lock_briefly(LOCK_CATALOG_KEY, key);
+	rows = destination_read_for_change(key);
+	if (rows.current != NULL && rows.current->row_id == tombstone->row_id)
+		remove_unless_busy(key, &rows);
+	else
+		lock_release(LOCK_CATALOG_KEY, key);
 }
 
 void
@@ -262,4 +397,6 @@ removal_clean_up(void)
 		if (!liveness_is_alive(attachment->connection))
 			clean_up_attachment(attachment);
 	}
+	foreach (cell, destination_read_tombstones())
+		clean_up_tombstone(lfirst(cell));
 }

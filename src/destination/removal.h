@@ -9,8 +9,9 @@
 
 typedef enum RemovalMode
 {
-	REMOVE_IF_EMPTY,  /* JQ005 if it holds a message, or if another connection uses it */
-	REMOVE_IF_UNUSED, /* JQ005 if another connection uses it */
+	REMOVE_IF_EMPTY,   /* JQ005 if it holds a message, or if another connection uses it */
+	REMOVE_TO_REPLACE, /* as the next, but the name is wanted at once */
+	REMOVE_IF_UNUSED,  /* JQ005 if another connection uses it */
 	REMOVE_ALWAYS,
 	REMOVE_IF_ENDED /* for removal.c itself */
 } RemovalMode;
@@ -18,13 +19,13 @@ typedef enum RemovalMode
 /* Waits for those who send to it.  Gives false if there was nothing to remove. */
 extern bool removal_remove(QueueKey key, RemovalMode mode);
 
-/* Frees the name of one that has ended with its connections. */
+/* Frees the name of one that has ended with its connections, or has left a tombstone. */
 extern void removal_remove_ended(const Destination *destination);
 
 /* A sender calls this after it has inserted its rows. */
 extern void removal_take_back_if_ended(const Destination *queue);
 
-/* Forgets ended connections and removes what they left behind, without waiting. */
+/* Forgets ended connections, and removes what they left behind and tombstones.  Never waits. */
 extern void removal_clean_up(void);
 
 /*

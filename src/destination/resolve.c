@@ -16,6 +16,7 @@
 #include "session/rights.h"
 #include "shmem/liveness.h"
 #include "store/cache.h"
+#include "store/locks.h"
 
 bool
 resolve_is_attached_here(const Destination *destination)
@@ -39,6 +40,8 @@ resolve_is_attached_elsewhere(const Destination *destination)
 bool
 resolve_is_alive(const Destination *destination)
 {
+	if (destination->is_removed)
+		return false;
 	return !destination->transient || resolve_is_attached_here(destination) ||
 		   resolve_is_attached_elsewhere(destination);
 }
@@ -52,15 +55,39 @@ resolve_key(QueueKey key)
 }
 
 Destination *
-resolve_name(const char *name)
+resolve_key_for_use(QueueKey key)
 {
-	Destination *destination = resolve_key(name_key(name));
+	Destination *destination = resolve_key(key);
 
+	while (destination != NULL && TransactionIdIsValid(destination->changer) &&
+		   lock_wait_for_wide_removal(destination->changer))
+		destination = resolve_key(key);
+	return destination;
+}
+
+static Destination *
+check_name(Destination *destination, const char *name)
+{
 	if (destination != NULL && strcmp(destination->name, name) != 0)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
 				errmsg("name \"%s\" has the same digest as another destination's", name),
 				errhint("Use a different name."));
 	return destination;
+}
+
+Destination *
+resolve_name(const char *name)
+{
+	return check_name(resolve_key(name_key(name)), name);
+}
+
+Destination *
+resolve_name_for_use(const char *name)
+{
+	QueueKey key = name_key(name);
+
+	lock_destination_use(key);
+	return check_name(resolve_key_for_use(key), name);
 }
 
 void

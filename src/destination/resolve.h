@@ -11,6 +11,10 @@
 extern Destination *resolve_key(QueueKey key);
 extern Destination *resolve_name(const char *name);
 
+/* The same for one who is about to add to it.  The first needs the lock that the second takes. */
+extern Destination *resolve_key_for_use(QueueKey key);
+extern Destination *resolve_name_for_use(const char *name);
+
 extern bool resolve_is_alive(const Destination *destination);
 extern bool resolve_is_attached_here(const Destination *destination);
 extern bool resolve_is_attached_elsewhere(const Destination *destination);

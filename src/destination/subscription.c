@@ -21,6 +21,7 @@
 #include "message/filter.h"
 #include "session/connection.h"
 #include "session/rights.h"
+#include "session/transaction.h"
 #include "store/cache.h"
 #include "store/locks.h"
 #include "store/membership.h"
@@ -65,7 +66,7 @@ prepare_topic(const SubscribeRequest *request)
 	}
 	topic = resolve_with_right(request->topic, RIGHT_RECEIVE);
 	if (topic == NULL)
-		topic = create_if_missing(request->topic, CREATE_TOPIC, NULL);
+		topic = create_to_manage(request->topic, CREATE_TOPIC, NULL);
 	if (topic->kind != KIND_TOPIC)
 		resolve_fail_kind(topic->name, topic->kind, "Only a topic can be subscribed to.");
 	if (topic->transient && (request->durable || request->shared))
@@ -99,7 +100,7 @@ attach(const Destination *subscription)
 		return;
 	if (!subscription->shared && resolve_is_attached_elsewhere(subscription))
 		resolve_fail_taken(subscription);
-	membership_attach(subscription->id.key, connection_token());
+	membership_attach(subscription, connection_token());
 }
 
 /* Creates or joins.  Gives what stands in the way of that, if anything. */
@@ -144,7 +145,7 @@ clear_way(const Destination *current, bool replace)
 					   current->name),
 				errhint("Use replace => true, which drops its backlog."));
 	require_creator_or_manager(current);
-	removal_remove(current->id.key, REMOVE_IF_UNUSED);
+	removal_remove(current->id.key, REMOVE_TO_REPLACE);
 }
 
 char *
@@ -156,6 +157,8 @@ subscription_subscribe(const SubscribeRequest *request)
 
 	check_request(request);
 	prepare_topic(request);
+	if (request->durable)
+		transaction_confirm_durably();
 
 	wanted = destination_new(request->name != NULL ? request->name : name_generate("subscription"),
 							 KIND_SUBSCRIPTION);
@@ -216,7 +219,7 @@ subscription_detach(const char *name)
 	lock_briefly(LOCK_CATALOG_KEY, key);
 	membership_detach(key, liveness_my_token());
 	if (subscription->transient)
-		membership_attach(key, ENDED_CONNECTION);
+		membership_attach(subscription, ENDED_CONNECTION);
 	lock_release(LOCK_CATALOG_KEY, key);
 }
 
@@ -257,7 +260,7 @@ subscription_route(const Destination *topic)
 		Destination *subscription;
 
 		CHECK_FOR_INTERRUPTS();
-		while (gets_topic(subscription = resolve_key(keys[i]), topic))
+		while (gets_topic(subscription = resolve_key_for_use(keys[i]), topic))
 		{
 			if (subscription->route == locked_route)
 			{

@@ -37,19 +37,32 @@ copy_row(Row *row)
 	copy->unlogged = row->store->unlogged;
 	copy->tid = row->tuple.t_self;
 	copy->exists = row->visible;
+	copy->inserter = row->inserter;
+	copy->is_outdated = row->gone;
 	copy->changer = row_is_inserted_by_other(row) ? row->inserter
 					: row_is_locked_by_me(row)	  ? InvalidTransactionId
 												  : row->locker;
 	return copy;
 }
 
+/* The rows in which a column is between two values, less those before a row id. */
+typedef struct RowRange
+{
+	AttrNumber column;
+	int64 first;
+	int64 last;
+	int64 first_row_id;
+} RowRange;
+
+static const RowRange all_rows = {CATALOG_KEY, PG_INT64_MIN, PG_INT64_MAX, PG_INT64_MIN};
+
 /* With no snapshot, this is a read for a change. */
 static List *
-read_twin(StoreId id, bool unlogged, AttrNumber column, int64 first, int64 last, Snapshot snapshot)
+read_twin(StoreId id, bool unlogged, RowRange range, Snapshot snapshot)
 {
-	IndexKey key = {column == CATALOG_KEY ? 2 : 1, {column, CATALOG_ROW_ID}};
-	int64 from[] = {first, PG_INT64_MIN};
-	int64 to[] = {last, PG_INT64_MAX};
+	IndexKey key = {range.column == CATALOG_KEY ? 2 : 1, {range.column, CATALOG_ROW_ID}};
+	int64 from[] = {range.first, range.first_row_id};
+	int64 to[] = {range.last, PG_INT64_MAX};
 	Twins twins = twins_open(id, snapshot == NULL ? RowExclusiveLock : AccessShareLock);
 	List *rows = NIL;
 	Cursor cursor;
@@ -72,33 +85,34 @@ read_twin(StoreId id, bool unlogged, AttrNumber column, int64 first, int64 last,
 }
 
 static List *
-read_rows(StoreId id, AttrNumber column, int64 first, int64 last, Snapshot snapshot)
+read_rows(StoreId id, RowRange range, Snapshot snapshot)
 {
-	List *logged = read_twin(id, false, column, first, last, snapshot);
+	List *logged = read_twin(id, false, range, snapshot);
 
-	return list_concat(logged, read_twin(id, true, column, first, last, snapshot));
+	return list_concat(logged, read_twin(id, true, range, snapshot));
 }
 
 List *
 catalog_find(StoreId id, int64 key, Snapshot snapshot)
 {
-	List *rows = read_twin(id, false, CATALOG_KEY, key, key, snapshot);
+	RowRange range = {CATALOG_KEY, key, key, PG_INT64_MIN};
+	List *rows = read_twin(id, false, range, snapshot);
 
-	return rows != NIL ? rows : read_twin(id, true, CATALOG_KEY, key, key, snapshot);
+	return rows != NIL ? rows : read_twin(id, true, range, snapshot);
 }
 
 List *
 catalog_read(StoreId id, AttrNumber column, int64 first, int64 last, Snapshot snapshot)
 {
 	Assert(snapshot != NULL);
-	return read_rows(id, column, first, last, snapshot);
+	return read_rows(id, (RowRange){column, first, last, PG_INT64_MIN}, snapshot);
 }
 
 List *
 catalog_read_all(StoreId id)
 {
 	Snapshot snapshot = catalog_snapshot();
-	List *rows = read_rows(id, CATALOG_KEY, PG_INT64_MIN, PG_INT64_MAX, snapshot);
+	List *rows = read_rows(id, all_rows, snapshot);
 
 	UnregisterSnapshot(snapshot);
 	return rows;
@@ -107,13 +121,19 @@ catalog_read_all(StoreId id)
 List *
 catalog_read_for_change(StoreId id, int64 key)
 {
-	return read_rows(id, CATALOG_KEY, key, key, NULL);
+	return catalog_read_from(id, key, PG_INT64_MIN);
+}
+
+List *
+catalog_read_from(StoreId id, int64 key, int64 first_row_id)
+{
+	return read_rows(id, (RowRange){CATALOG_KEY, key, key, first_row_id}, NULL);
 }
 
 List *
 catalog_glance(StoreId id)
 {
-	return read_rows(id, CATALOG_KEY, PG_INT64_MIN, PG_INT64_MAX, NULL);
+	return read_rows(id, all_rows, NULL);
 }
 
 TransactionId
@@ -131,11 +151,19 @@ catalog_changer(List *rows)
 	return InvalidTransactionId;
 }
 
+/* Dedupe keys are never cached, and whoever changes a destination knows which News that is. */
+static bool
+is_announced_by_table(StoreId id)
+{
+	return id != STORE_DEDUPE && id != STORE_DESTINATION && id != STORE_CREATOR &&
+		   id != STORE_ATTACHMENT;
+}
+
 /* Shows a change to this transaction at once, and to every cache when it commits. */
 static void
 finish_change(Twins *twins, bool unlogged)
 {
-	if (twins->id != STORE_DEDUPE)
+	if (is_announced_by_table(twins->id))
 		CacheInvalidateRelcache(twins_get(twins, unlogged)->rel);
 	twins_close(twins);
 	CommandCounterIncrement();
@@ -144,12 +172,18 @@ finish_change(Twins *twins, bool unlogged)
 void
 catalog_insert(StoreId id, bool unlogged, int64 key, Columns *columns)
 {
+	catalog_insert_as(id, unlogged, key, random_token(), columns);
+}
+
+void
+catalog_insert_as(StoreId id, bool unlogged, int64 key, int64 row_id, Columns *columns)
+{
 	Twins twins = twins_open(id, RowExclusiveLock);
 	Store *store = twins_get(&twins, unlogged);
 	HeapTuple tuple;
 
 	columns_set(columns, CATALOG_KEY, Int64GetDatum(key));
-	columns_set(columns, CATALOG_ROW_ID, Int64GetDatum(random_token()));
+	columns_set(columns, CATALOG_ROW_ID, Int64GetDatum(row_id));
 	tuple = heap_form_tuple(store->rel->rd_att, columns->values + 1, columns->nulls + 1);
 	store_insert(store, &tuple, 1);
 	finish_change(&twins, unlogged);

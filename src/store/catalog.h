@@ -17,8 +17,10 @@ typedef struct CatalogRow
 	Columns columns;
 	bool unlogged;
 	ItemPointerData tid;
-	bool exists;		   /* it is committed, or this transaction's own */
-	TransactionId changer; /* another running transaction that inserts or deletes it */
+	bool exists;			/* it is committed, or this transaction's own */
+	TransactionId changer;	/* another running transaction that inserts or deletes it */
+	TransactionId inserter; /* if that is still running; perhaps this transaction */
+	bool is_outdated;		/* its delete has committed since the snapshot was taken */
 } CatalogRow;
 
 /* Registered.  It sees what is last committed, plus this transaction's changes. */
@@ -35,13 +37,18 @@ extern List *catalog_read_all(StoreId id);
 /* The rows with a key, others' uncommitted ones too.  The caller has that key's brief lock. */
 extern List *catalog_read_for_change(StoreId id, int64 key);
 
+/* The same for those from a row id on. */
+extern List *catalog_read_from(StoreId id, int64 key, int64 first_row_id);
+
 /* All rows, likewise, but with no lock: good only as a sign of what is going on. */
 extern List *catalog_glance(StoreId id);
 
 /* The first transaction that is changing any of the rows, if there is one. */
 extern TransactionId catalog_changer(List *rows);
 
+/* The first chooses a random row id, which is positive. */
 extern void catalog_insert(StoreId id, bool unlogged, int64 key, Columns *columns);
+extern void catalog_insert_as(StoreId id, bool unlogged, int64 key, int64 row_id, Columns *columns);
 
 /* Deletes those of the rows that exist and that nobody else is changing. */
 extern void catalog_delete_all(StoreId id, List *rows);

@@ -4,6 +4,10 @@
  *
  * A key is as durable as its message, so that a non-persistent message that was lost in a crash
  * can be sent again.  Senders only add rows; maintenance deletes the old ones.
+ *
+ * An old snapshot keeps every row that a key has had.  A row id is therefore not random here: it is
+ * at least first_row_id() of the row's expiry, and a lookup starts after the expired rows.  Those
+ * ids are negative, so the random ones that release 1.0 gives all lie beyond the start.
  */
 #include "postgres.h"
 
@@ -20,10 +24,32 @@
 /* Held while rows are chosen for deletion, so that no two transactions choose the same one. */
 #define CLEANER_KEY 1
 
-static List *
-read_live_rows(const Destination *destination, int64 digest, const char *key, TimestampTz now)
+static int64
+first_row_id(TimestampTz expires_at)
 {
-	List *rows = catalog_read_for_change(STORE_DEDUPE, digest);
+	return PG_INT64_MIN + Min(Max(expires_at, 0), PG_INT64_MAX / 2);
+}
+
+/* Two rows can expire together if the window was changed between them.  The row ids rise. */
+static int64
+free_row_id(List *unexpired, TimestampTz expires_at, bool unlogged)
+{
+	int64 row_id = first_row_id(expires_at);
+	ListCell *cell;
+
+	foreach (cell, unexpired)
+	{
+		const CatalogRow *row = lfirst(cell);
+
+		row_id += row->unlogged == unlogged && catalog_int64(row, CATALOG_ROW_ID) == row_id;
+	}
+	return row_id;
+}
+
+static List *
+live_rows(List *unexpired, const Destination *destination, const char *key, TimestampTz now)
+{
+	List *rows = list_copy(unexpired);
 	ListCell *cell;
 
 	foreach (cell, rows)
@@ -45,14 +71,17 @@ dedupe_enter(const Destination *destination, const char *key, int64 message_id, 
 			 TimestampTz now)
 {
 	int64 digest = digest_string(destination->id.key, key);
+	TimestampTz expires_at = duration_add(now, destination->dedupe_window_ms);
 	TransactionId sender;
 	Columns columns;
+	List *unexpired;
 	List *rows;
 
 	for (;;)
 	{
 		lock_briefly(LOCK_CATALOG_KEY, digest);
-		rows = read_live_rows(destination, digest, key, now);
+		unexpired = catalog_read_from(STORE_DEDUPE, digest, first_row_id(now));
+		rows = live_rows(unexpired, destination, key, now);
 		sender = catalog_changer(rows);
 		if (!TransactionIdIsValid(sender))
 			break;
@@ -65,10 +94,10 @@ dedupe_enter(const Destination *destination, const char *key, int64 message_id, 
 		columns_set(&columns, DEDUPE_QUEUE, Int64GetDatum(destination->id.key));
 		columns_set(&columns, DEDUPE_MESSAGE_ID, Int64GetDatum(message_id));
 		columns_set(&columns, DEDUPE_SENT_AT, Int64GetDatum(now));
-		columns_set(&columns, DEDUPE_EXPIRES_AT,
-					Int64GetDatum(duration_add(now, destination->dedupe_window_ms)));
+		columns_set(&columns, DEDUPE_EXPIRES_AT, Int64GetDatum(expires_at));
 		catalog_set_string(&columns, DEDUPE_TEXT, key);
-		catalog_insert(STORE_DEDUPE, unlogged, digest, &columns);
+		catalog_insert_as(STORE_DEDUPE, unlogged, digest,
+						  free_row_id(unexpired, expires_at, unlogged), &columns);
 	}
 	lock_release(LOCK_CATALOG_KEY, digest);
 	return rows == NIL ? message_id : catalog_int64(linitial(rows), DEDUPE_MESSAGE_ID);

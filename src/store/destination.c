@@ -19,6 +19,12 @@
 #include "store/setting.h"
 #include "store/tenant_limit.h"
 
+/* What a removed subscription's row has as its kind and route.  No topic's routes lead to it. */
+#define TOMBSTONE_KIND 'x'
+#define TOMBSTONE_ROUTE 0
+
+static int64 route_of(const char *topic);
+
 QueueId
 destination_id(const char *name)
 {
@@ -86,10 +92,18 @@ destination_spell_out_defaults(Destination *destination)
 		destination->dead_letter_queue = name_dead_letter_queue(destination->name);
 }
 
+static bool
+is_tombstone(const CatalogRow *row)
+{
+	return DatumGetChar(row->columns.values[DESTINATION_KIND]) == TOMBSTONE_KIND;
+}
+
 static DestinationKind
 kind_of(const CatalogRow *row)
 {
-	return (DestinationKind) DatumGetChar(row->columns.values[DESTINATION_KIND]);
+	return is_tombstone(row)
+			   ? KIND_SUBSCRIPTION
+			   : (DestinationKind) DatumGetChar(row->columns.values[DESTINATION_KIND]);
 }
 
 static bool
@@ -123,7 +137,10 @@ from_row(const CatalogRow *row, Snapshot snapshot)
 		.selector = catalog_string(row, DESTINATION_SELECTOR),
 		.shared = DatumGetBool(values[DESTINATION_SHARED]),
 		.no_local = DatumGetBool(values[DESTINATION_NO_LOCAL]),
+		.is_removed = is_tombstone(row),
 	};
+	if (destination->is_removed)
+		destination->route = route_of(destination->topic);
 	for (SettingId id = 0; id < SETTING_COUNT; id++)
 		if (!row->columns.nulls[setting_table[id].column])
 			setting_set(destination, id, (NullableDatum){values[setting_table[id].column], false});
@@ -168,13 +185,54 @@ finish_read(List *rows, Snapshot snapshot)
 	return destinations;
 }
 
+/* Gives false if a change has committed since the snapshot was taken. */
+static bool
+try_read(QueueKey key, Destination **destination)
+{
+	Snapshot snapshot = catalog_snapshot();
+	List *rows = catalog_find(STORE_DESTINATION, key, snapshot);
+	TransactionId changer = catalog_changer(rows);
+	TransactionId inserter = InvalidTransactionId;
+	bool is_current = true;
+	List *found;
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		const CatalogRow *row = lfirst(cell);
+
+		is_current &= !row->is_outdated;
+		if (TransactionIdIsValid(row->inserter))
+			inserter = row->inserter;
+	}
+	found = finish_read(rows, snapshot);
+	*destination = found == NIL ? NULL : linitial(found);
+	if (*destination != NULL)
+	{
+		(*destination)->inserter = inserter;
+		(*destination)->changer = changer;
+	}
+	return is_current;
+}
+
 Destination *
 destination_read(QueueKey key)
 {
-	Snapshot snapshot = catalog_snapshot();
-	List *found = finish_read(catalog_find(STORE_DESTINATION, key, snapshot), snapshot);
+	Destination *destination;
 
-	return found == NIL ? NULL : linitial(found);
+	while (!try_read(key, &destination))
+		CHECK_FOR_INTERRUPTS();
+	return destination;
+}
+
+List *
+destination_read_tombstones(void)
+{
+	Snapshot snapshot = catalog_snapshot();
+
+	return finish_read(catalog_read(STORE_DESTINATION, DESTINATION_ROUTE, TOMBSTONE_ROUTE,
+									TOMBSTONE_ROUTE, snapshot),
+					   snapshot);
 }
 
 List *
@@ -222,6 +280,8 @@ destination_read_for_change(QueueKey key)
 			result.creator = row->changer;
 		if (!row->exists)
 		{
+			if (kind_of(row) == KIND_TOPIC)
+				result.topic_maker = row->changer;
 			result.becoming_queue |= kind_of(row) == KIND_QUEUE;
 			result.becoming_subscription |= kind_of(row) == KIND_SUBSCRIPTION;
 		}
@@ -292,10 +352,13 @@ destination_read_subscribers(const char *topic)
 void
 destination_insert(const Destination *destination)
 {
+	bool has_route = destination->topic != NULL && !destination->is_removed;
 	Columns row;
 
 	catalog_set_string(&row, DESTINATION_NAME, destination->name);
-	columns_set(&row, DESTINATION_KIND, CharGetDatum((char) destination->kind));
+	columns_set(
+		&row, DESTINATION_KIND,
+		CharGetDatum((char) (destination->is_removed ? TOMBSTONE_KIND : destination->kind)));
 	columns_set(&row, DESTINATION_REVISION, Int64GetDatum(destination->revision));
 	columns_set(&row, DESTINATION_PAUSED, BoolGetDatum(destination->paused));
 	for (SettingId id = 0; id < SETTING_COUNT; id++)
@@ -309,12 +372,16 @@ destination_insert(const Destination *destination)
 				   destination->has_tenant_limits);
 	catalog_set_string(&row, DESTINATION_TOPIC, destination->topic);
 	columns_set_if(&row, DESTINATION_ROUTE,
-				   Int64GetDatum(destination->topic == NULL ? 0 : route_of(destination->topic)),
+				   Int64GetDatum(has_route ? route_of(destination->topic) : TOMBSTONE_ROUTE),
 				   destination->topic != NULL);
 	catalog_set_string(&row, DESTINATION_SELECTOR, destination->selector);
 	columns_set(&row, DESTINATION_SHARED, BoolGetDatum(destination->shared));
 	columns_set(&row, DESTINATION_NO_LOCAL, BoolGetDatum(destination->no_local));
 	catalog_insert(STORE_DESTINATION, destination->transient, destination->id.key, &row);
+
+	/* No cache knows that a name is missing, but each knows all the subscribers of a topic. */
+	if (destination->revision > 0 || destination->kind == KIND_SUBSCRIPTION)
+		store_announce(destination_news(destination));
 }
 
 void
@@ -331,4 +398,5 @@ destination_delete(const DestinationRows *old)
 	catalog_delete_all(STORE_DESTINATION, old->rows);
 	membership_delete(old->current->id.key);
 	tenant_limit_delete_all(old->current);
+	store_announce(destination_news(old->current));
 }

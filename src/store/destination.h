@@ -9,6 +9,7 @@
 #include "nodes/pg_list.h"
 
 #include "base/position.h"
+#include "store/store.h"
 
 /* The values are stored. */
 typedef enum DestinationKind
@@ -31,6 +32,10 @@ typedef struct Destination
 	int64 revision; /* 0 if it was made on first use and has not been changed */
 	int64 row_id;	/* differs after every change, even one that was rolled back */
 	bool paused;
+
+	/* Set by destination_read(): this transaction, if it made a row; another that deletes one. */
+	TransactionId inserter;
+	TransactionId changer;
 
 	int32 max_deliveries;
 	int64 redelivery_delay_ms;
@@ -58,6 +63,7 @@ typedef struct Destination
 	char *selector;
 	bool shared;
 	bool no_local;
+	bool is_removed; /* only its tombstone is left: see destination/removal.c */
 
 	/* Of subscriptions and temporary destinations. */
 	Oid creator;
@@ -68,9 +74,10 @@ typedef struct Destination
 /* All that is stored under a key, as seen by one who is about to change it. */
 typedef struct DestinationRows
 {
-	Destination *current;  /* or NULL; "attached" has other transactions' attachments too */
-	TransactionId changer; /* is configuring, subscribing or removing */
-	TransactionId creator; /* is making it on first use */
+	Destination *current;	   /* or NULL; "attached" has other transactions' attachments too */
+	TransactionId changer;	   /* is configuring, subscribing or removing */
+	TransactionId creator;	   /* is making it on first use */
+	TransactionId topic_maker; /* is making it a topic */
 	bool becoming_queue;
 	bool becoming_subscription;
 	List *rows;
@@ -81,12 +88,19 @@ extern const char *destination_kind_name(DestinationKind kind);
 extern Destination *destination_new(const char *name, DestinationKind kind);
 extern Destination *destination_copy(const Destination *destination);
 
+static inline News
+destination_news(const Destination *destination)
+{
+	return destination->kind == KIND_SUBSCRIPTION ? NEWS_OF_SUBSCRIPTIONS : NEWS_OF_QUEUES;
+}
+
 /* Makes the settings what users are shown.  The result is not for storing. */
 extern void destination_spell_out_defaults(Destination *destination);
 
 /* These read what is last committed, plus this transaction's changes. */
 extern Destination *destination_read(QueueKey key);
 extern List *destination_read_all(void);
+extern List *destination_read_tombstones(void);
 
 /* Pointers to the ids of all that exist or are being made.  An id can come twice. */
 extern List *destination_list_ids(void);

@@ -7,9 +7,11 @@
  */
 #include "postgres.h"
 
+#include "access/subtrans.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "storage/procarray.h"
 #include "utils/timestamp.h"
 
 #include "store/locks.h"
@@ -18,10 +20,11 @@
 #define LOCK_ALL_DESTINATIONS 0x4A11
 #define LOCK_MAINTENANCE 0x4A12
 #define LOCK_QUEUE_ROWS 0x4A13
+#define LOCK_WIDE_REMOVAL 0x4A1F
 
 /*
- * The server's lock table is small.  A transaction that uses more destinations than this takes one
- * lock on all of them instead.
+ * The server's lock table is small.  A transaction keeps this many locks for use, and those of this
+ * many removals.  A call that needs as many again takes one lock on all destinations instead.
  */
 #define MAX_DESTINATION_LOCKS 64
 
@@ -31,6 +34,26 @@
 #define EAGER_TRIES 4
 #define PATIENT_TRIES 100
 #define RETRY_USECS 50
+
+/* A lock for use that is given up at the end of its call. */
+typedef struct SurplusLock
+{
+	int class;
+	QueueKey key;
+	TransactionId owner; /* the subtransaction */
+} SurplusLock;
+
+/* What one transaction has done.  The counts do not fall when a subtransaction aborts. */
+typedef struct Tally
+{
+	FullTransactionId xid;
+	int kept_uses;
+	int64 removals;
+	int surplus_count;
+} Tally;
+
+static Tally tally;
+static SurplusLock surplus[MAX_DESTINATION_LOCKS + 1];
 
 static LOCKTAG
 make_tag(int class, int64 key)
@@ -80,22 +103,70 @@ lock_release(BriefLock kind, int64 key)
 	release(kind, key, ExclusiveLock);
 }
 
+/* Forgets the locks that the end of a transaction, or the abort of a subtransaction, has freed. */
+static void
+update_tally(FullTransactionId xid)
+{
+	if (!FullTransactionIdEquals(xid, tally.xid))
+		tally = (Tally){.xid = xid};
+	while (tally.surplus_count > 0 &&
+		   !TransactionIdIsCurrentTransactionId(surplus[tally.surplus_count - 1].owner))
+		tally.surplus_count--;
+}
+
+static void
+acquire_surplus(int class, QueueKey key)
+{
+	TransactionId owner = GetCurrentTransactionId();
+
+	if (acquire(class, key, RowExclusiveLock, true) == LOCKACQUIRE_OK)
+		surplus[tally.surplus_count++] = (SurplusLock){class, key, owner};
+	else
+		release(class, key, RowExclusiveLock);
+}
+
 void
 lock_destination_use(QueueKey key)
 {
-	static FullTransactionId counted_in;
-	static int count;
-	FullTransactionId xid = GetTopFullTransactionId();
+	update_tally(GetTopFullTransactionId());
+	if (tally.kept_uses < MAX_DESTINATION_LOCKS)
+		tally.kept_uses += acquire(LOCK_DESTINATION, key, RowExclusiveLock, true) == LOCKACQUIRE_OK;
+	else if (tally.surplus_count < MAX_DESTINATION_LOCKS)
+		acquire_surplus(LOCK_DESTINATION, key);
+	else if (tally.surplus_count == MAX_DESTINATION_LOCKS)
+		acquire_surplus(LOCK_ALL_DESTINATIONS, 0);
+}
 
-	if (!FullTransactionIdEquals(xid, counted_in))
+CallLocks
+lock_begin_call(void)
+{
+	update_tally(GetTopFullTransactionIdIfAny());
+	return tally.surplus_count;
+}
+
+void
+lock_end_call(CallLocks call)
+{
+	while (tally.surplus_count > call)
 	{
-		counted_in = xid;
-		count = 0;
+		const SurplusLock *lock = &surplus[--tally.surplus_count];
+
+		if (lock->owner == GetCurrentTransactionIdIfAny())
+			release(lock->class, lock->key, RowExclusiveLock);
 	}
-	if (count == MAX_DESTINATION_LOCKS)
-		acquire(LOCK_ALL_DESTINATIONS, 0, RowExclusiveLock, true);
-	else if (acquire(LOCK_DESTINATION, key, RowExclusiveLock, true) == LOCKACQUIRE_OK)
-		count++;
+}
+
+void
+lock_destination_until_end(int64 key)
+{
+	acquire(LOCK_DESTINATION, key, RowExclusiveLock, true);
+}
+
+bool
+lock_may_hold_destinations(void)
+{
+	update_tally(GetTopFullTransactionIdIfAny());
+	return tally.kept_uses > 0 || tally.removals > 0;
 }
 
 /*
@@ -139,11 +210,42 @@ lock_destination_removal(QueueKey key)
 	}
 }
 
+bool
+lock_try_destination_removal(QueueKey key)
+{
+	if (acquire(LOCK_DESTINATION, key, ExclusiveLock, false) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	if (acquire(LOCK_ALL_DESTINATIONS, 0, ShareLock, false) != LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	release(LOCK_DESTINATION, key, ExclusiveLock);
+	return false;
+}
+
 void
 lock_release_destination_removal(QueueKey key)
 {
 	release(LOCK_ALL_DESTINATIONS, 0, ShareLock);
 	release(LOCK_DESTINATION, key, ExclusiveLock);
+}
+
+bool
+lock_count_removal(void)
+{
+	update_tally(GetTopFullTransactionId());
+	if (++tally.removals <= MAX_DESTINATION_LOCKS)
+		return false;
+	acquire(LOCK_WIDE_REMOVAL, GetTopTransactionId(), ExclusiveLock, true);
+	return true;
+}
+
+bool
+lock_wait_for_wide_removal(TransactionId xid)
+{
+	TransactionId top = SubTransGetTopmostTransaction(xid);
+
+	acquire(LOCK_WIDE_REMOVAL, top, ShareLock, true);
+	release(LOCK_WIDE_REMOVAL, top, ShareLock);
+	return !TransactionIdIsInProgress(xid);
 }
 
 bool

@@ -26,17 +26,40 @@ extern void lock_briefly(BriefLock kind, int64 key);
 extern void lock_release(BriefLock kind, int64 key);
 
 /*
- * Until the transaction ends, keeps a destination from being dropped; or, given a route, all the
- * subscriptions that have it.  Never waits for its like.
+ * Keeps a destination from being dropped; or, given a route, all the subscriptions that have it.
+ * Never waits for its like.  Read the destination afterwards, with resolve_key_for_use().
  */
 extern void lock_destination_use(QueueKey key);
 
-/* Waits for most of those, and unlike the next function holds up no new one meanwhile. */
+/*
+ * Those locks last until the transaction ends, or else, if it has many, until the end of the call
+ * that took them.  By then the call's rows must be in: a removal waits for those too.  Calls nest.
+ */
+typedef int CallLocks;
+extern CallLocks lock_begin_call(void);
+extern void lock_end_call(CallLocks call);
+
+/* The same lock, for one who must keep it to the end.  Callers must share a few hundred keys. */
+extern void lock_destination_until_end(int64 key);
+
+/* Might a removal be waiting for this transaction, or a sender for its removals? */
+extern bool lock_may_hold_destinations(void);
+
+/* Waits for most users, and unlike the next function holds up no new one meanwhile. */
 extern void lock_wait_for_slow_senders(QueueKey key);
 
-/* Waits for those, and keeps them out until the transaction ends or it is released. */
+/* Waits for the users, and keeps them out until the transaction ends or it is released. */
 extern void lock_destination_removal(QueueKey key);
+extern bool lock_try_destination_removal(QueueKey key);
 extern void lock_release_destination_removal(QueueKey key);
+
+/*
+ * Counts a finished removal.  If it is one too many to keep its locks, gives true, and takes the
+ * one lock that the next function waits for.  That returns at once for any other transaction,
+ * and gives whether the transaction has ended.
+ */
+extern bool lock_count_removal(void);
+extern bool lock_wait_for_wide_removal(TransactionId xid);
 
 /* The worker holds the maintenance lock while it moves messages. */
 extern bool lock_try_maintenance(void);

@@ -35,6 +35,14 @@ membership_read(Destination *destination, Snapshot snapshot)
 	list_free_deep(attachments);
 }
 
+/* A temporary queue or topic gets its members as it is made, and keeps them until it is removed. */
+static void
+announce_joining(const Destination *destination)
+{
+	if (destination->kind == KIND_SUBSCRIPTION)
+		store_announce(NEWS_OF_SUBSCRIPTIONS);
+}
+
 void
 membership_set_creator(Destination *destination, Oid role)
 {
@@ -44,15 +52,17 @@ membership_set_creator(Destination *destination, Oid role)
 	columns_set(&row, CREATOR_ROLE, ObjectIdGetDatum(role));
 	catalog_insert(STORE_CREATOR, destination->transient, destination->id.key, &row);
 	destination->creator = role;
+	announce_joining(destination);
 }
 
 void
-membership_attach(QueueKey key, int64 connection)
+membership_attach(const Destination *destination, int64 connection)
 {
 	Columns row;
 
 	columns_set(&row, ATTACHMENT_CONNECTION, Int64GetDatum(connection));
-	catalog_insert(STORE_ATTACHMENT, true, key, &row);
+	catalog_insert(STORE_ATTACHMENT, true, destination->id.key, &row);
+	announce_joining(destination);
 }
 
 void
@@ -65,6 +75,7 @@ membership_detach(QueueKey key, int64 connection)
 		if (catalog_int64(lfirst(cell), ATTACHMENT_CONNECTION) != connection)
 			rows = foreach_delete_current(rows, cell);
 	catalog_delete_all(STORE_ATTACHMENT, rows);
+	store_announce(NEWS_OF_SUBSCRIPTIONS);
 }
 
 void

@@ -12,7 +12,7 @@
 /* All but a read with a snapshot need the key's brief lock. */
 extern void membership_read(Destination *destination, Snapshot snapshot);
 extern void membership_set_creator(Destination *destination, Oid role);
-extern void membership_attach(QueueKey key, int64 connection);
+extern void membership_attach(const Destination *destination, int64 connection);
 extern void membership_detach(QueueKey key, int64 connection);
 extern void membership_delete(QueueKey key);
 

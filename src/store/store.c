@@ -5,16 +5,19 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
-#include "commands/trigger.h"
+#include "miscadmin.h"
 #include "optimizer/optimizer.h"
+#include "storage/sinval.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "base/compat.h"
 #include "base/errors.h"
+#include "store/guard.h"
 #include "store/layout.h"
 #include "store/store.h"
 
@@ -24,6 +27,7 @@ typedef struct KnownTable
 	Oid oid;
 	bool oid_is_valid;
 	bool indexes_are_valid;
+	bool is_writable;
 	int index_count;
 	StoreIndex *indexes;
 } KnownTable;
@@ -31,6 +35,14 @@ typedef struct KnownTable
 static KnownTable known[STORE_COUNT][2];
 static KnownTable known_sequence;
 static uint64 generations[STORE_COUNT];
+
+/*
+ * News is sent as the invalidation of the view that shows it.  That is transactional and reaches
+ * standbys, and unlike a table's it leaves no sender with a relcache entry to build anew.
+ */
+static const char *const news_views[NEWS_COUNT] = {"destinations", "subscriptions"};
+static KnownTable known_views[NEWS_COUNT];
+static uint64 news_generations[NEWS_COUNT];
 
 /* Looked up together with the message table, which the update alters. */
 static bool is_updated;
@@ -40,7 +52,7 @@ forget_if_named(KnownTable *table, Oid relid)
 {
 	if (OidIsValid(relid) && relid != table->oid)
 		return false;
-	table->oid_is_valid = table->indexes_are_valid = false;
+	table->oid_is_valid = table->indexes_are_valid = table->is_writable = false;
 	return true;
 }
 
@@ -48,6 +60,8 @@ static void
 on_relcache_invalidation(Datum arg, Oid relid)
 {
 	forget_if_named(&known_sequence, relid);
+	for (News news = 0; news < NEWS_COUNT; news++)
+		news_generations[news] += forget_if_named(&known_views[news], relid);
 	for (int id = 0; id < STORE_COUNT; id++)
 		for (int twin = 0; twin < 2; twin++)
 			if (forget_if_named(&known[id][twin], relid))
@@ -70,6 +84,8 @@ look_up(KnownTable *table, const char *name)
 		if (!OidIsValid(oid))
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 					errmsg("relation \"jmsq.%s\" does not exist", name));
+		if (oid != table->oid)
+			guard_require_member(oid, name);
 		table->oid = oid;
 		table->oid_is_valid = true;
 		if (table == &known[STORE_MESSAGE][false])
@@ -103,6 +119,40 @@ uint64
 store_generation(StoreId id)
 {
 	return generations[id];
+}
+
+static Oid
+news_view(News news)
+{
+	return look_up(&known_views[news], news_views[news]);
+}
+
+/* Older libraries listen only for the tables. */
+void
+store_announce(News news)
+{
+	CacheInvalidateRelcacheByRelid(
+		store_is_updated() ? news_view(news)
+						   : look_up(&known[STORE_DESTINATION][false],
+									 table_definitions[STORE_DESTINATION].names[false]));
+	CommandCounterIncrement();
+}
+
+void
+store_announce_early(News news)
+{
+	SharedInvalidationMessage message = {
+		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = news_view(news)}};
+
+	SendSharedInvalidMessages(&message, 1);
+}
+
+/* Until the view's OID is known, news could go unnoticed. */
+uint64
+store_news_generation(News news)
+{
+	news_view(news);
+	return news_generations[news];
 }
 
 bool
@@ -219,15 +269,6 @@ learn_indexes(KnownTable *table, StoreId id, Relation rel)
 	table->indexes_are_valid = generation == generations[id];
 }
 
-static bool
-has_disabled_trigger(Relation rel)
-{
-	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
-		if (rel->trigdesc->triggers[i].tgenabled == TRIGGER_DISABLED)
-			return true;
-	return false;
-}
-
 static Store *
 store_open(const Twins *twins, bool unlogged)
 {
@@ -241,6 +282,11 @@ store_open(const Twins *twins, bool unlogged)
 	rel = table_open(look_up(table, table_definitions[twins->id].names[unlogged]), twins->mode);
 	if (!table->indexes_are_valid)
 		learn_indexes(table, twins->id, rel);
+	if (twins->mode >= RowExclusiveLock && !table->is_writable)
+	{
+		guard_require_writable(rel, unlogged);
+		table->is_writable = true;
+	}
 
 	store = MemoryContextAlloc(twins->context,
 							   offsetof(Store, indexes) + table->index_count * sizeof(StoreIndex));
@@ -249,7 +295,7 @@ store_open(const Twins *twins, bool unlogged)
 	store->mode = twins->mode;
 	store->keep_lock = false;
 	store->can_delete = false;
-	store->is_unwatched = has_disabled_trigger(rel);
+	store->is_unwatched = guard_has_disabled_trigger(rel);
 	store->index_count = table->index_count;
 	memcpy(store->indexes, table->indexes, table->index_count * sizeof(StoreIndex));
 	return store;
