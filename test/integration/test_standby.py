@@ -12,7 +12,14 @@ from helpers.lifecycle import (
     take_bodies,
     worker_pids,
 )
-from helpers.support import column, raises_sqlstate, rows, scalar, wait_until
+from helpers.support import (
+    column,
+    execute_in_background,
+    raises_sqlstate,
+    rows,
+    scalar,
+    wait_until,
+)
 
 WRITES = [
     "SELECT jmsq.send('orders', 'x')",
@@ -119,6 +126,12 @@ def test_a_connection_to_a_standby_follows_the_primary(primary, standby):
         assert browsed() == ["a", "b"]
         writer.execute("SELECT jmsq.drop('orders', force => true)")
         assert browsed() == []
+        writer.execute("SELECT jmsq.subscribe('prices', 'orders'), jmsq.publish('prices', 'c')")
+        assert browsed() == ["c"]
+        writer.execute("SELECT jmsq.unsubscribe('orders'), jmsq.create_topic('orders')")
+        with raises_sqlstate("JQ001", "is a topic"):
+            browsed()
+        writer.execute("SELECT jmsq.drop('orders')")
 
         writer.execute("SELECT jmsq.send_batch('orders', ARRAY['held', 'ready'])")
         writer.execute("SELECT jmsq.receive('orders', ack_mode => 'client')")
@@ -165,6 +178,49 @@ def test_promotion_under_load_loses_and_doubles_nothing(primary, standby):
     with standby.connect() as conn:
         load.assert_each_is_settled_once(conn)
         assert_indexes_are_sound(conn)
+
+
+# Each is run twice. The second time it changes nothing, and answers by what the first did.
+REPEATS = [
+    "SELECT jmsq.send('orders', 'x', dedupe_key => 'k')",
+    "SELECT jmsq.publish('prices', 'x', dedupe_key => 'k')",
+    "SELECT jmsq.subscribe('prices', 'audit')",
+    "SELECT jmsq.ack(%(receipt)s, missing_ok => true)",
+    "SELECT jmsq.create_queue('new')",
+    "SELECT jmsq.configure('new', max_deliveries => 1)",
+    "SELECT jmsq.pause('new')",
+    "SELECT jmsq.drop('new')",
+    "SELECT jmsq.purge('stale')",
+    "SELECT jmsq.grant('orders', 'public', 'send')",
+]
+
+
+def test_no_repeat_is_confirmed_before_the_standby_has_the_first(primary, standby):
+    with primary.connect() as observer, primary.connect() as conn:
+        conn.execute("SELECT jmsq.send('held', 'x'), jmsq.send('stale', 'x')")
+        arguments = {"receipt": lease(conn, "held")}
+        standby.stop()
+
+        def cancel_its_wait_for_the_standby(statement):
+            done = execute_in_background(conn, statement, arguments)
+            waits = "SELECT wait_event = 'SyncRep' FROM pg_stat_activity WHERE pid = %s"
+            wait_until(lambda: done.done() or scalar(observer, waits, [conn.info.backend_pid]))
+            assert not done.done(), f"confirmed at once: {statement}"
+            conn.cancel()
+            return done.result(60)
+
+        for statement in REPEATS:
+            cancel_its_wait_for_the_standby(statement)
+            cancel_its_wait_for_the_standby(statement)
+        cancel_its_wait_for_the_standby("SELECT jmsq.unsubscribe('audit')")
+
+        repeated = execute_in_background(conn, REPEATS[0])
+        standby.start()
+        ((message_id,),) = repeated.result(60)
+    primary.crash()
+    standby.promote()
+    with standby.connect() as conn:
+        assert column(conn, "SELECT id FROM jmsq.browse('orders')") == [message_id]
 
 
 def test_leases_outlast_an_immediate_stop_and_then_end(primary):

@@ -7,6 +7,7 @@ import pytest
 from helpers.connection_endings import ENDINGS, close, transient_rows
 from helpers.consumers import PROMPTLY, start_waiting
 from helpers.support import (
+    buffers_touched,
     column,
     execute_in_background,
     in_background,
@@ -308,3 +309,150 @@ def test_an_unsubscribe_that_waits_for_a_release_holds_up_no_publisher(conn, con
     assert column(conn, "SELECT body FROM jmsq.stored_message ORDER BY id") == [
         "first", "second", "third"
     ]
+
+
+STORED = """SELECT (SELECT count(*) FROM jmsq.stored_message)
+                 + (SELECT count(*) FROM jmsq.stored_message_unlogged)"""
+
+
+def publish_and_unsubscribe(conn, connect, durable=True):
+    """Leave two transactions open that have each published, and then ended a subscription."""
+    conn.execute("SELECT jmsq.subscribe('t', 'steady')")
+    first, second = connect(), connect()
+    for user, name in [(first, "a"), (second, "b")]:
+        user.execute("SELECT jmsq.subscribe('t', %s, %s)", [name, durable])
+    for user, name in [(first, "a"), (second, "b")]:
+        user.execute("SET lock_timeout = '20s'; BEGIN")
+        publish(user, f"from {name}")
+    first.execute("SELECT jmsq.unsubscribe('a')")
+    second.execute("SELECT jmsq.unsubscribe('b')")
+    return first, second
+
+
+@pytest.mark.parametrize("durable", [True, False])
+def test_two_that_publish_and_unsubscribe_do_not_wait_and_leave_no_rows(conn, connect, durable):
+    first, second = publish_and_unsubscribe(conn, connect, durable)
+    publish(second, "again")
+    first.execute("COMMIT")
+    conn.execute("SELECT jmsq.maintain()")
+    second.execute("COMMIT")
+
+    assert column(conn, NAMES) == ["steady"]
+    assert drain(conn, "steady") == ["from a", "from b", "again"]
+    wait_until(lambda: scalar(conn, STORED) == 0, what="the copies to be removed")
+    names = "SELECT name FROM jmsq.destination UNION SELECT name FROM jmsq.destination_unlogged"
+    wait_until(lambda: set(column(conn, names)) == {"t", "steady"}, what="the names to be freed")
+
+
+def test_an_unsubscribe_that_did_not_wait_misses_nothing_if_it_rolls_back(conn, connect):
+    first, second = publish_and_unsubscribe(conn, connect)
+    second.execute("COMMIT")
+    publish(conn, "meanwhile")
+    first.execute("SELECT jmsq.maintain(); ROLLBACK")
+    assert drain(conn, "a") == ["from b", "meanwhile"]
+
+
+@pytest.mark.parametrize("reuse", ["jmsq.subscribe('u', 'a')", "jmsq.create_queue('a')"])
+@pytest.mark.parametrize("commit_first", ["", "COMMIT; BEGIN;"])
+def test_whatever_next_has_the_name_gets_no_late_copy(conn, connect, reuse, commit_first):
+    first, second = publish_and_unsubscribe(conn, connect)
+    reused = execute_in_background(first, f"{commit_first} SELECT {reuse}; COMMIT")
+    wait_until_blocked(conn, first.info.backend_pid, on="Lock")
+    publish(second, "late")
+    second.execute("COMMIT")
+    reused.result(60)
+    assert drain(conn, "a") == []
+    assert "a" in column(conn, "SELECT name FROM jmsq.destinations")
+
+
+def test_late_copies_are_removed_after_a_crash_too(make_cluster):
+    cluster = make_cluster()
+    with cluster.connect() as conn:
+        first, second = publish_and_unsubscribe(conn, cluster.connect)
+        first.execute("COMMIT")
+        second.execute("PREPARE TRANSACTION 'late'")
+        cluster.crash()
+        first.close()
+        second.close()
+    cluster.start()
+    with cluster.connect() as conn:
+        conn.execute("SELECT jmsq.maintain()")
+        conn.execute("COMMIT PREPARED 'late'")
+        assert drain(conn, "steady") == ["from a", "from b"]
+        wait_until(lambda: scalar(conn, STORED) == 0, what="the copies to be removed")
+
+
+def test_racing_publishers_that_come_and_go_leave_no_rows(conn, connect):
+    def come_and_go(user, name):
+        for _ in range(40):
+            user.execute("SELECT jmsq.subscribe('t', %s)", [name])
+            with user.transaction():
+                publish(user, "x")
+                user.execute("SELECT jmsq.unsubscribe(%s)", [name])
+
+    conn.execute("SELECT jmsq.subscribe('t', 'steady')")
+    for user in [in_background(come_and_go, connect(), name) for name in "abc"]:
+        user.result(120)
+    assert len(drain(conn, "steady")) == 120
+    wait_until(lambda: scalar(conn, STORED) == 0, what="the copies to be removed")
+
+
+def test_a_redrive_leaves_the_dead_letters_of_a_subscription_that_is_gone(conn):
+    conn.execute("SELECT jmsq.subscribe('t', 'sub')")
+    publish(conn, "a", "b")
+    conn.execute("SELECT jmsq.reject(receipt) FROM jmsq.receive('sub', 0, NULL, NULL, 60000, 2)")
+    conn.execute("SELECT jmsq.unsubscribe('sub')")
+    warnings = []
+    conn.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+
+    assert scalar(conn, "SELECT jmsq.redrive('sub.DLQ')") == 0
+    assert warnings == [
+        'dead letters from "sub" stay in "sub.DLQ": that subscription no longer exists'
+    ]
+    assert column(conn, "SELECT name FROM jmsq.destinations ORDER BY 1") == ["sub.DLQ", "t"]
+
+    conn.execute("SELECT jmsq.subscribe('t', 'sub')")
+    assert scalar(conn, "SELECT jmsq.redrive('sub.DLQ')") == 2
+    assert drain(conn) == ["a", "b"]
+    assert len(warnings) == 1
+
+
+CHANGES_ELSEWHERE = [
+    "SELECT jmsq.send('new', 'x')",
+    "SELECT jmsq.configure('new', max_deliveries => 3)",
+    "SELECT jmsq.pause('new')",
+    "SELECT jmsq.drop('new', force => true)",
+    "SELECT jmsq.create_topic('new')",
+    "SELECT jmsq.drop(jmsq.create_temporary_queue())",
+    "SELECT jmsq.configure('t', default_ttl_ms => 0, dedupe_window_ms => 1000)",
+]
+
+
+@pytest.mark.parametrize("count", [2000, 20000])
+def test_a_selective_publish_costs_the_same_after_other_destinations_change(conn, connect, count):
+    selected = """SELECT jmsq.publish('t', 'x', properties => '{"n": 7}')"""
+    # A vacuum that changes the table's size does make connections read it again.
+    for table in ("destination", "creator"):
+        conn.execute(f"ALTER TABLE jmsq.{table} SET (autovacuum_enabled = off)")
+    conn.execute(
+        "SELECT count(jmsq.subscribe('t', 's' || n, selector => 'n = ' || n))"
+        f" FROM generate_series(1, {count}) n"
+    )
+    admin = connect()
+    conn.execute(f"{selected}; {selected}")
+    plain = buffers_touched(conn, selected)
+    for change in CHANGES_ELSEWHERE:
+        admin.execute(change)
+        assert buffers_touched(conn, selected) <= max(3 * plain, 30), change
+    assert len(drain(conn, "s7")) == 3 + len(CHANGES_ELSEWHERE)
+
+
+@pytest.mark.parametrize(
+    "undo", ["ROLLBACK", "ROLLBACK TO s; COMMIT", "PREPARE TRANSACTION 'p'"], ids=str.lower
+)
+def test_a_connection_forgets_a_destination_whose_creation_it_gave_up(conn, undo):
+    conn.execute("BEGIN; SAVEPOINT s; SELECT jmsq.send('t', 'x'), jmsq.send('t', 'y')")
+    conn.execute(undo)
+    if undo.startswith("PREPARE"):
+        conn.execute("ROLLBACK PREPARED 'p'")
+    assert scalar(conn, "SELECT jmsq.create_topic('t')")

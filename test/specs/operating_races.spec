@@ -18,6 +18,7 @@ step a_begin      { BEGIN; }
 step a_send       { SELECT jmsq.send('q', 'new') > 0 AS sent; }
 step a_send_empty { SELECT jmsq.send('empty', 'new') > 0 AS sent; }
 step a_receive    { SELECT jmsq.receive_body('q'); }
+step a_drop       { SELECT jmsq.drop('q', force => true); }
 step a_commit     { COMMIT; }
 step a_rollback   { ROLLBACK; }
 
@@ -44,6 +45,10 @@ permutation a_begin a_send_empty o_drop_empty a_rollback o_list
 # The drop came first: the sender makes the queue anew, or finds it as it was.
 permutation o_begin o_drop a_send o_commit o_list
 permutation o_begin o_drop a_send o_rollback o_list
+
+# Of two drops, the second waits, and has something to drop only if the first rolls back.
+permutation o_begin o_drop a_drop o_commit o_list
+permutation o_begin o_drop a_drop o_rollback o_list
 
 # A message that a consumer gives back does not outlive its queue.
 permutation a_begin a_receive o_drop a_rollback a_send o_list
