@@ -1,6 +1,7 @@
 /*
  * triggers.c
- *	  Notices what is written to jmsq's tables from outside, by a restore or logical replication.
+ *	  Notices what is written to jmsq's tables from outside, by SQL, a restore or logical
+ *replication.
  *
  * jmsq's own writes do not go through the executor, so they fire no trigger.
  */
@@ -14,11 +15,13 @@
 #include "api/args.h"
 #include "base/errors.h"
 #include "queue/enqueue.h"
+#include "queue/shared_bodies.h"
 #include "session/connection.h"
 #include "session/effects.h"
 
 SQL_FUNCTION(jmsq_refuse_update);
 SQL_FUNCTION(jmsq_notice_message);
+SQL_FUNCTION(jmsq_notice_removal);
 SQL_FUNCTION(jmsq_notice_change);
 
 static TriggerData *
@@ -40,18 +43,21 @@ jmsq_refuse_update(PG_FUNCTION_ARGS)
 			errhint("Use jmsq's functions."));
 }
 
-Datum
-jmsq_notice_message(PG_FUNCTION_ARGS)
+/* Shows "notice" the message that a row trigger was fired for. */
+static void
+visit_message(const TriggerData *trigger, TriggerEvent operation,
+			  void (*notice)(const MessageRow *message))
 {
-	TriggerData *trigger = trigger_data(fcinfo);
 	Twins tables = twins_open(STORE_MESSAGE, RowExclusiveLock);
 	Store *store = twins_get(&tables, !RelationIsPermanent(trigger->tg_relation));
 	Row row = {0};
 
 	if (store->rel != trigger->tg_relation || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
-		!TRIGGER_FIRED_AFTER(trigger->tg_event) || !TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+		!TRIGGER_FIRED_AFTER(trigger->tg_event) ||
+		(trigger->tg_event & TRIGGER_EVENT_OPMASK) != operation)
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("function must be fired after each row inserted into jmsq's messages"));
+				errmsg("function must be fired after each row %s jmsq's messages",
+					   operation == TRIGGER_EVENT_INSERT ? "inserted into" : "deleted from"));
 
 	connection_attach();
 	if (row_fetch(&row, store, &trigger->tg_trigtuple->t_self, NULL))
@@ -59,10 +65,44 @@ jmsq_notice_message(PG_FUNCTION_ARGS)
 		MessageRow message;
 
 		message_peek(&message, &row);
-		enqueue_announce_restored(&message);
+		notice(&message);
 	}
 	row_release(&row);
 	twins_close(&tables);
+}
+
+Datum
+jmsq_notice_message(PG_FUNCTION_ARGS)
+{
+	visit_message(trigger_data(fcinfo), TRIGGER_EVENT_INSERT, enqueue_announce_restored);
+	return PointerGetDatum(NULL);
+}
+
+/* Hints forget what waits behind a row, and count on whoever deletes it to reopen the next. */
+static void
+notice_delete(const MessageRow *message)
+{
+	QueueId queue = {message->queue, store_installation()};
+
+	effects_distrust_queue(queue);
+	effects_of(queue)->change.removed++;
+}
+
+/*
+ * After a TRUNCATE, this transaction's scans save hints of an empty table, which a rollback makes
+ * false.  Nobody else scans until the transaction ends or is rolled back, even if it is prepared.
+ */
+Datum
+jmsq_notice_removal(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = trigger_data(fcinfo);
+
+	connection_attach();
+	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
+		effects_distrust_hints();
+	else
+		visit_message(trigger, TRIGGER_EVENT_DELETE, notice_delete);
+	bodies_note_all();
 	return PointerGetDatum(NULL);
 }
 
