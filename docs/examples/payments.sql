@@ -1,4 +1,4 @@
--- The table that worker.py, Worker.java and worker.js fill from the queue "payments".
+-- The table that the workers and the recipes fill from the queue "payments".
 CREATE TABLE payments (
     message_id bigint PRIMARY KEY,
     cents bigint NOT NULL

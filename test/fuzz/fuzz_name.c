@@ -5,9 +5,12 @@
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
+#include "utils/builtins.h"
 
+#include "base/digest.h"
 #include "base/errors.h"
 #include "base/name.h"
+#include "base/random.h"
 #include "base/slip.h"
 #include "shim.h"
 
@@ -17,6 +20,25 @@ void
 slip_warn(const char *problem, const char *remedy)
 {
 	REQUIRE(shim_is_text(problem) && shim_is_text(remedy));
+}
+
+/* name.c refers to these three, and the checks call none. */
+int64
+digest_string(int64 seed, const char *string)
+{
+	abort();
+}
+
+void
+random_secret(void *bytes, size_t length)
+{
+	abort();
+}
+
+uint64
+hex_encode(const char *src, size_t len, char *dst)
+{
+	abort();
 }
 
 static void

@@ -112,7 +112,8 @@ def test_every_column_of_a_message_is_known(session):
 
 def test_every_property_of_a_dead_letter_is_known(session):
     session.conn.execute("SELECT jmsq.send('plain', 'x'), jmsq.send('q', 'x')")
-    session.conn.execute("SELECT jmsq.reject(receipt, 'no') FROM jmsq.receive('q', lease_ms => 60000)")
+    reject = "SELECT jmsq.reject(receipt, 'no') FROM jmsq.receive('q', ack_mode => 'client')"
+    session.conn.execute(reject)
     names = column(session.conn, "SELECT jsonb_object_keys(properties) FROM jmsq.browse('q.DLQ')")
     assert names
     for name in names:
@@ -257,6 +258,27 @@ def test_a_name_with_an_invisible_edge_is_not_created(conn):
 
     for name in ["a\u200cb", "\u2764\ufe0f", "\U0001f3f4\U000e0067\U000e007f"]:
         assert scalar(conn, "SELECT jmsq.create_queue(%s)", [name])
+
+
+def test_a_name_with_an_invisible_edge_that_exists_keeps_working(old_cluster):
+    queue, subscription = BOM + "q", BOM + "s"
+    with old_cluster.connect() as conn:
+        conn.execute("SELECT jmsq.create_queue(%s), jmsq.subscribe('t', %s)", [queue, subscription])
+    old_cluster.stop()
+    old_cluster.installation.install_jmsq()
+    old_cluster.start()
+
+    with old_cluster.connect() as conn:
+        session = Session(conn)
+        for call in [
+            "send(%s, 'x')",
+            "create_queue(%s)",
+            "configure('other', expiry_queue => %s)",
+            "reject(receipt) FROM jmsq.receive(%s, ack_mode => 'client')",
+        ]:
+            assert session.hints(f"SELECT jmsq.{call}", queue) == []
+        assert depth(conn, queue + ".DLQ") == 1
+        assert session.hints("SELECT jmsq.subscribe('u', %s, replace => true)", subscription) == []
 
 
 @pytest.mark.parametrize("encoding, name", [("LATIN1", "q\u00ad"), ("SQL_ASCII", BOM + "q")])

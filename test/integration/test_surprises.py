@@ -2,7 +2,15 @@
 
 import pytest
 
-from helpers.support import column, raises_sqlstate, scalar, wait_until, wait_until_gone
+from helpers.support import (
+    column,
+    execute_in_background,
+    raises_sqlstate,
+    scalar,
+    wait_until,
+    wait_until_blocked,
+    wait_until_gone,
+)
 
 HOUR_MS = 3_600_000
 
@@ -77,3 +85,49 @@ def test_a_receive_in_the_select_list_runs_its_neighbours_once_more(conn):
     conn.execute("SELECT jmsq.send('q', 'x')")
     conn.execute("SELECT jmsq.send('log', 'seen'), jmsq.receive('q')")
     assert column(conn, "SELECT body FROM jmsq.browse('log')") == ["seen", "seen"]
+
+
+@pytest.mark.parametrize(
+    "statement, sends",
+    [
+        ("UPDATE orders SET message_id = jmsq.send('q', id) WHERE id = 1", 2),
+        ("UPDATE orders SET paid = true WHERE id = 1 RETURNING jmsq.send('q', id)", 1),
+    ],
+    ids=["set", "returning"],
+)
+def test_a_send_in_set_runs_again_when_the_row_is_rechecked(conn, connect, statement, sends):
+    conn.execute("CREATE TABLE orders AS SELECT 1 id, false paid, 0::bigint message_id")
+    rival, sender = connect(), connect()
+    with rival.transaction():
+        rival.execute("UPDATE orders SET paid = false")
+        update = execute_in_background(sender, statement)
+        wait_until_blocked(conn, sender.info.backend_pid, on="Lock")
+    update.result(60)
+    assert remaining(conn) == ["1"] * sends
+
+
+TRANSACTED = "SELECT body FROM jmsq.receive('q', ack_mode => 'transacted')"
+
+
+@pytest.mark.parametrize("string", [f"SELECT 1; {TRANSACTED}", f"{TRANSACTED}; SELECT 1"])
+def test_transacted_is_no_error_in_a_string_of_statements(conn, string):
+    conn.execute("SELECT jmsq.send('q', 'x')")
+    conn.execute(string)
+    assert remaining(conn) == []
+
+
+def test_transacted_is_no_error_later_in_a_pipeline_on_18(conn):
+    conn.execute("SELECT jmsq.send('q', 'x')")
+
+    def run_pipeline():
+        with conn.pipeline():
+            conn.execute("SELECT 1")
+            conn.execute(TRANSACTED)
+
+    if conn.info.server_version >= 180000:
+        run_pipeline()
+        assert remaining(conn) == []
+    else:
+        with raises_sqlstate("JQ005"):
+            run_pipeline()
+        assert remaining(conn) == ["x"]

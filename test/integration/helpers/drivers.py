@@ -49,11 +49,18 @@ def java_command(source, directory):
     return ["java", *QUICK_JVM, "-cp", f"{JDBC_JAR}{os.pathsep}{directory}", source.stem]
 
 
-def node_command(script):
-    """The command that runs a script. Skips the test without Node and pg."""
-    has_pg = any(Path(folder, "pg").exists() for folder in NODE_PATH.split(os.pathsep))
-    if not (shutil.which("node") and has_pg):
-        pytest.skip("there is no Node.js with pg")
+def node_package(name):
+    """The folder of a package. Skips the test without Node and that package."""
+    folders = [Path(folder, name) for folder in NODE_PATH.split(os.pathsep)]
+    found = [folder for folder in folders if folder.exists()]
+    if not (shutil.which("node") and found):
+        pytest.skip(f"there is no Node.js with {name}")
+    return found[0]
+
+
+def node_command(script, package="pg"):
+    """The command that runs a script. Skips the test without Node and the package."""
+    node_package(package)
     return ["env", f"NODE_PATH={NODE_PATH}", "node", script]
 
 
