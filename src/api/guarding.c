@@ -98,6 +98,10 @@ check_alteration(Oid relation, const AlterTableCmd *command)
 					   "Its owner could have code run by jmsq's worker, as a superuser.",
 					   "Give the role rights with jmsq.grant.");
 			break;
+		case AT_AddConstraint:
+			if (castNode(Constraint, command->def)->contype != CONSTR_PRIMARY)
+				refuse_change(relation);
+			break;
 		case AT_DropConstraint:
 			if (!has_primary_key(relation))
 				refuse_change(relation);

@@ -54,6 +54,12 @@ def test_an_update_from_outside_is_refused(conn):
             WHERE c.relnamespace = 'jmsq'::regnamespace AND c.relkind = 'r'""",
     )
     assert ("jmsq.stored_message", "lane") in tables
+    guarded = """SELECT tgrelid::regclass::text FROM pg_trigger
+                  WHERE tgfoid = 'jmsq._refuse_update'::regproc AND tgenabled = 'A'"""
+    assert sorted(column(conn, guarded)) == sorted(table for table, _ in tables)
+
+    tables = [entry for entry in tables if rows(conn, f"SELECT 1 FROM {entry[0]} LIMIT 1")]
+    assert len(tables) >= 10
     for role in ("origin", "replica"):
         conn.execute(f"SET session_replication_role = {role}")
         for table, first_column in tables:
