@@ -11,6 +11,8 @@ from psycopg.types.json import Jsonb
 from helpers.drivers import Jdbc, Node, Psycopg, tcp_cluster
 from helpers.support import column, raises_sqlstate, rows, scalar, wait_until
 
+pytestmark = pytest.mark.drivers
+
 NO_SUCH_FUNCTION = "42883"
 LONG_AGO = datetime(2020, 1, 1, tzinfo=timezone.utc)
 HOUR_MS = 3_600_000

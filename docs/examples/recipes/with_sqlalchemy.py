@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, create_engine, text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Session
 
-# Not func.jmsq.send(..., delay_ms=5), which drops its keyword arguments.
+# Not func.jmsq.send(..., delay_ms=5), which cannot pass an argument by name.
 SEND = text(
     "SELECT jmsq.send(:queue, :body, properties => :properties, delay_ms => :delay_ms)"
 ).bindparams(bindparam("body", type_=JSONB), bindparam("properties", type_=JSONB))

@@ -2,16 +2,21 @@
 
 import json
 
-from sqlalchemy import create_engine, func, select, text
+from sqlalchemy import create_engine, func, text
 from sqlalchemy.orm import Session
 
 engine = create_engine("postgresql+psycopg://")
 
+try:
+    keyword = str(func.jmsq.send("q", "x", delay_ms=5))
+except TypeError:
+    keyword = "TypeError"
+
 with Session(engine) as session, session.begin():
-    session.execute(select(func.jmsq.send("q", "undelayed", delay_ms=3_600_000)))
     session.execute(text("SELECT jmsq.send('q', CAST(:body AS jsonb))"), {"body": "[1]"})
 
 with Session(engine) as session:
     session.execute(text("SELECT jmsq.send('q', 'uncommitted')"))
 
-print(json.dumps({"binds_before_cast": "body" in text("SELECT :body::jsonb").compile().params}))
+binds = "body" in text("SELECT :body::jsonb").compile().params
+print(json.dumps({"keyword": keyword, "binds_before_cast": binds}))
