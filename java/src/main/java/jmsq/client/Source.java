@@ -1,0 +1,48 @@
+package jmsq.client;
+
+import jmsq.sql.Subscription;
+
+/** What a consumer receives from: a queue, a temporary queue or a subscription. */
+final class Source {
+  /** Null for a queue. */
+  final Subscription subscription;
+
+  /** Whether the server lets only the connection's home receive from it. */
+  final boolean atHome;
+
+  // Guarded by the home. A closed consumer remains a user until its messages are settled.
+  int consumers;
+  int users;
+
+  private volatile String queue;
+  private volatile boolean deleted;
+
+  Source(String queue, Subscription subscription, boolean atHome) {
+    this.queue = queue;
+    this.subscription = subscription;
+    this.atHome = atHome;
+  }
+
+  /** Whether the home keeps track of it, as it does of all but ordinary queues. */
+  boolean isTracked() {
+    return atHome || subscription != null;
+  }
+
+  /** The name to receive from. */
+  String queue() {
+    return queue;
+  }
+
+  void rename(String name) {
+    queue = name;
+  }
+
+  /** Whether the application has deleted it, and with it any message that is not yet settled. */
+  boolean isDeleted() {
+    return deleted;
+  }
+
+  void markDeleted() {
+    deleted = true;
+  }
+}

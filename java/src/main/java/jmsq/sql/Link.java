@@ -1,0 +1,156 @@
+package jmsq.sql;
+
+import jakarta.jms.JMSException;
+import java.lang.System.Logger.Level;
+import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.SQLWarning;
+import java.util.ArrayList;
+import java.util.List;
+import org.postgresql.PGConnection;
+
+/**
+ * One JDBC connection, on which it runs statements and translates their errors.
+ *
+ * <p>One thread at a time may use it; any may ask whether it is broken. It is in autocommit, except
+ * between {@link #begin} and the end of that transaction, or if it is the application's own.
+ */
+public final class Link {
+  private static final System.Logger LOG = System.getLogger("jmsq");
+  private static final int PING_TIMEOUT_SECONDS = 10;
+
+  final Connection jdbc;
+  private volatile boolean broken;
+
+  /** Reads the current row of a result. */
+  interface RowReader<T> {
+    T read(ResultSet row) throws SQLException;
+  }
+
+  /** Work on the JDBC connection itself. */
+  interface JdbcCall<T> {
+    T call() throws SQLException;
+  }
+
+  /** Work that needs a link. */
+  public interface Call<T> {
+    T on(Link link) throws JMSException;
+  }
+
+  /** Wraps a connection, and leaves its settings and its closing to the caller. */
+  public Link(Connection jdbc) {
+    this.jdbc = jdbc;
+  }
+
+  /** Whether it has failed, and with it all that its backend held. */
+  public boolean isBroken() {
+    return broken;
+  }
+
+  /** Throws unless the server answers. */
+  public void ping() throws JMSException {
+    guard(
+        () -> {
+          if (!jdbc.isValid(PING_TIMEOUT_SECONDS)) {
+            throw new SQLException("The connection to PostgreSQL was lost.", "08006");
+          }
+          return null;
+        });
+  }
+
+  /** Throws if the application's connection would commit a receive before it has seen the row. */
+  public void requireTransaction() throws JMSException {
+    if (guard(jdbc::getAutoCommit)) {
+      throw new jakarta.jms.IllegalStateException(
+          "A joined receive needs a transaction. Call setAutoCommit(false) on the JDBC connection.");
+    }
+  }
+
+  /** Starts a transaction, at no cost until its first statement. */
+  public void begin() throws JMSException {
+    guard(
+        () -> {
+          jdbc.setAutoCommit(false);
+          return null;
+        });
+  }
+
+  /** Rolls back what is open, and returns to autocommit. Where that fails, hanging up does it. */
+  public void endTransaction() {
+    try {
+      jdbc.rollback();
+      jdbc.setAutoCommit(true);
+    } catch (SQLException e) {
+      abort();
+    }
+  }
+
+  /** Hangs up, which makes the server end the transaction and give back what is held. */
+  public void abort() {
+    broken = true;
+    try {
+      jdbc.abort(Runnable::run);
+    } catch (SQLException e) {
+      LOG.log(Level.DEBUG, "Could not abort a connection", e);
+    }
+  }
+
+  PGConnection driver() throws SQLException {
+    return jdbc.unwrap(PGConnection.class);
+  }
+
+  void execute(String sql, Object... parameters) throws JMSException {
+    guard(
+        () -> {
+          try (PreparedStatement statement = jdbc.prepareStatement(sql)) {
+            run(statement, parameters);
+            return null;
+          }
+        });
+  }
+
+  <T> List<T> query(String sql, RowReader<T> reader, Object... parameters) throws JMSException {
+    return guard(
+        () -> {
+          try (PreparedStatement statement = jdbc.prepareStatement(sql)) {
+            run(statement, parameters);
+            List<T> rows = new ArrayList<>();
+            try (ResultSet result = statement.getResultSet()) {
+              while (result.next()) {
+                rows.add(reader.read(result));
+              }
+            }
+            return rows;
+          }
+        });
+  }
+
+  /** The first column of the first row, or null if there is no row. */
+  String queryText(String sql, Object... parameters) throws JMSException {
+    List<String> rows = query(sql, row -> row.getString(1), parameters);
+    return rows.isEmpty() ? null : rows.get(0);
+  }
+
+  <T> T guard(JdbcCall<T> call) throws JMSException {
+    try {
+      return call.call();
+    } catch (SQLException e) {
+      JMSException error = Errors.translate(e);
+      // A read-only server is a standby: the next connection may reach the primary.
+      broken |= Errors.isConnectionLoss(error) || "25006".equals(e.getSQLState());
+      throw error;
+    }
+  }
+
+  private static void run(PreparedStatement statement, Object[] parameters) throws SQLException {
+    for (int i = 0; i < parameters.length; i++) {
+      statement.setObject(i + 1, parameters[i]);
+    }
+    statement.execute();
+    for (SQLWarning slip = statement.getWarnings(); slip != null; slip = slip.getNextWarning()) {
+      LOG.log(Level.WARNING, Errors.describe(slip));
+    }
+  }
+}

@@ -1,0 +1,2 @@
+/** Internal: JDBC connections, every SQL statement, and the meaning of each SQLSTATE. */
+package jmsq.sql;
