@@ -293,7 +293,7 @@ starts_with_star(const char *text)
 void
 fields_parse(const char *expression, CronFields *fields)
 {
-	const char *words[FIELD_COUNT + 1] = {"0"};
+	const char *words[FIELD_COUNT + 1] = {"0", "", "", "", "", "", ""}; /* the second is optional */
 	const char **texts;
 	int count;
 

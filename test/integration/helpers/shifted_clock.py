@@ -8,7 +8,7 @@ from harness.system import REPOSITORY, output_of
 
 
 class ShiftedClock:
-    """Start the server after making this. Its clock can be set to any time that is still to come."""
+    """Start the server after making this. Its clock can be set to any future time."""
 
     def __init__(self, server, monkeypatch):
         self._file = server.directory / "clock"
