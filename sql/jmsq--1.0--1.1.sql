@@ -295,6 +295,68 @@ COMMENT ON FUNCTION jmsq.tenants IS 'Counts what each tenant has in a queue.';
  * History
  */
 
+CREATE TABLE jmsq.event (
+    log bigint,                     -- the destination's key; see src/store/event.c
+    at timestamptz,
+    message_id bigint,
+    sent_at timestamptz NOT NULL,
+    producer_txid bigint NOT NULL,
+    deliver_at timestamptz,         -- NULL if it is sent_at
+    expires_at timestamptz,
+    pid int NOT NULL,               -- of the process that recorded it
+    delivery_count int NOT NULL,
+    priority int NOT NULL,
+    group_seq int NOT NULL,         -- 0 for none
+    kind "char" NOT NULL,
+    body_type "char" NOT NULL,
+    persistent boolean NOT NULL,
+    actor text,
+    detail text,
+    user_id text,
+    app_id text,
+    sent_to text,
+    correlation_id text,
+    reply_to text,
+    type text,
+    group_id text,
+    properties jsonb,
+    body text,
+    body_bytes bytea,
+    PRIMARY KEY (log, at, message_id) WITH (deduplicate_items = off)
+);
+CREATE INDEX ON jmsq.event (log, message_id) WITH (deduplicate_items = off);
+CREATE UNLOGGED TABLE jmsq.event_unlogged (LIKE jmsq.event INCLUDING INDEXES);
+COMMENT ON TABLE jmsq.event IS 'Internal: the history of persistent messages.';
+COMMENT ON TABLE jmsq.event_unlogged IS 'Internal: the history of other messages.';
+CALL jmsq._adopt_table('jmsq.event', false);
+CALL jmsq._adopt_table('jmsq.event_unlogged', false);
+SELECT pg_extension_config_dump('jmsq.event', '');
+
+CREATE FUNCTION jmsq.history(
+    destination text, id bigint = NULL, selector text = NULL, since timestamptz = NULL,
+    max_rows int = 1000)
+    RETURNS TABLE (at timestamptz, event text, message_id bigint, delivery_count int, actor text,
+                   detail text, body text, body_bytes bytea, body_type text, properties jsonb,
+                   correlation_id text, type text, group_id text, sent_at timestamptz)
+    LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_history';
+COMMENT ON FUNCTION jmsq.history IS
+    'Returns the latest events of a destination that has retention_ms, oldest first.';
+
+CREATE FUNCTION jmsq.replay(
+    source text, target text, since timestamptz, until timestamptz = NULL, selector text = 'TRUE')
+    RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_replay';
+COMMENT ON FUNCTION jmsq.replay IS
+    'Sends again what a queue acknowledged or a topic published, and returns how many.';
+
+CREATE FUNCTION jmsq._subscribe(
+    topic text, name text = NULL, durable boolean = NULL, shared boolean = NULL,
+    selector text = NULL, no_local boolean = false, replace boolean = false,
+    since timestamptz = NULL)
+    RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_subscribe';
+CALL jmsq._add_arguments(
+    'jmsq.subscribe(text, text, boolean, boolean, text, boolean, boolean)',
+    'jmsq._subscribe'::regproc);
+
 /*
  * Schedules
  */

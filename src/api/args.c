@@ -172,6 +172,19 @@ arg_selector(FunctionCallInfo fcinfo, int number)
 	return arg_string(fcinfo, number, "selector", SELECTOR_MAX_BYTES);
 }
 
+/* A slip must not mean everything. */
+const Filter *
+arg_bulk_filter(FunctionCallInfo fcinfo, int number)
+{
+	const Filter *filter = filter_accept(arg_selector(fcinfo, number));
+
+	if (filter == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("selector is NULL or empty"),
+				errhint("To mean every message, use 'TRUE' or leave the selector out."));
+	return filter;
+}
+
 char *
 arg_required_string(FunctionCallInfo fcinfo, int number, const char *name)
 {

@@ -9,6 +9,7 @@
 #include "utils/array.h"
 
 #include "base/receipt.h"
+#include "message/filter.h"
 
 /* On 15, PG_FUNCTION_INFO_V1 does not export the function itself. */
 #define SQL_FUNCTION(name)                                                                         \
@@ -54,6 +55,7 @@ extern char *arg_selector(FunctionCallInfo fcinfo, int number);
 extern char *arg_required_string(FunctionCallInfo fcinfo, int number, const char *name);
 extern char *arg_name(FunctionCallInfo fcinfo, int number, const char *name);
 extern char *arg_pattern(FunctionCallInfo fcinfo, int number, const char *name);
+extern const Filter *arg_bulk_filter(FunctionCallInfo fcinfo, int number);
 extern Receipt arg_receipt(Datum value);
 
 /* Starts a call that manages the destination in its first argument, and gives that name. */

@@ -40,19 +40,6 @@ jmsq_create_topic(PG_FUNCTION_ARGS)
 		create_explicitly(arg_begin_managing(fcinfo, "jmsq.create_topic()", "name"), KIND_TOPIC));
 }
 
-/* A slip must not mean everything. */
-static const Filter *
-arg_bulk_filter(FunctionCallInfo fcinfo, int number)
-{
-	const Filter *filter = filter_accept(arg_selector(fcinfo, number));
-
-	if (filter == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("selector is NULL or empty"),
-				errhint("To mean every message, use 'TRUE' or leave the selector out."));
-	return filter;
-}
-
 Datum
 jmsq_purge(PG_FUNCTION_ARGS)
 {

@@ -40,8 +40,8 @@ result_add_string(ResultSet *result, const char *string)
 }
 
 /* The result must not point into a row, which can be gone before the caller reads it. */
-static void
-add_stored(ResultSet *result, struct varlena *value)
+void
+result_add_stored(ResultSet *result, struct varlena *value)
 {
 	if (value != NULL && VARATT_IS_EXTERNAL(value))
 		value = detoast_external_attr(value);
@@ -59,16 +59,16 @@ add_receipt(ResultSet *result, const Receipt *receipt)
 		SET_VARSIZE(value, VARHDRSZ + RECEIPT_LENGTH);
 		receipt_format(receipt, VARDATA(value));
 	}
-	add_stored(result, value);
+	result_add_stored(result, value);
 }
 
-static struct varlena *
-empty_properties(void)
+void
+result_add_properties(ResultSet *result, struct varlena *properties)
 {
 	static Jsonb empty = {.root.header = JB_FOBJECT};
 
 	SET_VARSIZE(&empty, sizeof(empty));
-	return (struct varlena *) &empty;
+	result_add_stored(result, properties != NULL ? properties : (struct varlena *) &empty);
 }
 
 const char *
@@ -85,20 +85,20 @@ add_message(ResultSet *result, const Output *output)
 	bool in_flight = output->state == STATE_IN_FLIGHT;
 
 	result_add(result, Int64GetDatum(message->position.id));
-	add_stored(result, message->body);
+	result_add_stored(result, message->body);
 	result_add(result, Int32GetDatum(delivery->count));
 	result_add(result, BoolGetDatum(delivery->count > (in_flight ? 1 : 0)));
 	add_receipt(result, output->receipt);
-	add_stored(result,
-			   message->sent_to != NULL ? message->sent_to : cstring_to_text(output->queue->name));
+	result_add_stored(result, message->sent_to != NULL ? message->sent_to
+													   : cstring_to_text(output->queue->name));
 	result_add(result, Int32GetDatum(MAX_PRIORITY - message->position.rank));
-	add_stored(result, message->properties != NULL ? message->properties : empty_properties());
+	result_add_properties(result, message->properties);
 	result_add_string(result, body_type_name(message->body_type));
-	add_stored(result, message->body_bytes);
-	add_stored(result, message->correlation_id);
-	add_stored(result, message->reply_to);
-	add_stored(result, message->type);
-	add_stored(result, message->group_id);
+	result_add_stored(result, message->body_bytes);
+	result_add_stored(result, message->correlation_id);
+	result_add_stored(result, message->reply_to);
+	result_add_stored(result, message->type);
+	result_add_stored(result, message->group_id);
 	result_add_if(result, Int32GetDatum(message->group_seq), message->group_seq != 0);
 	result_add(result, BoolGetDatum(message->persistent));
 	result_add(result, Int64GetDatum(message->sent_at));
@@ -108,8 +108,8 @@ add_message(ResultSet *result, const Output *output)
 				  in_flight && hold_is_lease(delivery->hold));
 	result_add_if(result, Int32GetDatum(delivery->holder_pid), in_flight);
 	result_add_string(result, result_state_name(output->state));
-	add_stored(result, message->user_id);
-	add_stored(result, message->app_id);
+	result_add_stored(result, message->user_id);
+	result_add_stored(result, message->app_id);
 	result_add(result, Int64GetDatum(message->producer_txid));
 	result_add_if(result, Int64GetDatum(output->consumer_txid), output->consumer_txid != 0);
 	result_add_if(result, Int64GetDatum(delivery->received_at), in_flight);

@@ -45,6 +45,10 @@ result_add_time(ResultSet *result, TimestampTz time)
 
 extern void result_add_string(ResultSet *result, const char *string);
 
+/* Values from a row.  NULL gives NULL, or for properties an empty object. */
+extern void result_add_stored(ResultSet *result, struct varlena *value);
+extern void result_add_properties(ResultSet *result, struct varlena *properties);
+
 /* Gives each message as a row of the type jmsq.message. */
 typedef struct MessageResult
 {

@@ -5,10 +5,12 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 
 #include "api/args.h"
 #include "destination/create.h"
 #include "destination/subscription.h"
+#include "ops/replay.h"
 #include "session/connection.h"
 
 SQL_FUNCTION(jmsq_subscribe);
@@ -22,6 +24,8 @@ jmsq_subscribe(PG_FUNCTION_ARGS)
 {
 	bool has_name = !PG_ARGISNULL(1);
 	SubscribeRequest request;
+	bool is_new;
+	char *name;
 
 	connection_begin_write("jmsq.subscribe()");
 	request.topic = arg_pattern(fcinfo, 0, "topic");
@@ -31,7 +35,10 @@ jmsq_subscribe(PG_FUNCTION_ARGS)
 	request.shared = arg_bool(fcinfo, 3, has_name && !request.no_local);
 	request.selector = arg_selector(fcinfo, 4);
 	request.replace = arg_bool(fcinfo, 6, false);
-	PG_RETURN_TEXT_P(cstring_to_text(subscription_subscribe(&request)));
+	name = subscription_subscribe(&request, &is_new);
+	if (is_new && arg_is_given(fcinfo, 7))
+		replay_backlog(name, PG_GETARG_TIMESTAMPTZ(7));
+	PG_RETURN_TEXT_P(cstring_to_text(name));
 }
 
 Datum

@@ -13,6 +13,7 @@
 #include "destination/resolve.h"
 #include "message/tags.h"
 #include "queue/limit.h"
+#include "queue/event_log.h"
 #include "session/effects.h"
 #include "session/rights.h"
 #include "store/locks.h"
@@ -157,6 +158,9 @@ configure_destination(const char *name, const Configuration *configuration)
 		warn_if_unused_by_topic(name, configuration);
 
 	rows = begin_change(destination);
+	if (configuration->is_given[SETTING_RETENTION_MS] &&
+		configuration->values.retention_ms > rows.current->retention_ms)
+		event_log_forget_old(rows.current);
 	end_change(&rows, apply(rows.current, configuration));
 	if (destination->kind != KIND_TOPIC)
 		warn_of_idle_settings(rows.current, configuration);

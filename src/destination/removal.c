@@ -213,6 +213,7 @@ delete_rows(const DestinationRows *rows, bool leaves_tombstone)
 		insert_tombstone(rows->current);
 	lock_release(LOCK_CATALOG_KEY, id.key);
 	dedupe_delete_destination(id.key);
+	event_log_forget_all(rows->current);
 	effects_of(id)->dropped = true;
 }
 

@@ -105,10 +105,11 @@ attach(const Destination *subscription)
 
 /* Creates or joins.  Gives what stands in the way of that, if anything. */
 static Destination *
-try_subscribe(Destination *wanted)
+try_subscribe(Destination *wanted, bool *is_new)
 {
 	Destination *current = removal_lock_for_change(wanted->id.key, KIND_SUBSCRIPTION).current;
 
+	*is_new = current == NULL;
 	if (current == NULL)
 	{
 		destination_insert(wanted);
@@ -149,7 +150,7 @@ clear_way(const Destination *current, bool replace)
 }
 
 char *
-subscription_subscribe(const SubscribeRequest *request)
+subscription_subscribe(const SubscribeRequest *request, bool *is_new)
 {
 	bool has_selector = filter_accept(request->selector) != NULL;
 	Destination *wanted;
@@ -169,7 +170,7 @@ subscription_subscribe(const SubscribeRequest *request)
 	wanted->shared = request->shared;
 	wanted->no_local = request->no_local;
 
-	while ((in_the_way = try_subscribe(wanted)) != NULL)
+	while ((in_the_way = try_subscribe(wanted, is_new)) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
 		clear_way(in_the_way, request->replace);
@@ -234,16 +235,21 @@ subscription_unsubscribe(const char *name)
 		resolve_fail_unknown(name);
 }
 
-static bool
-gets_topic(const Destination *subscription, const Destination *topic)
+bool
+subscription_covers(const Destination *subscription, const Destination *topic)
 {
-	if (subscription == NULL || subscription->kind != KIND_SUBSCRIPTION ||
-		(subscription->no_local && resolve_is_attached_here(subscription)))
-		return false;
 	if (topic->transient)
 		return strcmp(subscription->topic, topic->name) == 0;
 	return pattern_matches(subscription->topic, topic->name) &&
 		   (rights_on(subscription->creator, topic->name) & RIGHT_RECEIVE) != 0;
+}
+
+static bool
+gets_topic(const Destination *subscription, const Destination *topic)
+{
+	return subscription != NULL && subscription->kind == KIND_SUBSCRIPTION &&
+		   !(subscription->no_local && resolve_is_attached_here(subscription)) &&
+		   subscription_covers(subscription, topic);
 }
 
 /* One lock covers all the subscriptions of a route, so a wide fan-out needs few. */

@@ -19,7 +19,7 @@ typedef struct SubscribeRequest
 } SubscribeRequest;
 
 /* Gives the name to receive from. */
-extern char *subscription_subscribe(const SubscribeRequest *request);
+extern char *subscription_subscribe(const SubscribeRequest *request, bool *is_new);
 extern void subscription_detach(const char *name);
 extern void subscription_unsubscribe(const char *name);
 
@@ -28,6 +28,9 @@ extern void subscription_unsubscribe(const char *name);
  * subscription becomes this connection's.
  */
 extern void subscription_check_consumer(const Destination *queue, bool attach_if_idle);
+
+/* Does its topic or pattern match, and may its creator receive from the topic? */
+extern bool subscription_covers(const Destination *subscription, const Destination *topic);
 
 /* The subscriptions that a message published now to this topic may go to, locked for use. */
 extern List *subscription_route(const Destination *topic);

@@ -17,7 +17,7 @@
 #include "destination/create.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
-#include "destination/subscription.h"
+#include "destination/since.h"
 #include "message/filter.h"
 #include "message/tags.h"
 #include "ops/send.h"
@@ -165,6 +165,9 @@ publish(Sender *sender, Message *messages, int count, const Share *shares)
 				logged_copies += !enqueue_is_unlogged(lfirst(cell), &messages[i]);
 			}
 		bodies_share(&sender->changes.tables, &messages[i], logged_copies);
+		messages[i].expires_at = sender->request->times.expires_at;
+		event_log_add(&sender->changes.enqueuer.events, sender->destination, &messages[i],
+					  EVENT_PUBLISHED, NULL);
 		counters[COUNTER_SENT]++;
 		counters[COUNTER_UNROUTED] += !is_routed;
 	}
@@ -262,7 +265,7 @@ send_messages(SendRequest *request, int64 *ids)
 	sender.destination = find_destination(request);
 	if (sender.destination == NULL)
 		return false;
-	sender.queues = sender.destination->kind == KIND_TOPIC ? subscription_route(sender.destination)
+	sender.queues = sender.destination->kind == KIND_TOPIC ? since_route(sender.destination)
 														   : list_make1(sender.destination);
 	send_slip_check_properties(request, sender.queues);
 	fill_template(&sender);

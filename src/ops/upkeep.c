@@ -16,6 +16,7 @@
 #include "destination/removal.h"
 #include "destination/resolve.h"
 #include "ops/bodies.h"
+#include "ops/history.h"
 #include "ops/relocate.h"
 #include "ops/take.h"
 #include "ops/upkeep.h"
@@ -44,7 +45,7 @@ typedef enum Chore
 	CHORE_EXPIRE,
 	CHORE_DEAD_LETTER,
 	CHORE_REPLACE, /* delete a message that has come back behind a later value */
-	CHORE_REQUEUE /* give a retry its new place, among the delayed messages */
+	CHORE_REQUEUE  /* give a retry its new place, among the delayed messages */
 } Chore;
 
 /* A 1.0 library would not find the new row of a lapsed hold by its receipt. */
@@ -53,14 +54,14 @@ is_worth_requeuing(const MessageRow *row, TimestampTz now)
 {
 	const Delivery *delivery = &row->delivery;
 
-	return (delivery->hold == HOLD_NONE || store_is_updated()) && delivery->retry_at > duration_add(now, MIN_REQUEUE_MS) &&
+	return (delivery->hold == HOLD_NONE || store_is_updated()) &&
+		   delivery->retry_at > duration_add(now, MIN_REQUEUE_MS) &&
 		   delivery->retry_at < row->expires_at;
 }
 
 /* With no chore, the obstacle says when to look again; if it is none, the message is ready. */
 static Chore
-find_chore(Changes *changes, const Destination *queue, const MessageRow *row,
-		   Obstacle *obstacle)
+find_chore(Changes *changes, const Destination *queue, const MessageRow *row, Obstacle *obstacle)
 {
 	*obstacle = obstacle_until(TIME_NEVER);
 	if (row->row->gone || state_is_busy(row, obstacle))
@@ -106,7 +107,8 @@ tend(Changes *changes, const Destination *queue, MessageRow *row, Obstacle *obst
 	else if (chore == CHORE_REPLACE)
 		change_delete(changes, queue, row, REASON_REPLACED, NULL);
 	else
-		relocate_bury(changes, queue, row, chore == CHORE_EXPIRE ? DEATH_EXPIRED : DEATH_MAX_DELIVERIES,
+		relocate_bury(changes, queue, row,
+					  chore == CHORE_EXPIRE ? DEATH_EXPIRED : DEATH_MAX_DELIVERIES,
 					  relocate_last_failure(row));
 	claim_leave(&changes->claim);
 	MemoryContextSwitchTo(caller);
@@ -284,6 +286,7 @@ upkeep_all(void)
 	}
 	removal_clean_up();
 	dedupe_delete_expired(segment_clock(), NO_LIMIT);
+	history_trim_all();
 	upkeep_forget_roles();
 	if (store_is_updated())
 		bodies_sweep_all();

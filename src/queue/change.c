@@ -107,6 +107,40 @@ count_change(Effects *effects, Reason reason)
 	counters[COUNTER_EXPIRED] += reason == REASON_EXPIRED;
 }
 
+static EventKind
+event_for(Reason reason)
+{
+	static const EventKind kinds[] = {
+		[REASON_RELEASED] = EVENT_RELEASED,
+		[REASON_ACKNOWLEDGED] = EVENT_ACKNOWLEDGED,
+		[REASON_DEAD_LETTERED] = EVENT_DEAD_LETTERED,
+		[REASON_EXPIRED] = EVENT_EXPIRED,
+		[REASON_CANCELLED] = EVENT_CANCELLED,
+		[REASON_REPLACED] = EVENT_REPLACED,
+		[REASON_PURGED] = EVENT_PURGED,
+		[REASON_MOVED] = EVENT_MOVED,
+	};
+
+	return reason < lengthof(kinds) ? kinds[reason] : EVENT_NONE;
+}
+
+/* Call this once the row is locked or deleted, since it can let go of the page. */
+static void
+record(Changes *changes, const Destination *queue, const MessageRow *message, Reason reason,
+	   const char *detail)
+{
+	EventLog *events = &changes->enqueuer.events;
+
+	if (queue->retention_ms == 0)
+		return;
+	event_log_add_row(events, queue, message, event_for(reason), detail);
+	if (events->is_full)
+	{
+		claim_leave(&changes->claim);
+		event_log_flush(events);
+	}
+}
+
 /* This comes before the lock, so that an error in between still wakes those who met it. */
 static Effects *
 note_change(Changes *changes, const Destination *queue, const MessageRow *message, Reason reason,
@@ -136,9 +170,9 @@ place_of(const Destination *queue, const MessageRow *message)
 }
 
 /*
- * Makes scans look at a row that has just been locked, if it may come back "sooner" than they think.
- * One in a group always needs that: hints may have forgotten it, and while it is locked it is passed
- * over as the group's next.
+ * Makes scans look at a row that has just been locked, if it may come back "sooner" than they
+ * think. One in a group always needs that: hints may have forgotten it, and while it is locked it
+ * is passed over as the group's next.
  */
 static void
 reopen(const Destination *queue, const MessageRow *message, bool sooner)
@@ -189,6 +223,7 @@ change_delete(Changes *changes, const Destination *queue, MessageRow *message, R
 	Effects *effects = note_change(changes, queue, message, reason, detail);
 
 	claim_delete(&changes->claim, message);
+	record(changes, queue, message, reason, detail);
 	effects->change.removed++;
 	reopen(queue, message, false);
 	if (message_shares_body(message))
@@ -198,6 +233,7 @@ change_delete(Changes *changes, const Destination *queue, MessageRow *message, R
 void
 change_discard(Changes *changes, const Destination *queue, Message *message)
 {
+	event_log_add(&changes->enqueuer.events, queue, message, EVENT_REPLACED, NULL);
 	if (message->shares_body)
 		note_orphan(changes, message->position.id);
 }
@@ -228,6 +264,7 @@ change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
 	Assert((reason == REASON_RELEASED) == (delivery->hold == HOLD_NONE));
 	claim_lock(&changes->claim, message);
 	pending_set(message, delivery);
+	record(changes, queue, message, reason, NULL);
 
 	reopen(queue, message, ends_sooner(delivery->hold, message->delivery.hold));
 	if (reason == REASON_RELEASED)

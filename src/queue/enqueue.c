@@ -29,6 +29,7 @@ void
 enqueue_start(Enqueuer *enqueuer, Twins *tables)
 {
 	enqueuer->tables = tables;
+	event_log_start(&enqueuer->events, tables->context);
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
 		enqueuer->buffers[unlogged].count = 0;
@@ -194,6 +195,7 @@ enqueue_flush(Enqueuer *enqueuer)
 {
 	flush_buffer(enqueuer, false);
 	flush_buffer(enqueuer, true);
+	event_log_flush(&enqueuer->events);
 }
 
 /* Commits keep an estimate in shared memory up to date, so most sends need not count. */
@@ -214,7 +216,8 @@ enqueue_check_room(Enqueuer *enqueuer, const Destination *queue, int64 count)
 
 	if (facts.measured_at == 0 ||
 		(facts.length + own + count > queue->max_length &&
-		 (facts.length + own <= CHEAP_COUNT_ROWS || now - facts.measured_at > Max(RECOUNT_INTERVAL, facts.length * RECOUNT_USECS_PER_ROW))))
+		 (facts.length + own <= CHEAP_COUNT_ROWS ||
+		  now - facts.measured_at > Max(RECOUNT_INTERVAL, facts.length * RECOUNT_USECS_PER_ROW))))
 	{
 		Length length = count_length(enqueuer->tables, queue, now);
 

@@ -5,6 +5,7 @@
 #ifndef JMSQ_ENQUEUE_H
 #define JMSQ_ENQUEUE_H
 
+#include "queue/event_log.h"
 #include "store/destination.h"
 #include "store/message.h"
 
@@ -32,6 +33,7 @@ typedef struct Enqueuer
 {
 	Twins *tables;
 	EnqueueBuffer buffers[2];
+	EventLog events; /* flushed with the rows */
 } Enqueuer;
 
 static inline bool
@@ -44,8 +46,8 @@ extern void enqueue_start(Enqueuer *enqueuer, Twins *tables);
 
 /*
  * These take a copy.  The caller has the lock for using the queue, and has no page claimed.  The
- * first is for a message that the queue cannot have yet, and the second for one that has been stored
- * before.  That gets the first free position from its own on, and keeps its tags.
+ * first is for a message that the queue cannot have yet, and the second for one that has been
+ * stored before.  That gets the first free position from its own on, and keeps its tags.
  */
 extern void enqueue_add(Enqueuer *enqueuer, const Destination *queue, Message *message);
 extern void enqueue_again(Enqueuer *enqueuer, const Destination *queue, Message *message);

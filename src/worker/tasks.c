@@ -22,6 +22,7 @@
 #include "base/name.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
+#include "ops/history.h"
 #include "ops/upkeep.h"
 #include "shmem/agenda.h"
 #include "shmem/stats.h"
@@ -211,6 +212,8 @@ clear_out(void)
 	}
 	removal_clean_up();
 	if (dedupe_delete_expired(now, SLICE_ROWS) >= SLICE_ROWS)
+		agenda_plan(TASK_ROUTINE, TIME_PAST);
+	if (history_trim())
 		agenda_plan(TASK_ROUTINE, TIME_PAST);
 }
 

@@ -1,0 +1,43 @@
+/*
+ * history.h
+ *	  Reads a destination's history, and deletes the events that are no longer shown.
+ */
+#ifndef JMSQ_HISTORY_H
+#define JMSQ_HISTORY_H
+
+#include "message/filter.h"
+#include "store/destination.h"
+#include "store/event_set.h"
+
+typedef struct HistoryQuery
+{
+	TimestampTz since;
+	TimestampTz until; /* which is not included */
+	EventKind kind;	   /* or EVENT_NONE for all */
+	const Filter *filter;
+	bool has_id;
+	int64 id;
+} HistoryQuery;
+
+/* Checks the right to browse.  Gives NULL for a name that first use could create. */
+extern Destination *history_open(const char *name);
+
+/* Warns if it keeps none. */
+extern bool history_is_kept(const Destination *destination);
+
+/*
+ * These add the events that match.  The first orders them by time, and adds at least the latest
+ * "limit".  The second adds all, in the order in which their messages were sent.
+ */
+extern void history_choose_latest(EventSet *set, const Destination *destination, HistoryQuery query,
+								  int64 limit);
+extern void history_choose_all(EventSet *set, const Destination *destination, HistoryQuery query);
+
+/*
+ * In history_trim.c.  The first does one bounded slice for the worker, and gives true if there is
+ * more to do at once.  The second does all; its caller has the maintenance lock.
+ */
+extern bool history_trim(void);
+extern void history_trim_all(void);
+
+#endif
