@@ -35,8 +35,7 @@ static const char *const remedies[] = {
 	[INTENT_GROUP_SEQ] = "Use the argument group_seq.",
 	[INTENT_LAST_VALUE] =
 		"Name the property in the argument last_value_property of jmsq.configure.",
-	[INTENT_CONFIGURE] = "Use jmsq.configure, which has dead_letter_queue, max_deliveries and "
-						 "max_length.",
+	[INTENT_CONFIGURE] = "Use dead_letter_queue, max_deliveries or max_length in jmsq.configure.",
 };
 
 typedef struct ForeignHeader

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.drivers
 NO_SUCH_FUNCTION = "42883"
 LONG_AGO = datetime(2020, 1, 1, tzinfo=timezone.utc)
 HOUR_MS = 3_600_000
+JDBC_CASTS = {"properties": "?::jsonb", "duration": "?::interval", "handler": "?::regproc"}
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +65,7 @@ def driver(request):
 class Caller:
     """caller.send(...) calls jmsq.send with a parameter for each argument; gives the first column.
 
-    It uses the one cast that the manual asks for, and notes which functions it has called.
+    It uses only the casts that the manual asks for, and notes which functions it has called.
     """
 
     def __init__(self, driver, conn):
@@ -82,7 +83,7 @@ class Caller:
         def call(*values, select="*"):
             self.uncalled.discard(function)
             names = self.arguments[function]
-            cast = {"properties": "?::jsonb"} if isinstance(self.driver, Jdbc) else {}
+            cast = JDBC_CASTS if isinstance(self.driver, Jdbc) else {}
             marks = ", ".join(cast.get(name, "?") for name in names)
             statement = "CALL" if function == "wait" else f"SELECT {select} FROM"
             padded = [*values, *[None] * (len(names) - len(values))]
@@ -99,6 +100,35 @@ def numbers(values):
 
 def lease(call, queue):
     return call.receive(queue, 0, None, None, HOUR_MS, 10, select="receipt")
+
+
+def call_those_on_one_message(call):
+    (message,) = numbers(call.send_returning("one", "a", select="id"))
+    assert call.amend("one", message, "b") == [True]
+    assert call.reschedule("one", message, HOUR_MS) == [True]
+    assert numbers(call.ms("1 hour")) == [HOUR_MS]
+    assert call.explain("one", message, select="obstacle") == ["delay"]
+    assert call.cancel("one", message) == [True]
+
+
+def call_those_on_history_and_tenants(call):
+    settings = {"retention_ms": HOUR_MS, "tenant_property": "JMSXGroupID"}
+    call.configure("kept", *map(settings.get, call.arguments["configure"][1:]))
+    call.configure_tenant("kept", "acme")
+    call.send("kept", "a")
+    assert numbers(call.tenants("kept", select="sum(ready)::int")) == [1]
+    call.receive("kept")
+    assert call.history("kept", select="event") == ["acknowledged"]
+    assert numbers(call.replay("kept", "again", LONG_AGO, None, "TRUE")) == [1]
+
+
+def call_those_that_run_in_the_background(call, conn):
+    assert len(call.cron_times("@daily", select="true")) == 5
+    assert call.schedule("yearly", "@yearly", "reports", "run", select="schedule > now()") == [True]
+    assert call.unschedule("yearly") == [True]
+
+    conn.execute("CREATE FUNCTION ignore(jmsq.message) RETURNS int RETURN 0")
+    assert call.handle("idle", "ignore") == call.unhandle("idle") == [True]
 
 
 def test_every_function_takes_null_for_each_optional_argument(driver, conn):
@@ -128,6 +158,10 @@ def test_every_function_takes_null_for_each_optional_argument(driver, conn):
     call.unsubscribe(*call.subscribe("t", "s"))
     temporary = call.create_temporary_queue() + call.create_temporary_topic()
     assert [name[:5] for name in temporary] == ["jmsq.", "jmsq."]
+
+    call_those_on_one_message(call)
+    call_those_on_history_and_tenants(call)
+    call_those_that_run_in_the_background(call, conn)
 
     assert call.listen("q") == call.channel("q") == ["jmsq_q"]
     call.unlisten("q")

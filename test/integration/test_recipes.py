@@ -96,9 +96,9 @@ def test_the_traps_of_pgx(pgx, run, conn):
 
 
 def test_the_traps_of_sqlalchemy(sqlalchemy, run, conn):
-    assert json.loads(run(sqlalchemy[1])) == {"binds_before_cast": False}
+    assert json.loads(run(sqlalchemy[1])) == {"keyword": "TypeError", "binds_before_cast": False}
     ready = rows(conn, "SELECT body, body_type FROM jmsq.browse('q')")
-    assert ready == [("undelayed", "text"), ("[1]", "object")]
+    assert ready == [("[1]", "object")]
 
 
 def test_the_traps_of_postgres_js(postgres_js, run):

@@ -20,8 +20,10 @@ PAY = text("INSERT INTO payments VALUES (:id, :cents)")
 
 
 def send(session: Session, cents: int, delay_ms: int) -> None:
-    message = {"body": {"cents": cents}, "properties": {"region": "EU"}, "delay_ms": delay_ms}
-    session.execute(SEND, {"queue": "payments", **message})
+    body, properties = {"cents": cents}, {"region": "EU"}
+    session.execute(
+        SEND, {"queue": "payments", "body": body, "properties": properties, "delay_ms": delay_ms}
+    )
 
 
 def pay(session: Session, message_id: int, body: str) -> None:
