@@ -7,16 +7,20 @@
  * read atomically, and in a signal handler too.
  */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <time.h>
 
 static const char *path;
 
+/* The server writes its process titles over the environment. */
 __attribute__((constructor)) static void
 find_file(void)
 {
-	path = getenv("JMSQ_CLOCK_SHIFT_FILE");
+	const char *value = getenv("JMSQ_CLOCK_SHIFT_FILE");
+
+	path = value != NULL ? strdup(value) : NULL;
 }
 
 int
