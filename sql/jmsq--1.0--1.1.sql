@@ -7,6 +7,88 @@ SET LOCAL search_path = pg_catalog, pg_temp;
  * Preparing
  */
 
+/*
+ * Whoever can put things in the schema can have a superuser run them: a function that fits a call
+ * better than jmsq's own, or a table in place of one of jmsq's.  So this comes before any name in
+ * the schema is used.
+ */
+DO $$
+DECLARE
+    home oid := (SELECT extnamespace FROM pg_extension WHERE extname = 'jmsq');
+    is_unsafe boolean;
+    role_name text;
+    stranger record;
+BEGIN
+    IF home IS DISTINCT FROM to_regnamespace('jmsq') THEN
+        RAISE 'the schema of jmsq has been renamed to %', home::regnamespace
+            USING ERRCODE = 'JQ005', HINT = 'Give it the name jmsq again.';
+    END IF;
+
+    SELECT r.rolname, NOT r.rolsuper INTO role_name, is_unsafe
+      FROM pg_namespace n JOIN pg_roles r ON r.oid = n.nspowner
+     WHERE n.oid = home;
+    IF is_unsafe THEN
+        -- Only the transaction that has just made the sequence has this lock on it.
+        IF EXISTS (SELECT FROM pg_locks
+                    WHERE pid = pg_backend_pid() AND mode = 'AccessExclusiveLock'
+                      AND relation = 'jmsq.message_id'::regclass)
+        THEN
+            RAISE 'schema "jmsq" belongs to role "%", which is not a superuser', role_name
+                USING ERRCODE = '42501',
+                      DETAIL = 'The owner of the schema could have its code run by a superuser.',
+                      HINT = 'Drop or rename the schema, or run ALTER SCHEMA jmsq OWNER TO '
+                             'CURRENT_USER.';
+        END IF;
+        ALTER SCHEMA jmsq OWNER TO CURRENT_USER;
+        RAISE WARNING 'schema "jmsq" has been taken over from role "%"', role_name
+            USING DETAIL = 'The owner of the schema could have its code run by a superuser.';
+    END IF;
+
+    FOR role_name IN
+        SELECT DISTINCT coalesce(quote_ident(r.rolname), 'PUBLIC')
+          FROM pg_namespace n, aclexplode(n.nspacl) a LEFT JOIN pg_roles r ON r.oid = a.grantee
+         WHERE n.oid = home AND a.privilege_type = 'CREATE' AND r.rolsuper IS NOT TRUE
+    LOOP
+        EXECUTE format('REVOKE CREATE ON SCHEMA jmsq FROM %s CASCADE', role_name);
+        RAISE WARNING '% may no longer create objects in schema "jmsq"', role_name;
+        is_unsafe := true;
+    END LOOP;
+
+    -- A dump holds what differs from these, which must not name the former owner.
+    UPDATE pg_init_privs
+       SET initprivs = acldefault('n', n.nspowner) || makeaclitem(0, n.nspowner, 'USAGE', false)
+      FROM pg_namespace n
+     WHERE is_unsafe AND n.oid = home AND (classoid, objoid) = (n.tableoid, n.oid);
+
+    -- A call with one argument can also be taken for a cast to a domain, which runs its checks.
+    FOR stranger IN
+        SELECT o.kind, o.name, o.identity
+          FROM (SELECT 'ROUTINE', p.tableoid, p.oid, p.proname, p.proowner, p.oid::regprocedure::text
+                  FROM pg_proc p
+                 WHERE p.pronamespace = home
+                   AND (p.proname LIKE '\_%' OR EXISTS (
+                        SELECT FROM pg_proc own JOIN pg_depend d
+                                 ON (d.classid, d.objid, d.deptype) = (own.tableoid, own.oid, 'e')
+                         WHERE (own.pronamespace, own.proname) = (home, p.proname)))
+                UNION ALL
+                SELECT 'DOMAIN', t.tableoid, t.oid, t.typname, t.typowner, t.oid::regtype::text
+                  FROM pg_type t
+                 WHERE t.typnamespace = home AND t.typtype = 'd'
+               ) o (kind, catalog, oid, name, owner, identity)
+          JOIN pg_roles r ON r.oid = o.owner
+         WHERE NOT r.rolsuper AND NOT EXISTS (
+               SELECT FROM pg_depend d
+                WHERE (d.classid, d.objid, d.deptype) = (o.catalog, o.oid, 'e'))
+    LOOP
+        EXECUTE format('ALTER %s %s RENAME TO %I',
+                       stranger.kind, stranger.identity, 'displaced_' || stranger.name);
+        RAISE WARNING '% has been renamed to displaced_%', stranger.identity, stranger.name
+            USING DETAIL = 'It belongs to an ordinary role, and could be called instead of one of '
+                           'jmsq''s functions.';
+    END LOOP;
+END
+$$;
+
 DO $$
 BEGIN
     CREATE FUNCTION jmsq._begin_update() RETURNS void
@@ -198,7 +280,128 @@ SELECT pg_extension_config_dump('jmsq.tenant_limit', '');
 
 /*
  * Guarding the tables
+ *
+ * The library bypasses the executor, so it must hear of rows that SQL deletes, and would ignore a
+ * trigger or constraint of somebody else's.
  */
+
+CREATE FUNCTION jmsq._notice_removal() RETURNS trigger
+    LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_notice_removal';
+COMMENT ON FUNCTION jmsq._notice_removal IS
+    'Internal: shows receivers what is left after a DELETE or TRUNCATE.';
+
+DO $$
+DECLARE
+    t regclass;
+    trigger_name name;
+BEGIN
+    FOREACH t IN ARRAY '{jmsq.stored_message, jmsq.stored_message_unlogged}'::regclass[] LOOP
+        EXECUTE format('CREATE TRIGGER notice_delete AFTER DELETE ON %s
+                        FOR EACH ROW EXECUTE FUNCTION jmsq._notice_removal()', t);
+        EXECUTE format('CREATE TRIGGER notice_truncate AFTER TRUNCATE ON %s
+                        EXECUTE FUNCTION jmsq._notice_removal()', t);
+    END LOOP;
+
+    -- This also mends the triggers that a restore with --disable-triggers has left half enabled.
+    FOR t, trigger_name IN
+        SELECT g.tgrelid, g.tgname
+          FROM pg_trigger g
+          JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = ('pg_proc'::regclass, g.tgfoid, 'e')
+          JOIN pg_extension e ON e.oid = d.refobjid
+         WHERE e.extname = 'jmsq' AND g.tgenabled <> 'A'
+    LOOP
+        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t, trigger_name);
+    END LOOP;
+END
+$$;
+
+CREATE FUNCTION jmsq._check_command(relation oid, is_its_object boolean, command pg_ddl_command)
+    RETURNS void STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_check_command';
+COMMENT ON FUNCTION jmsq._check_command IS 'Internal: refuses a command that would harm a table.';
+
+-- This runs for everybody's tables, so it calls the library only if one of jmsq's is concerned.
+CREATE FUNCTION jmsq._guard_definitions() RETURNS event_trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    extension oid;
+    home oid;
+    c record;
+    trigger_name name;
+BEGIN
+    SELECT oid, extnamespace INTO extension, home FROM pg_extension WHERE extname = 'jmsq';
+    IF tg_tag = 'ALTER SCHEMA' AND EXISTS (
+        SELECT FROM pg_event_trigger_ddl_commands() d
+          JOIN pg_namespace n ON n.oid = d.objid JOIN pg_roles r ON r.oid = n.nspowner
+         WHERE n.oid = home AND (n.nspname <> 'jmsq' OR NOT r.rolsuper))
+    THEN
+        RAISE 'schema "jmsq" must keep its name, and belong to a superuser'
+            USING ERRCODE = 'JQ005', HINT = 'Give a role rights with jmsq.grant.';
+    END IF;
+
+    FOR c IN
+        SELECT r.oid, r.oid = d.objid AS is_its_object, d.command
+          FROM pg_event_trigger_ddl_commands() d, LATERAL (
+               SELECT tgrelid FROM pg_trigger WHERE (tableoid, oid) = (d.classid, d.objid)
+               UNION ALL
+               SELECT ev_class FROM pg_rewrite WHERE (tableoid, oid) = (d.classid, d.objid)
+               UNION ALL
+               SELECT conrelid FROM pg_constraint WHERE (tableoid, oid) = (d.classid, d.objid)
+               UNION ALL
+               SELECT unnest(d.objid
+                             || ARRAY(SELECT confrelid FROM pg_constraint WHERE conrelid = d.objid)
+                             || ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = d.objid)
+                             || ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = d.objid))
+                WHERE d.classid = 'pg_class'::regclass
+               ) r (oid)
+         WHERE NOT d.in_extension
+           AND (SELECT refobjid FROM pg_depend
+                 WHERE (classid, objid, deptype) = ('pg_class'::regclass, r.oid, 'e')) = extension
+    LOOP
+        PERFORM jmsq._check_command(c.oid, c.is_its_object, c.command);
+
+        -- After ENABLE TRIGGER ALL, logical replication would not fire them.  Each command that
+        -- mends one comes here again, and mends the next.
+        SELECT tgname INTO trigger_name FROM pg_trigger
+         WHERE tgrelid = c.oid AND tgenabled IN ('O', 'R') AND NOT tgisinternal;
+        IF FOUND THEN
+            EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', c.oid::regclass, trigger_name);
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION jmsq._guard_definitions IS 'Internal: finds commands that concern jmsq''s tables.';
+
+CREATE FUNCTION jmsq._guard_triggers() RETURNS event_trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    dropped text;
+BEGIN
+    SELECT object_identity INTO dropped
+      FROM pg_event_trigger_dropped_objects()
+     WHERE object_type = 'trigger' AND address_names[1] = 'jmsq'
+       AND address_names[3] IN ('refuse_update', 'notice', 'notice_delete', 'notice_truncate');
+    IF FOUND THEN
+        RAISE 'cannot drop trigger %, which jmsq needs', dropped
+            USING ERRCODE = 'JQ005', HINT = 'For a restore, it may be disabled.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION jmsq._guard_triggers IS 'Internal: keeps jmsq''s triggers from being dropped.';
+
+REVOKE ALL ON FUNCTION jmsq._notice_removal, jmsq._check_command, jmsq._guard_definitions,
+                       jmsq._guard_triggers FROM PUBLIC;
+
+CREATE EVENT TRIGGER jmsq_guard_definitions ON ddl_command_end
+    WHEN TAG IN ('CREATE TRIGGER', 'ALTER TRIGGER', 'CREATE RULE', 'CREATE TABLE', 'ALTER TABLE',
+                 'CREATE FOREIGN TABLE', 'ALTER FOREIGN TABLE', 'ALTER INDEX', 'ALTER SEQUENCE',
+                 'ALTER VIEW', 'CREATE SCHEMA', 'ALTER SCHEMA')
+    EXECUTE FUNCTION jmsq._guard_definitions();
+CREATE EVENT TRIGGER jmsq_guard_triggers ON sql_drop WHEN TAG IN ('DROP TRIGGER')
+    EXECUTE FUNCTION jmsq._guard_triggers();
+ALTER EVENT TRIGGER jmsq_guard_definitions ENABLE ALWAYS;
+ALTER EVENT TRIGGER jmsq_guard_triggers ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER jmsq_guard_definitions IS 'Refuses DDL that would harm jmsq''s tables.';
+COMMENT ON EVENT TRIGGER jmsq_guard_triggers IS 'Refuses to drop the triggers on jmsq''s tables.';
 
 /*
  * Sending

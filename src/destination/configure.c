@@ -153,7 +153,7 @@ configure_destination(const char *name, const Configuration *configuration)
 	check_target(name, configuration->values.dead_letter_queue);
 	check_target(name, configuration->values.expiry_queue);
 	if (destination == NULL)
-		destination = create_if_missing(name, CREATE_QUEUE, NULL);
+		destination = create_to_manage(name, CREATE_QUEUE, NULL);
 	if (destination->kind == KIND_TOPIC)
 		warn_if_unused_by_topic(name, configuration);
 

@@ -9,6 +9,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "nodes/value.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -39,6 +41,7 @@ typedef struct Bulk
 
 	Changes changes;
 	Destination *target;
+	List *lost_homes; /* the names that a redrive has warned of */
 } Bulk;
 
 /* Gives NULL for a queue's dead-letter queue that has not been needed yet, and so is empty. */
@@ -144,6 +147,8 @@ int64
 bulk_move(const char *source, const char *target, const Filter *filter, int64 limit)
 {
 	Bulk bulk = {.queue = find_queue(source), .apply = move_one};
+	CallLocks locks = lock_begin_call();
+	int64 count;
 
 	if (strcmp(source, target) == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -152,23 +157,61 @@ bulk_move(const char *source, const char *target, const Filter *filter, int64 li
 	bulk.target = create_for_sender(target, CREATE_QUEUE);
 	if (bulk.target->kind != KIND_QUEUE)
 		resolve_fail_kind(target, bulk.target->kind, "Messages can be moved only to a queue.");
-	return run(&bulk, filter, limit);
+	count = run(&bulk, filter, limit);
+	lock_end_call(locks);
+	return count;
 }
 
-/* A message stays if it was sent here directly, or if its home has become a topic. */
+/* Was its home, which is gone, a subscription?  Then it was sent to a topic. */
+static bool
+was_published(const Message *message, const char *home)
+{
+	char *sent_to = message->sent_to == NULL ? NULL : text_to_cstring(message->sent_to);
+	Destination *first = sent_to == NULL ? NULL : resolve_name(sent_to);
+
+	return sent_to != NULL && strcmp(sent_to, home) != 0 &&
+		   (first == NULL || first->kind == KIND_TOPIC);
+}
+
+static void
+warn_homeless(Bulk *bulk, const char *home, const char *reason)
+{
+	MemoryContext caller;
+
+	if (list_member(bulk->lost_homes, makeString(unconstify(char *, home))))
+		return;
+	caller = MemoryContextSwitchTo(bulk->changes.tables.context);
+	bulk->lost_homes = lappend(bulk->lost_homes, makeString(pstrdup(home)));
+	MemoryContextSwitchTo(caller);
+	ereport(
+		WARNING, errcode(ERRCODE_WARNING),
+		errmsg("dead letters from \"%s\" stay in \"%s\": %s", home, bulk->queue->name, reason),
+		errhint("Create it again and repeat the redrive, or take them elsewhere with jmsq.move."));
+}
+
+/* A message stays if it was sent here directly, or if nobody would read it in its home. */
 static bool
 find_home(Bulk *bulk, const MessageRow *row)
 {
 	Message message;
 	SelectorValue origin;
+	char *home;
 
 	message_read(row, &message);
 	origin = properties_get_stored(message.properties, PROPERTY_ORIGIN);
 	if (origin.type != SELECTOR_STRING)
 		return false;
 	claim_leave(&bulk->changes.claim);
-	bulk->target =
-		create_for_sender(pnstrdup(origin.string.data, origin.string.length), CREATE_QUEUE);
+	home = pnstrdup(origin.string.data, origin.string.length);
+	rights_require(home, RIGHT_SEND);
+	if (resolve_name_for_use(home) == NULL && was_published(&message, home))
+	{
+		warn_homeless(bulk, home, "that subscription no longer exists");
+		return false;
+	}
+	bulk->target = create_for_sender(home, CREATE_QUEUE);
+	if (bulk->target->kind == KIND_TOPIC)
+		warn_homeless(bulk, home, "that name is now a topic's");
 	return bulk->target->kind != KIND_TOPIC;
 }
 

@@ -26,6 +26,7 @@
 #include "queue/shared_bodies.h"
 #include "session/effects.h"
 #include "session/rights.h"
+#include "session/transaction.h"
 #include "store/dedupe.h"
 #include "store/locks.h"
 #include "store/sequence.h"
@@ -58,8 +59,7 @@ find_destination(const SendRequest *request)
 
 	if (request->may_be_gone && name_is_generated(name))
 	{
-		lock_destination_use(name_key(name));
-		destination = resolve_name(name);
+		destination = resolve_name_for_use(name);
 		if (destination == NULL)
 			return NULL;
 	}
@@ -232,6 +232,8 @@ send_one(Sender *sender, int64 *id)
 						   message.sent_at);
 	if (*id == message.position.id)
 		deliver_chunk(sender, &message, 1);
+	else if (!enqueue_is_unlogged(destination, &message))
+		transaction_confirm_durably();
 }
 
 static void
@@ -258,13 +260,17 @@ send_many(Sender *sender, int64 *ids)
 bool
 send_messages(SendRequest *request, int64 *ids)
 {
+	CallLocks locks = lock_begin_call();
 	Sender sender;
 	ListCell *cell;
 
 	sender.request = request;
 	sender.destination = find_destination(request);
 	if (sender.destination == NULL)
+	{
+		lock_end_call(locks);
 		return false;
+	}
 	sender.queues = sender.destination->kind == KIND_TOPIC ? since_route(sender.destination)
 														   : list_make1(sender.destination);
 	send_slip_check_properties(request, sender.queues);
@@ -282,5 +288,6 @@ send_messages(SendRequest *request, int64 *ids)
 
 	foreach (cell, sender.queues)
 		removal_take_back_if_ended(lfirst(cell));
+	lock_end_call(locks);
 	return true;
 }

@@ -33,6 +33,7 @@ change_begin(Changes *changes)
 	changes->now = segment_clock();
 	enqueue_start(&changes->enqueuer, &changes->tables);
 	changes->groups = NULL;
+	changes->locks = lock_begin_call();
 	changes->flight_count = 0;
 	changes->orphans = NO_IDS;
 }
@@ -76,6 +77,7 @@ change_end(Changes *changes)
 {
 	change_flush(changes);
 	twins_close(&changes->tables);
+	lock_end_call(changes->locks);
 }
 
 static void

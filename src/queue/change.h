@@ -12,6 +12,7 @@
 #include "shmem/hint.h"
 #include "shmem/orphans.h"
 #include "store/claim.h"
+#include "store/locks.h"
 
 typedef enum Reason
 {
@@ -42,6 +43,7 @@ typedef struct Changes
 	TimestampTz now;
 	Enqueuer enqueuer;
 	HTAB *groups; /* those that have to be advanced */
+	CallLocks locks;
 
 	/* What shared memory has yet to be told. */
 	HintPlace flight;
