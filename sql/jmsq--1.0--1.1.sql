@@ -564,6 +564,91 @@ CALL jmsq._add_arguments(
  * Schedules
  */
 
+CREATE TABLE jmsq.stored_schedule (
+    key bigint,                     -- of the name
+    row_id bigint,
+    next_at timestamptz NOT NULL,   -- when the worker next takes it up
+    owed_at timestamptz NOT NULL,   -- the first time that was neither sent nor skipped
+    last_at timestamptz,            -- the last time that was sent
+    origin timestamptz NOT NULL,    -- from which @every counts
+    owner regrole NOT NULL,
+    priority int NOT NULL,
+    ttl_ms bigint NOT NULL,         -- -1 for the destination's default
+    body_type "char" NOT NULL,
+    name text NOT NULL,
+    cron text NOT NULL,
+    timezone text NOT NULL,
+    destination text NOT NULL,
+    type text,
+    group_id text,
+    properties jsonb,
+    body text,
+    body_bytes bytea,
+    last_error text,
+    missed int NOT NULL,            -- how many of the missed times to send
+    PRIMARY KEY (key, row_id)
+);
+CREATE INDEX ON jmsq.stored_schedule (next_at);
+COMMENT ON TABLE jmsq.stored_schedule IS 'Internal: schedules.';
+CALL jmsq._adopt_table('jmsq.stored_schedule', true);
+SELECT pg_extension_config_dump('jmsq.stored_schedule',
+    'WHERE owner::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_roles)');
+
+CREATE FUNCTION jmsq.schedule(
+    name text, cron text, destination text, body anycompatible, timezone text = 'UTC',
+    missed text = 'latest', priority int = NULL, ttl_ms bigint = NULL, properties jsonb = NULL,
+    type text = NULL, group_id text = NULL)
+    RETURNS timestamptz LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_schedule';
+COMMENT ON FUNCTION jmsq.schedule IS
+    'Has a message sent at each time of a cron expression, and returns the next time.';
+
+CREATE FUNCTION jmsq.unschedule(name text)
+    RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_unschedule';
+COMMENT ON FUNCTION jmsq.unschedule IS 'Deletes a schedule; returns false if there was none.';
+
+CREATE FUNCTION jmsq._schedules()
+    RETURNS TABLE (
+        name text, cron text, timezone text, destination text, owner text, next_at timestamptz,
+        last_at timestamptz, last_error text)
+    ROWS 100 LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_schedules';
+COMMENT ON FUNCTION jmsq._schedules IS 'Internal: the rows of jmsq.schedules.';
+
+CREATE VIEW jmsq.schedules AS
+    SELECT name, cron, timezone, destination, owner, next_at, last_at, last_error
+      FROM jmsq._schedules();
+COMMENT ON VIEW jmsq.schedules IS 'Schedules, with their next time and their last failure.';
+GRANT SELECT ON jmsq.schedules TO PUBLIC;
+
+CREATE FUNCTION jmsq._health_schedules()
+    RETURNS TABLE (severity text, subject text, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT f.severity, 'schedule ' || s.name, f.problem, f.remedy
+      FROM jmsq._schedules() s, LATERAL (VALUES
+           (s.owner IS NULL, 'error',
+            'The role that made this schedule no longer exists, so it sends nothing.',
+            format('Call jmsq.schedule again as a role with all rights on %L, or run '
+                   'jmsq.unschedule(%L).', s.destination, s.name)),
+           (s.owner IS NOT NULL AND s.last_error IS NOT NULL, 'error',
+            format('It cannot send to %L: %s.', s.destination, s.last_error),
+            format('Mend the cause, and it goes on by itself. Or run jmsq.unschedule(%L).', s.name)),
+           (s.next_at < clock_timestamp() - interval '1 min', 'warning',
+            format('It has been due for %s.', date_trunc('second', clock_timestamp() - s.next_at)),
+            'Check that jmsq.run_jobs is on, that the worker runs, and that no open transaction '
+            'is changing the schedule.')
+           ) f (applies, severity, problem, remedy)
+     WHERE f.applies
+     ORDER BY s.name;
+END
+$$;
+COMMENT ON FUNCTION jmsq._health_schedules IS 'Internal: findings about schedules.';
+
+CREATE FUNCTION jmsq.cron_times(
+    cron text, timezone text = 'UTC', after timestamptz = NULL, count int = 5)
+    RETURNS SETOF timestamptz ROWS 5 LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_cron_times';
+COMMENT ON FUNCTION jmsq.cron_times IS 'Returns the next times of a cron expression.';
+
 /*
  * Handlers
  */
@@ -694,10 +779,14 @@ CREATE OR REPLACE FUNCTION jmsq.health()
 DECLARE
     threshold interval;
 BEGIN
+    -- This comes first so that a 1.0 library fails here as in any other call.
+    PERFORM FROM jmsq._status('');
+
     -- This call also checks the caller's rights, and loads the setting below.
     RETURN QUERY SELECT * FROM jmsq._health_server();
     threshold := current_setting('jmsq.health_threshold_ms')::int * interval '1 ms';
 
+    RETURN QUERY SELECT * FROM jmsq._health_schedules();
     RETURN QUERY SELECT * FROM jmsq._health_queues(threshold);
     RETURN QUERY SELECT * FROM jmsq._health_vacuum(threshold);
 END

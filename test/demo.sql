@@ -43,4 +43,10 @@ ROLLBACK;
 SELECT jmsq.maintain() \g /dev/null
 SELECT body, properties ->> 'JMS_jmsq_reason' AS reason FROM jmsq.browse('thumbnails.DLQ');
 
+\echo '-- A schedule sends by itself. This one does so every second.'
+SELECT jmsq.schedule('heartbeat', '* * * * * *', 'thumbnails', 'webcam.jpg') \g /dev/null
+SELECT body, properties ->> 'JMS_jmsq_schedule' AS schedule FROM jmsq.receive('thumbnails', 30000);
+SELECT jmsq.unschedule('heartbeat') \g /dev/null
+
+\echo
 \echo '-- For a shell on a server like this one: make psql'

@@ -160,6 +160,18 @@ arg_string(FunctionCallInfo fcinfo, int number, const char *name, int limit)
 	return value == NULL ? NULL : text_to_cstring(value);
 }
 
+/* An empty key is mostly a missing one, and would make all such messages one group or one. */
+text *
+arg_key(FunctionCallInfo fcinfo, int number, const char *name)
+{
+	text *key = arg_text(fcinfo, number, name, MAX_HEADER_BYTES);
+
+	if (key != NULL && VARSIZE_ANY_EXHDR(key) == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s is empty", name),
+				errhint("Use NULL for none."));
+	return key;
+}
+
 char *
 arg_keyword(FunctionCallInfo fcinfo, int number, const char *name)
 {

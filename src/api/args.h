@@ -11,6 +11,8 @@
 #include "base/receipt.h"
 #include "message/filter.h"
 
+#define MAX_HEADER_BYTES 1024
+
 /* On 15, PG_FUNCTION_INFO_V1 does not export the function itself. */
 #define SQL_FUNCTION(name)                                                                         \
 	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                                               \
@@ -48,6 +50,7 @@ extern Oid arg_type(FunctionCallInfo fcinfo, int number);
 /* These give NULL for NULL, and raise 54000 past "limit" bytes. */
 extern text *arg_text(FunctionCallInfo fcinfo, int number, const char *name, int limit);
 extern char *arg_string(FunctionCallInfo fcinfo, int number, const char *name, int limit);
+extern text *arg_key(FunctionCallInfo fcinfo, int number, const char *name);
 extern char *arg_keyword(FunctionCallInfo fcinfo, int number, const char *name);
 extern char *arg_selector(FunctionCallInfo fcinfo, int number);
 

@@ -15,8 +15,6 @@
 #include "ops/send.h"
 #include "session/connection.h"
 
-#define MAX_HEADER_BYTES 1024
-
 /* send_batch has no dedupe_key, so there body_type comes one sooner. */
 enum
 {
@@ -52,18 +50,6 @@ default_request(const char *destination)
 									 .persistent = settings.default_persistent},
 						 .ttl_ms = TTL_DEFAULT,
 						 .deliver_at = TIME_PAST};
-}
-
-/* An empty key is mostly a missing one, and would make all such messages one group or one. */
-static text *
-arg_key(FunctionCallInfo fcinfo, int number, const char *name)
-{
-	text *key = arg_text(fcinfo, number, name, MAX_HEADER_BYTES);
-
-	if (key != NULL && VARSIZE_ANY_EXHDR(key) == 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s is empty", name),
-				errhint("Use NULL for none."));
-	return key;
 }
 
 static SendRequest

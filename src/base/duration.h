@@ -18,4 +18,12 @@ duration_add(TimestampTz time, int64 ms)
 	return ms > (last - Max(time, 0)) / USECS_PER_MSEC ? last : time + ms * USECS_PER_MSEC;
 }
 
+/* A time as JMS gives one, in milliseconds. */
+static inline int64
+duration_since_1970(TimestampTz time)
+{
+	return time / USECS_PER_MSEC +
+		   (int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY * 1000;
+}
+
 #endif

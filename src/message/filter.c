@@ -20,7 +20,6 @@
 #define FILTER_SEED 3
 #define ONE_OFF_USES 4
 #define ANY_ID (-1)
-#define UNIX_EPOCH_MS ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY * 1000)
 
 /* A name such as "priority", which is a slip unless senders use it for a property. */
 typedef struct Suspect
@@ -214,7 +213,7 @@ look_up(void *argument, SelectorField field, SelectorString name)
 		case SELECTOR_JMS_PRIORITY:
 			return property_integer(MAX_PRIORITY - message->position.rank);
 		case SELECTOR_JMS_TIMESTAMP:
-			return property_integer(message->sent_at / USECS_PER_MSEC - UNIX_EPOCH_MS);
+			return property_integer(duration_since_1970(message->sent_at));
 		case SELECTOR_JMS_MESSAGE_ID:
 			return property_cstring(
 				psprintf(SELECTOR_ID_PREFIX "%lld", (long long) message->position.id));

@@ -6,11 +6,10 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "storage/procarray.h"
 #include "utils/builtins.h"
-#include "utils/json.h"
 
+#include "base/duration.h"
 #include "base/name.h"
 #include "base/xid.h"
 #include "destination/create.h"
@@ -34,7 +33,8 @@ lift(Changes *changes, const Destination *queue, MessageRow *row, Reason reason,
 	message_read(row, message);
 }
 
-/* It keeps its "destination" header.  It was not sent to the target, so it replaces nothing there. */
+/* It keeps its "destination" header.  It was not sent to the target, so it replaces nothing there.
+ */
 static void
 leave_queue(const Destination *queue, const Destination *target, Message *message)
 {
@@ -85,7 +85,8 @@ relocate_last_failure(const MessageRow *row)
 	/* It was released to a new row, or has never been delivered. */
 	message_read(row, &message);
 	reason = properties_get_stored(message.properties, PROPERTY_DETAIL);
-	return reason.type == SELECTOR_STRING ? pnstrdup(reason.string.data, reason.string.length) : NULL;
+	return reason.type == SELECTOR_STRING ? pnstrdup(reason.string.data, reason.string.length)
+										  : NULL;
 }
 
 void
@@ -94,7 +95,6 @@ relocate_bury(Changes *changes, const Destination *queue, MessageRow *row, Death
 {
 	bool expired = reason == DEATH_EXPIRED;
 	const char *configured = expired ? queue->expiry_queue : queue->dead_letter_queue;
-	const int utc = 0;
 	Destination *grave;
 	Message message;
 
@@ -108,8 +108,7 @@ relocate_bury(Changes *changes, const Destination *queue, MessageRow *row, Death
 	set_property(&message, PROPERTY_REASON, property_cstring(reasons[reason]));
 	set_property(&message, PROPERTY_DELIVERY_COUNT, property_integer(message.delivery.count));
 	set_property(&message, PROPERTY_PREFIX "dead_at",
-				 property_cstring(JsonEncodeDateTime(NULL, Int64GetDatum(changes->now),
-													 TIMESTAMPTZOID, &utc)));
+				 property_integer(duration_since_1970(changes->now)));
 	message.delivery = (Delivery){0};
 	message.dead_letter = true;
 	message.expires_at = TIME_NEVER;

@@ -19,6 +19,7 @@ const TableDefinition table_definitions[STORE_COUNT] = {
 	[STORE_ATTACHMENT] = {{NULL, "attachment"}, "lll", ""},
 	[STORE_DEDUPE] = {{"dedupe", "dedupe_unlogged"}, "lllltts", ""},
 	[STORE_PERMISSION] = {{"permission", NULL}, "llsri", ""},
+	[STORE_SCHEDULE] = {{"stored_schedule", NULL}, "", "llttttrilcssssssjsysi"},
 	[STORE_BODY] = {{"stored_body", NULL}, "", "ltlsy"},
 	[STORE_EVENT] = {{"event", "event_unlogged"}, "", "ltltlttiiiiccbsssssssssjsy"},
 	[STORE_TENANT_LIMIT] = {{"tenant_limit", "tenant_limit_unlogged"}, "", "lllsii"},

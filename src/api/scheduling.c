@@ -1,0 +1,152 @@
+/*
+ * scheduling.c
+ *	  The SQL functions schedule and unschedule, and the one behind the view schedules.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "api/args.h"
+#include "api/cron.h"
+#include "api/result.h"
+#include "base/duration.h"
+#include "base/settings.h"
+#include "ops/schedule.h"
+#include "ops/send.h"
+#include "session/connection.h"
+#include "session/transaction.h"
+#include "shmem/segment.h"
+
+#define MAX_SCHEDULE_NAME_BYTES 255
+
+enum
+{
+	ARG_NAME,
+	ARG_CRON,
+	ARG_DESTINATION,
+	ARG_BODY,
+	ARG_TIMEZONE,
+	ARG_MISSED,
+	ARG_PRIORITY,
+	ARG_TTL_MS,
+	ARG_PROPERTIES,
+	ARG_TYPE,
+	ARG_GROUP_ID
+};
+
+SQL_FUNCTION(jmsq_schedule);
+SQL_FUNCTION(jmsq_unschedule);
+SQL_FUNCTION(jmsq_schedules);
+
+/* Starts a call that changes the schedule in its first argument, and gives that name. */
+static char *
+begin_change(FunctionCallInfo fcinfo, const char *function)
+{
+	connection_begin_write(function);
+	transaction_confirm_durably();
+	arg_require(fcinfo, ARG_NAME, "name");
+	return arg_string(fcinfo, ARG_NAME, "name", MAX_SCHEDULE_NAME_BYTES);
+}
+
+/* "nightly " beside "nightly" would run one job twice, and nobody would see why. */
+static void
+check_name(const char *name)
+{
+	bool is_valid = name[0] != '\0' && name[0] != ' ' && name[strlen(name) - 1] != ' ';
+
+	for (const char *at = name; *at != '\0'; at++)
+		is_valid &= (unsigned char) *at >= ' ' && *at != '\x7F';
+	if (!is_valid)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("schedule name \"%s\" is not valid", name),
+				errhint("Use a name that is not empty, has no control character, and has no space "
+						"at either end."));
+}
+
+static Missed
+read_missed(FunctionCallInfo fcinfo)
+{
+	const char *word = arg_keyword(fcinfo, ARG_MISSED, "missed");
+
+	if (word == NULL || pg_strcasecmp(word, "latest") == 0)
+		return MISSED_LATEST;
+	if (pg_strcasecmp(word, "all") == 0)
+		return MISSED_ALL;
+	if (pg_strcasecmp(word, "none") == 0)
+		return MISSED_NONE;
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("missed \"%s\" is not known", word), errhint("Use latest, all or none."));
+}
+
+/* The caller's settings apply, and any code that the body's type needs runs now, as the caller. */
+static void
+read_message(FunctionCallInfo fcinfo, Schedule *schedule)
+{
+	Message *message = &schedule->message;
+	BodyConverter converter;
+
+	schedule->ttl_ms =
+		arg_duration(fcinfo, ARG_TTL_MS, "ttl_ms", 0,
+					 settings.default_ttl_ms != 0 ? settings.default_ttl_ms : TTL_DEFAULT);
+	message->position.rank =
+		arg_rank(fcinfo, ARG_PRIORITY, MAX_PRIORITY - settings.default_priority);
+	message->properties = arg_properties(fcinfo, ARG_PROPERTIES);
+	message->type = arg_text(fcinfo, ARG_TYPE, "type", MAX_HEADER_BYTES);
+	message->group_id = arg_key(fcinfo, ARG_GROUP_ID, "group_id");
+	body_prepare(&converter, arg_type(fcinfo, ARG_BODY), NULL);
+	body_convert(&converter, fcinfo->args[ARG_BODY], message);
+}
+
+Datum
+jmsq_schedule(PG_FUNCTION_ARGS)
+{
+	Schedule schedule = {.name = begin_change(fcinfo, "jmsq.schedule()")};
+	TimestampTz now = segment_clock();
+	Cron cron;
+
+	check_name(schedule.name);
+
+	/* JMS_jmsq_scheduled_at is in whole milliseconds. */
+	cron = arg_cron(fcinfo, ARG_CRON, ARG_TIMEZONE, now - now % USECS_PER_MSEC);
+	schedule.cron = arg_required_string(fcinfo, ARG_CRON, "cron");
+	schedule.timezone = pstrdup(pg_get_timezone_name(cron.zone));
+	schedule.destination = arg_name(fcinfo, ARG_DESTINATION, "destination");
+	schedule.missed = read_missed(fcinfo);
+	read_message(fcinfo, &schedule);
+	PG_RETURN_TIMESTAMPTZ(schedule_set(&schedule, &cron));
+}
+
+Datum
+jmsq_unschedule(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(schedule_remove(begin_change(fcinfo, "jmsq.unschedule()")));
+}
+
+Datum
+jmsq_schedules(PG_FUNCTION_ARGS)
+{
+	ResultSet result;
+	ListCell *cell;
+
+	connection_begin_read();
+	result_begin(&result, fcinfo);
+	foreach (cell, schedule_list(PG_INT32_MAX))
+	{
+		const Schedule *schedule = lfirst(cell);
+
+		if (!schedule_is_listed(schedule))
+			continue;
+		result_add_string(&result, schedule->name);
+		result_add_string(&result, schedule->cron);
+		result_add_string(&result, schedule->timezone);
+		result_add_string(&result, schedule->destination);
+		result_add_string(&result, GetUserNameFromId(schedule->owner, true));
+		result_add_time(&result, schedule->next_at);
+		result_add_if(&result, TimestampTzGetDatum(schedule->last_at),
+					  schedule->last_at != TIME_PAST);
+		result_add_string(&result, schedule->last_error);
+		result_end_row(&result);
+	}
+	return (Datum) 0;
+}

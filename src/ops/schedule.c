@@ -1,0 +1,168 @@
+/*
+ * schedule.c
+ *	  Makes, replaces and removes schedules.  worker/scheduler.c sends their messages.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/datum.h"
+
+#include "base/errors.h"
+#include "base/name.h"
+#include "destination/resolve.h"
+#include "ops/schedule.h"
+#include "ops/send_slip.h"
+#include "session/connection.h"
+#include "session/rights.h"
+
+/* An unknown name is left for the first send to create, so that it can still become a topic. */
+static void
+check_destination(const Schedule *schedule)
+{
+	const char *name = schedule->destination;
+	SendRequest request = {
+		.headers = schedule->message, .ttl_ms = schedule->ttl_ms, .deliver_at = TIME_PAST};
+	Destination *destination;
+
+	if (name_is_generated(name))
+		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
+				errmsg("a schedule cannot send to \"%s\"", name),
+				errhint("Names that start with \"jmsq.\" end with their connection. Use a lasting "
+						"queue or topic."));
+	destination = resolve_with_right(name, RIGHT_SEND);
+	if (destination != NULL && destination->kind == KIND_SUBSCRIPTION)
+		resolve_fail_kind(name, KIND_SUBSCRIPTION, "Schedule a message for its topic.");
+
+	/* From the worker, the warning would reach only the log. */
+	send_slip_check_properties(&request, destination != NULL ? list_make1(destination) : NIL);
+}
+
+static bool
+is_owned(const Schedule *schedule)
+{
+	return rights_role_exists(schedule->owner) && has_privs_of_role(GetUserId(), schedule->owner);
+}
+
+static void
+lock_for_change(ScheduleLock *lock, const char *name)
+{
+	const Schedule *current;
+
+	schedule_lock(lock, schedule_key(name), true);
+	current = lock->current;
+	if (current == NULL)
+		return;
+	if (strcmp(current->name, name) != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("name \"%s\" has the same digest as another schedule's", name),
+				errhint("Use a different name."));
+	if (!is_owned(current) && rights_on(GetUserId(), current->destination) != RIGHT_ALL)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied: schedule \"%s\" belongs to another role", name),
+				errhint("Only its owner, or a role with all rights on its destination, can change "
+						"it."));
+}
+
+static bool
+is_same_value(const void *a, const void *b)
+{
+	if (a == NULL || b == NULL)
+		return a == b;
+	return datum_image_eq(PointerGetDatum(a), PointerGetDatum(b), false, -1);
+}
+
+static bool
+sends_the_same(const Schedule *a, const Schedule *b)
+{
+	const Message *first = &a->message;
+	const Message *second = &b->message;
+
+	return strcmp(a->destination, b->destination) == 0 && a->missed == b->missed &&
+		   a->ttl_ms == b->ttl_ms && first->position.rank == second->position.rank &&
+		   first->body_type == second->body_type && is_same_value(first->type, second->type) &&
+		   is_same_value(first->group_id, second->group_id) &&
+		   is_same_value(first->properties, second->properties) &&
+		   is_same_value(first->body, second->body) &&
+		   is_same_value(first->body_bytes, second->body_bytes);
+}
+
+/* The stored zone is compared by name, since this server may not know it any longer. */
+static bool
+has_same_times(const Schedule *current, const Schedule *wanted, const Cron *cron)
+{
+	Cron stored;
+
+	if (strcmp(current->timezone, wanted->timezone) != 0)
+		return false;
+	stored = cron_compile(current->cron, current->timezone, current->origin);
+	return cron_is_equal(&stored, cron);
+}
+
+/* A new message for the same times loses no time that is due, and does not restart a period. */
+static void
+keep_times(Schedule *wanted, const Schedule *current)
+{
+	wanted->origin = current->origin;
+	wanted->owed_at = current->owed_at;
+}
+
+/* After a step back of the clock, the last time that was sent can lie ahead. */
+static void
+start_times(Schedule *wanted, const Cron *cron)
+{
+	wanted->origin = cron->origin;
+	wanted->owed_at = cron_next(cron, Max(cron->origin, wanted->last_at));
+}
+
+TimestampTz
+schedule_set(Schedule *wanted, const Cron *cron)
+{
+	const Schedule *current;
+	ScheduleLock lock;
+	bool same_times;
+
+	check_destination(wanted);
+	lock_for_change(&lock, wanted->name);
+	current = lock.current;
+	same_times = current != NULL && has_same_times(current, wanted, cron);
+
+	if (same_times && sends_the_same(current, wanted) && rights_role_exists(current->owner))
+	{
+		schedule_unlock(&lock);
+		return current->next_at;
+	}
+
+	wanted->owner = GetUserId();
+	wanted->last_at = current != NULL ? current->last_at : TIME_PAST;
+	if (same_times)
+		keep_times(wanted, current);
+	else
+		start_times(wanted, cron);
+	wanted->next_at = wanted->owed_at;
+	schedule_replace(&lock, wanted);
+	schedule_unlock(&lock);
+	connection_announce_jobs();
+	return wanted->next_at;
+}
+
+bool
+schedule_remove(const char *name)
+{
+	ScheduleLock lock;
+
+	lock_for_change(&lock, name);
+	schedule_replace(&lock, NULL);
+	schedule_unlock(&lock);
+	if (lock.current != NULL)
+		connection_announce_jobs();
+	return lock.current != NULL;
+}
+
+bool
+schedule_is_listed(const Schedule *schedule)
+{
+	return rights_on(GetUserId(), schedule->destination) != 0 || is_owned(schedule) ||
+		   has_privs_of_role(GetUserId(), ROLE_PG_MONITOR);
+}

@@ -1,0 +1,319 @@
+/*
+ * scheduler.c
+ *	  The worker's sending of what schedules have due.
+ *
+ * One transaction deletes a schedule's row, sends its message and inserts the row with the next
+ * time.  A kill, a crash, a failover or a dump thus has both the message and the step, or neither,
+ * and that is all that "exactly once" rests on.  The stored time only moves forward, so a clock
+ *that steps back sends nothing twice.
+ *
+ * A time that is found late is still sent if the scheduler was merely busy.  It was "missed", and
+ * is subject to the schedule's choice, if nothing was watching when it came.  Each run promises to
+ * be back by the first time that it knows of, which tells the cases apart:
+ *
+ *		a backlog						not missed: the row's time is the promised one, or later
+ *		a new worker					missed: nothing was promised
+ *		a restore, or a late commit		missed: the row's time is before the promised one
+ *		a stall, or a step forward		missed: the run comes long after the promised time
+ *
+ * The worker is a superuser's process.  The body was converted when it was scheduled, so a send
+ * runs none of the owner's code, and it is safe to take the owner's identity for it.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+
+#include "base/clock.h"
+#include "base/duration.h"
+#include "cron/cron.h"
+#include "message/properties.h"
+#include "ops/send.h"
+#include "session/rights.h"
+#include "shmem/segment.h"
+#include "store/schedule.h"
+#include "worker/scheduler.h"
+
+#define PROPERTY_SCHEDULE PROPERTY_PREFIX "schedule"
+#define PROPERTY_SCHEDULED_AT PROPERTY_PREFIX "scheduled_at"
+
+/* A transaction has fewer subtransactions than a backend can list, which keeps snapshots cheap. */
+#define SLICE_SCHEDULES 48
+#define SLICE_USECS (20 * USECS_PER_MSEC)
+#define MESSAGES_PER_TURN 12
+
+/* A time that is sent this soon was not missed, and a scheduler this late was not running. */
+#define PUNCTUAL_USECS USECS_PER_SEC
+#define STALL_USECS (5 * USECS_PER_SEC)
+
+/* A send gives way to a lock almost at once, since all other schedules wait behind it. */
+#define LOCK_PATIENCE "10ms"
+
+#define MIN_RETRY_USECS (200 * USECS_PER_MSEC)
+#define MAX_RETRY_USECS USECS_PER_MINUTE
+#define MAX_ERROR_BYTES 1000
+
+/* One schedule's share of a run. */
+typedef struct Turn
+{
+	Schedule *schedule;
+	TimestampTz now;
+	Cron cron;
+	TimestampTz following; /* the first time after now, once that is known */
+} Turn;
+
+/* What the last run left. */
+static struct
+{
+	TimestampTz promised;
+	TimestampTz ended_at;
+} last_run = {TIME_NEVER, TIME_PAST};
+
+/* No row is before this.  Under an old snapshot, the index has one there for each time sent. */
+static TimestampTz search_from = TIME_PAST;
+
+/* Nothing was watching when a row with an earlier time came due. */
+static TimestampTz unwatched_before = TIME_PAST;
+
+bool
+scheduler_has_schedules(void)
+{
+	search_from = TIME_PAST;
+	return schedule_list(1) != NIL;
+}
+
+static int
+times_to_keep(const Schedule *schedule, TimestampTz now)
+{
+	if (schedule->next_at < unwatched_before && now - schedule->next_at > PUNCTUAL_USECS)
+		return schedule->missed;
+
+	/* A time that failed is tried until the next one comes. */
+	return schedule->last_error != NULL ? Max(schedule->missed, MISSED_LATEST) : MISSED_ALL;
+}
+
+static void
+skip_missed_times(Turn *turn)
+{
+	Schedule *schedule = turn->schedule;
+
+	turn->cron = cron_compile(schedule->cron, schedule->timezone, schedule->origin);
+	turn->following = cron_next(&turn->cron, turn->now);
+	schedule->owed_at =
+		cron_skip(&turn->cron, schedule->owed_at, turn->now, times_to_keep(schedule, turn->now));
+}
+
+static void
+send_message(const Schedule *schedule)
+{
+	const Message *message = &schedule->message;
+	Datum body = PointerGetDatum(message->body != NULL ? message->body : message->body_bytes);
+	bool body_is_null = message->body == NULL && message->body_bytes == NULL;
+	SendRequest request = {.destination = schedule->destination,
+						   .headers = *message,
+						   .ttl_ms = schedule->ttl_ms,
+						   .deliver_at = TIME_PAST,
+						   .bodies = &body,
+						   .body_is_null = &body_is_null,
+						   .count = 1};
+	int64 id;
+
+	request.headers.persistent = true;
+	request.headers.properties = properties_with(
+		properties_with(message->properties, PROPERTY_SCHEDULE, property_cstring(schedule->name)),
+		PROPERTY_SCHEDULED_AT, property_integer(duration_since_1970(schedule->owed_at)));
+	body_prepare(&request.converter, message->body_bytes != NULL ? BYTEAOID : TEXTOID,
+				 body_type_name(message->body_type));
+	send_messages(&request, &id);
+}
+
+/* If it fails, the end of the subtransaction restores the user and the setting. */
+static void
+send_owed_time(Turn *turn)
+{
+	Schedule *schedule = turn->schedule;
+	TimestampTz next = cron_next(&turn->cron, schedule->owed_at);
+	int nest_level = NewGUCNestLevel();
+	int security;
+	Oid user;
+
+	if (!rights_role_exists(schedule->owner))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("the role that made the schedule no longer exists"));
+
+	set_config_option("lock_timeout", LOCK_PATIENCE, PGC_SUSET, PGC_S_OVERRIDE, GUC_ACTION_SAVE,
+					  true, 0, false);
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(schedule->owner,
+						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	send_message(schedule);
+	SetUserIdAndSecContext(user, security);
+	AtEOXact_GUC(true, nest_level);
+
+	schedule->last_at = schedule->owed_at;
+	schedule->owed_at = next;
+	schedule->last_error = NULL;
+}
+
+/* Gives the error, if there was one. */
+static ErrorData *
+try_in_subtransaction(void (*step)(Turn *), Turn *turn)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(caller);
+	PG_TRY();
+	{
+		step(turn);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+	return error;
+}
+
+static void
+record_error(Schedule *schedule, const ErrorData *error)
+{
+	int length = pg_mbcliplen(error->message, (int) strlen(error->message), MAX_ERROR_BYTES);
+	char *text = psprintf("%s: %.*s", unpack_sql_state(error->sqlerrcode), length, error->message);
+
+	if (schedule->last_error == NULL)
+		ereport(LOG, errmsg("jmsq schedule \"%s\" has failed: %s", schedule->name, text));
+	schedule->last_error = text;
+}
+
+/* The longer a time is overdue, the longer the wait.  A lock that soon goes is no failure. */
+static void
+plan_retry(Turn *turn, const ErrorData *error)
+{
+	Schedule *schedule = turn->schedule;
+	int64 overdue = turn->now - schedule->owed_at;
+	bool was_busy = error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+					error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
+
+	if (!was_busy || overdue > STALL_USECS)
+		record_error(schedule, error);
+	schedule->next_at =
+		Min(turn->now + Min(Max(overdue, MIN_RETRY_USECS), MAX_RETRY_USECS), turn->following);
+}
+
+/* One that still owes times afterwards goes to the back of the line.  Gives how many it tried. */
+static int
+take_turn(Schedule *schedule, TimestampTz now)
+{
+	Turn turn = {.schedule = schedule, .now = now, .following = TIME_NEVER};
+	ErrorData *error = try_in_subtransaction(skip_missed_times, &turn);
+	int tried = 0;
+
+	for (; error == NULL && schedule->owed_at <= now && tried < MESSAGES_PER_TURN; tried++)
+		error = try_in_subtransaction(send_owed_time, &turn);
+
+	if (error != NULL)
+		plan_retry(&turn, error);
+	else
+		schedule->next_at = Max(schedule->owed_at, now);
+	return tried;
+}
+
+/* Takes a schedule out of the table, unless it has gone or somebody is changing it. */
+static Schedule *
+claim(int64 key)
+{
+	ScheduleLock lock;
+
+	if (!schedule_lock(&lock, key, false))
+		return NULL;
+	schedule_take_out(&lock);
+	schedule_unlock(&lock);
+	return lock.current;
+}
+
+static void
+run_slice(List *keys, TimestampTz now)
+{
+	MemoryContext turn_context =
+		AllocSetContextCreate(CurrentMemoryContext, "jmsq schedule", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(turn_context);
+	int64 until = clock_monotonic() + SLICE_USECS;
+	int tried = 0;
+	ListCell *cell;
+
+	foreach (cell, keys)
+	{
+		Schedule *schedule = claim(*(int64 *) lfirst(cell));
+
+		if (schedule == NULL)
+			continue;
+
+		/* It may have been replaced just now, or be the later of two rows with one name. */
+		if (schedule->next_at <= now)
+			tried += take_turn(schedule, now);
+		schedule_put_back(schedule);
+		MemoryContextReset(turn_context);
+		if (tried >= SLICE_SCHEDULES || clock_monotonic() >= until)
+			break;
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(turn_context);
+}
+
+static void
+note_what_was_unwatched(TimestampTz now)
+{
+	bool has_stalled = now - STALL_USECS > Max(last_run.promised, last_run.ended_at);
+
+	unwatched_before = Max(unwatched_before, has_stalled ? now : Min(last_run.promised, now));
+}
+
+/* A rollback brings back the rows that a run had moved on. */
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_ABORT)
+		search_from = TIME_PAST;
+}
+
+TimestampTz
+scheduler_run(void)
+{
+	TimestampTz now = segment_clock();
+	DueSchedules due = schedule_find_due(search_from, now, SLICE_SCHEDULES);
+
+	if (last_run.ended_at == TIME_PAST)
+	{
+		RegisterXactCallback(on_transaction_event, NULL);
+		last_run.ended_at = now;
+	}
+	note_what_was_unwatched(now);
+	if (due.keys != NIL)
+	{
+		run_slice(due.keys, now);
+		due = schedule_find_due(search_from, now, 0);
+	}
+
+	search_from = Min(due.busy_at, due.other_at);
+	last_run.ended_at = segment_clock();
+
+	/* The commit of another's change is announced, but its rollback is not. */
+	last_run.promised = due.busy_at == TIME_NEVER
+							? due.other_at
+							: Min(due.other_at, last_run.ended_at + MIN_RETRY_USECS);
+	return last_run.promised;
+}
