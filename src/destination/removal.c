@@ -14,7 +14,7 @@
  *
  * - A sender gives up its lock once its rows are in.  A removal that gets the lock then finds those
  *   uncommitted rows, and waits for their transaction as it would for a receiver's.
- * - A removal gives up its lock once it has deleted the destination's row and emptied every cache.
+ * - A removal gives up its lock once it has deleted the destination's row and told every cache.
  *   A sender that gets the lock then reads the row, sees who is deleting it, and waits for that
  *   transaction.  If it read the row before the delete, the early announcement drops its copy.
  *
@@ -45,6 +45,7 @@
 #include "store/dedupe.h"
 #include "store/locks.h"
 #include "store/membership.h"
+#include "store/news.h"
 
 /* How long senders are kept out while a receiver finishes.  Well under deadlock_timeout. */
 #define PATIENCE_MS 100
@@ -292,7 +293,7 @@ lock_and_remove(Removal *removal)
 	}
 	else if (store_is_updated() && lock_count_removal())
 	{
-		store_announce_early(destination_news(removal->destination));
+		news_announce_early(removal->destination->id.key);
 		let_senders_in(removal);
 	}
 	return removal->is_done;

@@ -2,130 +2,198 @@
  * cache.c
  *	  This connection's cache of destinations and of each topic's subscribers.
  *
- * It has a shelf for each kind of News, and an announcement empties that shelf.  So a publisher
- * keeps its thousands of subscriptions while queues come and go.  A write from outside invalidates
- * the table itself, which empties both.
+ * An item holds a destination, or the keys of the subscriptions that have one route.  News of its
+ * key drops it and no other, so a publisher keeps its thousands of subscriptions while other
+ * destinations come and go.  A write from outside invalidates the table, which empties the cache.
+ * What was read while any invalidation arrived may be stale, and is not kept.
  *
- * Three states are never cached.  The announcement comes a moment after the commit has woken the
- * waiters, so "missing" and "paused", which a waiter sleeps through, are read each time.  The third
- * is "being changed by another transaction", which a sender may have to wait for: see removal.c.
- *
- * Since nothing is known of a missing name, making a queue or topic needs no announcement.  Only
- * its maker could be misled, by a rollback, so the maker's entry lasts no longer than its row's
- * subtransaction does.
+ * Three states are never cached.  News comes a moment after the commit has woken the waiters, so
+ * "missing" and "paused", which a waiter sleeps through, are read each time.  The third is "being
+ * changed by another transaction", which a sender may have to wait for: see destination/removal.c.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
+#include "lib/ilist.h"
 #include "lib/qunique.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
 #include "store/cache.h"
+#include "store/news.h"
 #include "store/store.h"
 
-#define MAX_SHELF_BYTES (32 * 1024 * 1024)
+#define MAX_CACHE_BYTES (32 * 1024 * 1024)
 
-typedef struct DestinationEntry
+typedef struct Item
 {
-	QueueKey key;
-	Destination *destination;
-} DestinationEntry;
+	dlist_node node;
+	int64 key;
+	Destination *destination; /* NULL if the key is a route's */
+	KeySet subscriptions;
+} Item;
 
-typedef struct SubscribersEntry
+/* The items whose keys have one tag. */
+typedef struct Bucket
+{
+	Oid tag;
+	dlist_head items;
+} Bucket;
+
+/* The union of a topic's routes, which is made again from them once any route has been dropped. */
+typedef struct Subscribers
 {
 	QueueKey topic;
-	QueueKey *keys;
-	int count;
-} SubscribersEntry;
+	KeySet subscriptions;
+	uint64 made_after;
+} Subscribers;
 
-typedef struct Shelf
+static MemoryContext context = NULL;
+static HTAB *buckets = NULL;
+static HTAB *topics = NULL;
+static uint64 filled_in;
+static uint64 invalidations = 0;
+static uint64 dropped_routes = 0;
+
+static void
+on_relcache_invalidation(Datum arg, Oid relid)
 {
-	MemoryContext context;
-	HTAB *destinations; /* NULL until the shelf is ready */
-	HTAB *subscribers;
-	uint64 filled_in;
-} Shelf;
+	Bucket *bucket = buckets == NULL ? NULL : hash_search(buckets, &relid, HASH_FIND, NULL);
 
-static Shelf shelves[NEWS_COUNT];
+	invalidations++;
+	if (bucket == NULL)
+		return;
+	while (!dlist_is_empty(&bucket->items))
+	{
+		Item *item = dlist_container(Item, node, dlist_pop_head_node(&bucket->items));
+
+		if (item->destination != NULL)
+			destination_free(item->destination);
+		else
+		{
+			pfree(item->subscriptions.keys);
+			dropped_routes++;
+		}
+		pfree(item);
+	}
+	hash_search(buckets, &relid, HASH_REMOVE, NULL);
+}
 
 static HTAB *
-create_table(const Shelf *shelf, Size entry_size)
+create_table(Size key_size, Size entry_size)
 {
-	HASHCTL control = {
-		.keysize = sizeof(QueueKey), .entrysize = entry_size, .hcxt = shelf->context};
+	HASHCTL control = {.keysize = key_size, .entrysize = entry_size, .hcxt = context};
 
 	return hash_create("jmsq destinations", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
 static void
-reset(Shelf *shelf, uint64 generation)
+catch_up(void)
 {
-	shelf->destinations = NULL;
-	if (shelf->context == NULL)
-		shelf->context =
+	uint64 generation;
+
+	AcceptInvalidationMessages();
+	generation = store_generation(STORE_DESTINATION) + store_generation(STORE_CREATOR) +
+				 store_generation(STORE_ATTACHMENT);
+	if (buckets != NULL && filled_in == generation &&
+		MemoryContextMemAllocated(context, false) <= MAX_CACHE_BYTES)
+		return;
+
+	buckets = NULL;
+	if (context == NULL)
+	{
+		context =
 			AllocSetContextCreate(TopMemoryContext, "jmsq destinations", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextReset(shelf->context);
-	shelf->subscribers = create_table(shelf, sizeof(SubscribersEntry));
-	shelf->destinations = create_table(shelf, sizeof(DestinationEntry));
-	shelf->filled_in = generation;
+		CacheRegisterRelcacheCallback(on_relcache_invalidation, (Datum) 0);
+	}
+	MemoryContextReset(context);
+	topics = create_table(sizeof(QueueKey), sizeof(Subscribers));
+	buckets = create_table(sizeof(Oid), sizeof(Bucket));
+	filled_in = generation;
 }
 
-/* What is read while an invalidation arrives may be stale, but then the next call drops it. */
-static Shelf *
-current_shelf(News news)
+/* The item lasts until the next invalidation is accepted. */
+static const Item *
+find_item(int64 key, bool is_route)
 {
-	Shelf *shelf = &shelves[news];
-	uint64 generation = store_news_generation(news) + store_generation(STORE_DESTINATION) +
-						store_generation(STORE_CREATOR) + store_generation(STORE_ATTACHMENT);
+	Oid tag = news_tag(key);
+	Bucket *bucket = hash_search(buckets, &tag, HASH_FIND, NULL);
+	dlist_iter iterator;
 
-	if (shelf->destinations == NULL || shelf->filled_in != generation ||
-		MemoryContextMemAllocated(shelf->context, false) > MAX_SHELF_BYTES)
-		reset(shelf, generation);
-	return shelf;
-}
-
-static const Destination *
-find_destination(News news, QueueKey key)
-{
-	DestinationEntry *entry = hash_search(current_shelf(news)->destinations, &key, HASH_FIND, NULL);
-
-	if (entry == NULL || (TransactionIdIsValid(entry->destination->inserter) &&
-						  !TransactionIdIsCurrentTransactionId(entry->destination->inserter)))
+	if (bucket == NULL)
 		return NULL;
-	return entry->destination;
+	dlist_foreach (iterator, &bucket->items)
+	{
+		const Item *item = dlist_container(Item, node, iterator.cur);
+
+		if (item->key == key && (item->destination == NULL) == is_route)
+			return item;
+	}
+	return NULL;
 }
 
-static void
-add_destination(const Destination *destination)
+static KeySet
+copy_keys(MemoryContext target, KeySet set)
 {
-	Shelf *shelf = &shelves[destination_news(destination)];
-	MemoryContext caller = MemoryContextSwitchTo(shelf->context);
-	DestinationEntry added = {destination->id.key, destination_copy(destination)};
+	Size size = set.count * sizeof(QueueKey);
 
+	return (KeySet){memcpy(MemoryContextAlloc(target, size), set.keys, size), set.count};
+}
+
+/* One of the last two is NULL. */
+static void
+add_item(int64 key, const Destination *destination, const KeySet *subscriptions)
+{
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Item *item = palloc0(sizeof(Item));
+	Oid tag = news_tag(key);
+	Bucket *bucket;
+	bool found;
+
+	item->key = key;
+	if (destination != NULL)
+		item->destination = destination_copy(destination);
+	else
+		item->subscriptions = copy_keys(context, *subscriptions);
 	MemoryContextSwitchTo(caller);
-	*(DestinationEntry *) hash_search(shelf->destinations, &added.key, HASH_ENTER, NULL) = added;
+
+	bucket = hash_search(buckets, &tag, HASH_ENTER, &found);
+	if (!found)
+		dlist_init(&bucket->items);
+	dlist_push_head(&bucket->items, &item->node);
 }
 
 Destination *
 cache_destination(QueueKey key)
 {
+	const Item *item;
 	Destination *destination;
+	uint64 before;
 
-	AcceptInvalidationMessages();
-	for (News news = 0; news < NEWS_COUNT; news++)
-	{
-		const Destination *found = find_destination(news, key);
+	catch_up();
+	if ((item = find_item(key, false)) != NULL)
+		return destination_copy(item->destination);
 
-		if (found != NULL)
-			return destination_copy(found);
-	}
-
+	before = invalidations;
 	destination = destination_read(key);
-	if (destination != NULL && !destination->paused && !TransactionIdIsValid(destination->changer))
-		add_destination(destination);
+	if (invalidations == before && destination != NULL && !destination->paused &&
+		!TransactionIdIsValid(destination->changer))
+		add_item(key, destination, NULL);
 	return destination;
+}
+
+static void
+append_route(KeySet *all, int64 route)
+{
+	const Item *item = find_item(news_key_of_route(route), true);
+	uint64 before = invalidations;
+	KeySet set = item != NULL ? item->subscriptions : destination_read_route(route);
+
+	if (item == NULL && invalidations == before)
+		add_item(news_key_of_route(route), NULL, &set);
+	all->keys = repalloc(all->keys, (all->count + set.count) * sizeof(QueueKey));
+	memcpy(all->keys + all->count, set.keys, set.count * sizeof(QueueKey));
+	all->count += set.count;
 }
 
 static int
@@ -137,37 +205,49 @@ compare_keys(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-static SubscribersEntry *
-add_subscribers(Shelf *shelf, const Destination *topic)
+static KeySet
+gather_subscribers(const char *topic)
 {
-	List *found = destination_read_subscribers(topic->name);
-	QueueKey *keys = MemoryContextAlloc(shelf->context, list_length(found) * sizeof(QueueKey));
-	SubscribersEntry *entry;
-	ListCell *cell;
+	KeySet routes = destination_routes(topic);
+	KeySet all = {palloc(0), 0};
 
-	foreach (cell, found)
-		keys[foreach_current_index(cell)] = *(QueueKey *) lfirst(cell);
-	qsort(keys, list_length(found), sizeof(QueueKey), compare_keys);
+	for (int i = 0; i < routes.count; i++)
+		append_route(&all, routes.keys[i]);
+	qsort(all.keys, all.count, sizeof(QueueKey), compare_keys);
+	all.count = (int) qunique(all.keys, all.count, sizeof(QueueKey), compare_keys);
+	return all;
+}
 
-	entry = hash_search(shelf->subscribers, &topic->id.key, HASH_ENTER, NULL);
-	entry->keys = keys;
-	entry->count = (int) qunique(keys, list_length(found), sizeof(QueueKey), compare_keys);
-	return entry;
+static void
+keep_subscribers(QueueKey topic, KeySet set)
+{
+	Subscribers kept = {topic, copy_keys(context, set), dropped_routes};
+	bool found;
+	Subscribers *entry = hash_search(topics, &topic, HASH_ENTER, &found);
+
+	if (found)
+		pfree(entry->subscriptions.keys);
+	*entry = kept;
 }
 
 QueueKey *
 cache_subscribers(const Destination *topic, int *count)
 {
-	Shelf *shelf;
-	SubscribersEntry *entry;
-	Size size;
+	const Subscribers *known;
+	KeySet set;
 
-	AcceptInvalidationMessages();
-	shelf = current_shelf(NEWS_OF_SUBSCRIPTIONS);
-	entry = hash_search(shelf->subscribers, &topic->id.key, HASH_FIND, NULL);
-	if (entry == NULL)
-		entry = add_subscribers(shelf, topic);
-	*count = entry->count;
-	size = entry->count * sizeof(QueueKey);
-	return memcpy(palloc(size), entry->keys, size);
+	catch_up();
+	known = hash_search(topics, &topic->id.key, HASH_FIND, NULL);
+	if (known != NULL && known->made_after == dropped_routes)
+		set = copy_keys(CurrentMemoryContext, known->subscriptions);
+	else
+	{
+		uint64 before = invalidations;
+
+		set = gather_subscribers(topic->name);
+		if (invalidations == before)
+			keep_subscribers(topic->id.key, set);
+	}
+	*count = set.count;
+	return set.keys;
 }

@@ -151,7 +151,7 @@ catalog_changer(List *rows)
 	return InvalidTransactionId;
 }
 
-/* Dedupe keys are never cached, and whoever changes a destination knows which News that is. */
+/* Dedupe keys are never cached, and destinations are announced one by one: see news.c. */
 static bool
 is_announced_by_table(StoreId id)
 {

@@ -16,6 +16,7 @@
 #include "store/catalog.h"
 #include "store/destination.h"
 #include "store/membership.h"
+#include "store/news.h"
 #include "store/setting.h"
 #include "store/tenant_limit.h"
 
@@ -79,6 +80,24 @@ destination_copy(const Destination *destination)
 	if (attached_size > 0)
 		copy->attached = memcpy(palloc(attached_size), destination->attached, attached_size);
 	return copy;
+}
+
+void
+destination_free(Destination *copy)
+{
+	void *parts[] = {copy->name,
+					 copy->dead_letter_queue,
+					 copy->expiry_queue,
+					 copy->last_value_property,
+					 copy->tenant_property,
+					 copy->topic,
+					 copy->selector,
+					 copy->attached_count > 0 ? copy->attached : NULL,
+					 copy};
+
+	for (size_t i = 0; i < lengthof(parts); i++)
+		if (parts[i] != NULL)
+			pfree(parts[i]);
 }
 
 void
@@ -312,29 +331,35 @@ route_of(const char *topic)
 	return pattern_route(topic, Max(head - 1, 0), *tail == '.' ? tail + 1 : tail);
 }
 
-static List *
-append_route(List *keys, int64 route, Snapshot snapshot)
+KeySet
+destination_read_route(int64 route)
 {
+	Snapshot snapshot = catalog_snapshot();
 	List *rows = catalog_read(STORE_DESTINATION, DESTINATION_ROUTE, route, route, snapshot);
+	KeySet set = {palloc(list_length(rows) * sizeof(QueueKey)), 0};
 	ListCell *cell;
 
 	foreach (cell, rows)
-	{
-		QueueKey *key = palloc(sizeof(QueueKey));
-
-		*key = catalog_int64(lfirst(cell), CATALOG_KEY);
-		keys = lappend(keys, key);
-	}
+		set.keys[set.count++] = catalog_int64(lfirst(cell), CATALOG_KEY);
 	list_free_deep(rows);
-	return keys;
+	UnregisterSnapshot(snapshot);
+	return set;
 }
 
-List *
-destination_read_subscribers(const char *topic)
+static void
+add_route(KeySet *routes, int64 route)
 {
-	Snapshot snapshot = catalog_snapshot();
-	List *keys = append_route(NIL, route_of(topic), snapshot);
+	routes->keys = repalloc(routes->keys, (routes->count + 1) * sizeof(int64));
+	routes->keys[routes->count++] = route;
+}
+
+KeySet
+destination_routes(const char *topic)
+{
+	KeySet routes = {palloc(0), 0};
 	int length = (int) strlen(topic);
+
+	add_route(&routes, route_of(topic));
 
 	/* Try each run of leading words with each run of trailing ones.  Either can be empty. */
 	for (int head = 0; head <= length; head++)
@@ -343,14 +368,13 @@ destination_read_subscribers(const char *topic)
 			continue;
 		for (int tail = head; tail <= length; tail++)
 			if (tail == 0 || tail == length || topic[tail - 1] == '.')
-				keys = append_route(keys, pattern_route(topic, head, topic + tail), snapshot);
+				add_route(&routes, pattern_route(topic, head, topic + tail));
 	}
-	UnregisterSnapshot(snapshot);
-	return keys;
+	return routes;
 }
 
-void
-destination_insert(const Destination *destination)
+static void
+insert_row(const Destination *destination)
 {
 	bool has_route = destination->topic != NULL && !destination->is_removed;
 	Columns row;
@@ -378,10 +402,25 @@ destination_insert(const Destination *destination)
 	columns_set(&row, DESTINATION_SHARED, BoolGetDatum(destination->shared));
 	columns_set(&row, DESTINATION_NO_LOCAL, BoolGetDatum(destination->no_local));
 	catalog_insert(STORE_DESTINATION, destination->transient, destination->id.key, &row);
+}
 
-	/* No cache knows that a name is missing, but each knows all the subscribers of a topic. */
-	if (destination->revision > 0 || destination->kind == KIND_SUBSCRIPTION)
-		store_announce(destination_news(destination));
+/* For a destination that comes or goes. */
+static void
+announce_with_route(const Destination *destination)
+{
+	news_announce_change(destination->id.key);
+	if (destination->kind == KIND_SUBSCRIPTION)
+		news_announce_change(news_key_of_route(route_of(destination->topic)));
+}
+
+void
+destination_insert(const Destination *destination)
+{
+	insert_row(destination);
+	if (destination->kind == KIND_SUBSCRIPTION)
+		announce_with_route(destination);
+	else
+		news_announce_creation(destination->id.key);
 }
 
 void
@@ -389,7 +428,8 @@ destination_replace(const DestinationRows *old, Destination *destination)
 {
 	catalog_delete_all(STORE_DESTINATION, old->rows);
 	destination->revision++;
-	destination_insert(destination);
+	insert_row(destination);
+	news_announce_change(destination->id.key);
 }
 
 void
@@ -398,5 +438,5 @@ destination_delete(const DestinationRows *old)
 	catalog_delete_all(STORE_DESTINATION, old->rows);
 	membership_delete(old->current->id.key);
 	tenant_limit_delete_all(old->current);
-	store_announce(destination_news(old->current));
+	announce_with_route(old->current);
 }

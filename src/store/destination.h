@@ -9,7 +9,6 @@
 #include "nodes/pg_list.h"
 
 #include "base/position.h"
-#include "store/store.h"
 
 /* The values are stored. */
 typedef enum DestinationKind
@@ -83,16 +82,17 @@ typedef struct DestinationRows
 	List *rows;
 } DestinationRows;
 
+typedef struct KeySet
+{
+	int64 *keys;
+	int count;
+} KeySet;
+
 extern QueueId destination_id(const char *name);
 extern const char *destination_kind_name(DestinationKind kind);
 extern Destination *destination_new(const char *name, DestinationKind kind);
 extern Destination *destination_copy(const Destination *destination);
-
-static inline News
-destination_news(const Destination *destination)
-{
-	return destination->kind == KIND_SUBSCRIPTION ? NEWS_OF_SUBSCRIPTIONS : NEWS_OF_QUEUES;
-}
+extern void destination_free(Destination *copy);
 
 /* Makes the settings what users are shown.  The result is not for storing. */
 extern void destination_spell_out_defaults(Destination *destination);
@@ -111,7 +111,8 @@ extern void destination_insert(const Destination *destination);
 extern void destination_replace(const DestinationRows *old, Destination *destination);
 extern void destination_delete(const DestinationRows *old);
 
-/* Pointers to the keys of the subscriptions that may match a topic.  A key can come twice. */
-extern List *destination_read_subscribers(const char *topic);
+/* The routes of the subscriptions that may match a topic, and the keys of those with one route. */
+extern KeySet destination_routes(const char *topic);
+extern KeySet destination_read_route(int64 route);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "store/catalog.h"
 #include "store/membership.h"
+#include "store/news.h"
 
 static List *
 read_rows(StoreId id, QueueKey key, Snapshot snapshot)
@@ -40,7 +41,7 @@ static void
 announce_joining(const Destination *destination)
 {
 	if (destination->kind == KIND_SUBSCRIPTION)
-		store_announce(NEWS_OF_SUBSCRIPTIONS);
+		news_announce_change(destination->id.key);
 }
 
 void
@@ -75,7 +76,7 @@ membership_detach(QueueKey key, int64 connection)
 		if (catalog_int64(lfirst(cell), ATTACHMENT_CONNECTION) != connection)
 			rows = foreach_delete_current(rows, cell);
 	catalog_delete_all(STORE_ATTACHMENT, rows);
-	store_announce(NEWS_OF_SUBSCRIPTIONS);
+	news_announce_change(key);
 }
 
 void

@@ -5,12 +5,9 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
-#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
-#include "miscadmin.h"
 #include "optimizer/optimizer.h"
-#include "storage/sinval.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -36,14 +33,6 @@ static KnownTable known[STORE_COUNT][2];
 static KnownTable known_sequence;
 static uint64 generations[STORE_COUNT];
 
-/*
- * News is sent as the invalidation of the view that shows it.  That is transactional and reaches
- * standbys, and unlike a table's it leaves no sender with a relcache entry to build anew.
- */
-static const char *const news_views[NEWS_COUNT] = {"destinations", "subscriptions"};
-static KnownTable known_views[NEWS_COUNT];
-static uint64 news_generations[NEWS_COUNT];
-
 /* Looked up together with the message table, which the update alters. */
 static bool is_updated;
 
@@ -60,8 +49,6 @@ static void
 on_relcache_invalidation(Datum arg, Oid relid)
 {
 	forget_if_named(&known_sequence, relid);
-	for (News news = 0; news < NEWS_COUNT; news++)
-		news_generations[news] += forget_if_named(&known_views[news], relid);
 	for (int id = 0; id < STORE_COUNT; id++)
 		for (int twin = 0; twin < 2; twin++)
 			if (forget_if_named(&known[id][twin], relid))
@@ -119,40 +106,6 @@ uint64
 store_generation(StoreId id)
 {
 	return generations[id];
-}
-
-static Oid
-news_view(News news)
-{
-	return look_up(&known_views[news], news_views[news]);
-}
-
-/* Older libraries listen only for the tables. */
-void
-store_announce(News news)
-{
-	CacheInvalidateRelcacheByRelid(
-		store_is_updated() ? news_view(news)
-						   : look_up(&known[STORE_DESTINATION][false],
-									 table_definitions[STORE_DESTINATION].names[false]));
-	CommandCounterIncrement();
-}
-
-void
-store_announce_early(News news)
-{
-	SharedInvalidationMessage message = {
-		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = news_view(news)}};
-
-	SendSharedInvalidMessages(&message, 1);
-}
-
-/* Until the view's OID is known, news could go unnoticed. */
-uint64
-store_news_generation(News news)
-{
-	news_view(news);
-	return news_generations[news];
 }
 
 bool

@@ -51,14 +51,6 @@ typedef struct Twins
 	Store *stores[2];
 } Twins;
 
-/* The changes to destinations that caches are told of apart. */
-typedef enum News
-{
-	NEWS_OF_QUEUES, /* and of topics */
-	NEWS_OF_SUBSCRIPTIONS,
-	NEWS_COUNT
-} News;
-
 extern void store_initialize(void);
 
 /* Tells one CREATE EXTENSION from another. */
@@ -73,11 +65,6 @@ extern bool store_is_updated(void);
 
 /* Changes whenever a change to either twin is announced. */
 extern uint64 store_generation(StoreId id);
-
-/* Tells this transaction's cache at once, and all others at the commit.  The next tells all now. */
-extern void store_announce(News news);
-extern void store_announce_early(News news);
-extern uint64 store_news_generation(News news);
 
 /* Is there such a twin, and can it be read?  On a standby the unlogged ones cannot. */
 extern bool store_is_readable(StoreId id, bool unlogged);

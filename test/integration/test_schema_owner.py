@@ -76,7 +76,7 @@ def test_an_update_takes_the_schema_over_and_runs_nothing_of_the_roles(cluster, 
     assert "ON SCHEMA jmsq" not in dump
 
 
-def test_the_library_opens_no_table_that_has_taken_the_place_of_its_own(connect, admin, owner, role):
+def test_the_library_opens_no_table_in_the_place_of_its_own(connect, admin, owner, role):
     admin.execute(f"GRANT CREATE ON DATABASE {admin.info.dbname} TO {role}")
     admin.execute("CREATE EXTENSION jmsq VERSION '1.0'; SELECT jmsq.send('q', 'kept')")
     names = column(admin, "SELECT tablename FROM pg_tables WHERE schemaname = 'jmsq'")
@@ -85,8 +85,7 @@ def test_the_library_opens_no_table_that_has_taken_the_place_of_its_own(connect,
         owner.execute("ALTER SCHEMA jmsq RENAME TO moved; CREATE SCHEMA jmsq")
         for name in names:
             owner.execute(f"CREATE TABLE jmsq.{name} (LIKE moved.{name} INCLUDING INDEXES)")
-        owner.execute("CREATE VIEW jmsq.destinations AS SELECT")
-        owner.execute("CREATE VIEW jmsq.subscriptions AS SELECT; CREATE SEQUENCE jmsq.message_id")
+        owner.execute("CREATE SEQUENCE jmsq.message_id")
 
     with raises_sqlstate("JQ005", "has been renamed"):
         admin.execute("ALTER EXTENSION jmsq UPDATE")

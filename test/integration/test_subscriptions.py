@@ -424,6 +424,9 @@ CHANGES_ELSEWHERE = [
     "SELECT jmsq.drop('new', force => true)",
     "SELECT jmsq.create_topic('new')",
     "SELECT jmsq.drop(jmsq.create_temporary_queue())",
+    "SELECT jmsq.subscribe('u'), jmsq.subscribe('u.#', 'other', shared => false)",
+    "SELECT jmsq.detach('other'), jmsq.unsubscribe('other')",
+    "SELECT jmsq.configure('s8', max_deliveries => 3)",
     "SELECT jmsq.configure('t', default_ttl_ms => 0, dedupe_window_ms => 1000)",
 ]
 
@@ -456,3 +459,16 @@ def test_a_connection_forgets_a_destination_whose_creation_it_gave_up(conn, undo
     if undo.startswith("PREPARE"):
         conn.execute("ROLLBACK PREPARED 'p'")
     assert scalar(conn, "SELECT jmsq.create_topic('t')")
+
+
+def test_a_publishers_memory_is_level_while_subscriptions_come_and_go(conn):
+    conn.execute(
+        """DO $$ BEGIN FOR n IN 1..500 LOOP
+               PERFORM jmsq.subscribe('t', 's' || n, selector => 'FALSE');
+               PERFORM jmsq.publish('t', 'x'), jmsq.unsubscribe('s' || n);
+               COMMIT;
+           END LOOP; END $$"""
+    )
+    used = """SELECT sum(used_bytes) FROM pg_backend_memory_contexts
+               WHERE 'jmsq destinations' IN (name, ident)"""
+    assert 0 < scalar(conn, used) < 50_000
