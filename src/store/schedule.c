@@ -240,7 +240,8 @@ schedule_find_due(TimestampTz from, TimestampTz now, int limit)
 		TimestampTz next_at = leading_column(row, SCHEDULE_NEXT_AT);
 		int64 key = leading_column(row, CATALOG_KEY);
 
-		if (!row->visible)
+		/* An uncommitted row can end the scan too, or it would pass all of a large restore. */
+		if (!row->visible && next_at <= now)
 			continue;
 		if (next_at <= now && TransactionIdIsValid(row->locker))
 			due.busy_at = Min(due.busy_at, next_at);

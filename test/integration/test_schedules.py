@@ -277,14 +277,15 @@ def test_a_dropped_owner_is_reported_not_dumped_and_can_be_succeeded(
 
 
 def test_ten_thousand_schedules_are_not_read_to_send_or_change_one(conn):
+    schedule(conn, "ticks")
+    wait_for_another(conn, "ticks")
     conn.execute(
         "SELECT count(jmsq.schedule('s' || n, '@every 1 year', 'q', n))"
         "  FROM generate_series(1, 10000) n"
     )
     schedule(conn, "s4", "@yearly")
     assert buffers_touched(conn, "SELECT jmsq.schedule('s5', '@yearly', 'q', 5)") < 100
-    schedule(conn, "ticks")
-    wait_for_messages(conn, "ticks", 3)
+    wait_for_messages(conn, "ticks", len(sent_times(conn, "ticks")) + 3)
     fetched = """SELECT sum(idx_tup_read) FROM pg_stat_all_indexes
                   WHERE relname = 'stored_schedule'"""
     assert scalar(conn, fetched) < 1000
