@@ -5,6 +5,7 @@ import pytest
 from helpers.support import buffers_touched, column, raises_sqlstate, rows, scalar, wait_until
 
 HOUR = 3_600_000
+LARGE = "SELECT string_agg(md5(n::text), '') FROM generate_series(1, 9000) n"
 STORED = "SELECT (SELECT count(*) FROM jmsq.event) + (SELECT count(*) FROM jmsq.event_unlogged)"
 
 
@@ -59,6 +60,19 @@ def test_each_outcome_is_an_event(conn):
     assert (details[1], details[3], details[5]) == ("timed out", "no such account", "other")
 
 
+def test_a_dead_letter_says_why_and_keeps_its_large_body(conn):
+    keep(conn)
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 1)")
+    large = scalar(conn, LARGE)
+    conn.execute("SELECT jmsq.send('q', %s::text)", [large])
+    conn.execute("SELECT jmsq.receive('q', lease_ms => 1)")
+    wait_until(lambda: story(conn), what="the dead letter")
+    conn.execute("SELECT jmsq.purge('q.DLQ')")
+    conn.execute("VACUUM")
+    [(event, body, count, detail)] = story(conn)
+    assert (event, body, count) == ("dead_lettered", large, 1) and "lease" in detail
+
+
 def test_a_cancel_and_a_replacement_are_events_and_a_mending_is_none(conn):
     keep(conn)
     conn.execute("SELECT jmsq.configure('q', last_value_property => 'k')")
@@ -89,7 +103,7 @@ def test_a_topic_records_each_publish_once_and_a_subscription_its_own_copy(conn)
     conn.execute("SELECT jmsq.subscribe('t', name) FROM unnest('{a, b}'::text[]) name")
     keep(conn, "t")
     keep(conn, "a")
-    large = scalar(conn, "SELECT string_agg(md5(n::text), '') FROM generate_series(1, 9000) n")
+    large = scalar(conn, LARGE)
     for _ in range(2):
         conn.execute("SELECT jmsq.publish('t', %s::text, dedupe_key => 'k')", [large])
     conn.execute("SELECT FROM jmsq.receive('a') a, jmsq.receive('b') b")
