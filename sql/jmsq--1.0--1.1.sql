@@ -653,6 +653,94 @@ COMMENT ON FUNCTION jmsq.cron_times IS 'Returns the next times of a cron express
  * Handlers
  */
 
+-- The function is stored by name, since a restore gives it another OID.
+CREATE TABLE jmsq.handler (
+    key bigint,                     -- of the destination's name
+    row_id bigint,
+    destination text NOT NULL,
+    owner regrole NOT NULL,
+    function_schema text NOT NULL,
+    function_name text NOT NULL,
+    function_owner text NOT NULL,   -- when the handler was set
+    workers int NOT NULL,
+    selector text,
+    timeout_ms bigint NOT NULL,
+    PRIMARY KEY (key, row_id)
+);
+COMMENT ON TABLE jmsq.handler IS 'Internal: handlers.';
+CALL jmsq._adopt_table('jmsq.handler', true);
+SELECT pg_extension_config_dump('jmsq.handler',
+    'WHERE owner::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_roles)');
+
+CREATE UNLOGGED TABLE jmsq.handler_error (
+    key bigint,                     -- the handler's
+    row_id bigint,
+    handler bigint NOT NULL,        -- its row_id
+    failed_at timestamptz NOT NULL,
+    error text NOT NULL,
+    PRIMARY KEY (key, row_id)
+);
+COMMENT ON TABLE jmsq.handler_error IS 'Internal: the last failure of each handler.';
+CALL jmsq._adopt_table('jmsq.handler_error', false);
+
+CREATE FUNCTION jmsq.handle(
+    destination text, handler regproc, workers int = 1, selector text = NULL,
+    timeout_ms bigint = 60000)
+    RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_handle';
+COMMENT ON FUNCTION jmsq.handle IS
+    'Has a background process call a function for each message; returns false if it was so already.';
+
+CREATE FUNCTION jmsq.unhandle(destination text)
+    RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_unhandle';
+COMMENT ON FUNCTION jmsq.unhandle IS 'Removes a queue''s handler; returns false if it had none.';
+
+CREATE FUNCTION jmsq._handlers()
+    RETURNS TABLE (
+        destination text, handler text, owner text, workers int, running int, last_failure text,
+        problem text, remedy text)
+    ROWS 10 LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_handlers';
+COMMENT ON FUNCTION jmsq._handlers IS 'Internal: the handlers, and what stops each.';
+
+CREATE VIEW jmsq.handlers AS
+    SELECT destination, handler, owner, workers, running,
+           coalesce(problem, last_failure) AS last_error
+      FROM jmsq._handlers();
+COMMENT ON VIEW jmsq.handlers IS 'Handlers, with their processes and their last error.';
+GRANT SELECT ON jmsq.handlers TO PUBLIC;
+
+CREATE FUNCTION jmsq._jobs_obstacle()
+    RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_jobs_obstacle';
+COMMENT ON FUNCTION jmsq._jobs_obstacle IS 'Internal: what keeps schedules or handlers from running.';
+
+CREATE FUNCTION jmsq._health_handlers()
+    RETURNS TABLE (severity text, subject text, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT f.severity, f.subject, f.problem, f.remedy
+      FROM (VALUES
+           ('subscriber', 'info', 'replication',
+            'This database is a logical subscriber of jmsq''s tables. Nothing expires or becomes a '
+            'dead letter here, and no schedule or handler runs.',
+            'To take over from the publisher, drop the subscription.'),
+           ('switched off', 'warning', 'jobs',
+            'Schedules and handlers do not run, because jmsq.run_jobs is off.',
+            'Unless this is a copy that should stay idle, set jmsq.run_jobs to on.'),
+           ('no slot', 'error', 'handlers',
+            'Messages wait for their handlers, because no background process can start.',
+            'Raise max_worker_processes and restart, or raise jmsq.max_handler_workers.')
+           ) f (obstacle, severity, subject, problem, remedy)
+     WHERE f.obstacle = (SELECT jmsq._jobs_obstacle());
+
+    RETURN QUERY
+    SELECT 'error', h.destination, 'Its handler has stopped. ' || h.problem, h.remedy
+      FROM jmsq._handlers() h
+     WHERE h.problem IS NOT NULL
+     ORDER BY h.destination;
+END
+$$;
+COMMENT ON FUNCTION jmsq._health_handlers IS 'Internal: findings about handlers.';
+
 /*
  * Health
  *
@@ -787,6 +875,7 @@ BEGIN
     threshold := current_setting('jmsq.health_threshold_ms')::int * interval '1 ms';
 
     RETURN QUERY SELECT * FROM jmsq._health_schedules();
+    RETURN QUERY SELECT * FROM jmsq._health_handlers();
     RETURN QUERY SELECT * FROM jmsq._health_queues(threshold);
     RETURN QUERY SELECT * FROM jmsq._health_vacuum(threshold);
 END

@@ -12,6 +12,7 @@
 #include "session/transaction.h"
 #include "shmem/segment.h"
 #include "store/store.h"
+#include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
 
@@ -28,4 +29,5 @@ _PG_init(void)
 	rights_initialize();
 	transaction_initialize();
 	connection_initialize();
+	launcher_initialize();
 }

@@ -115,6 +115,17 @@ add_message(ResultSet *result, const Output *output)
 	result_add_if(result, Int64GetDatum(delivery->received_at), in_flight);
 }
 
+Datum
+result_message(const Output *output, TupleDesc descriptor)
+{
+	ResultSet row = {0};
+
+	add_message(&row, output);
+	if (row.count != descriptor->natts)
+		elog(ERROR, "the jmsq library does not match the installed extension");
+	return HeapTupleGetDatum(heap_form_tuple(descriptor, row.values, row.nulls));
+}
+
 static void
 put_message(Sink *sink, const Output *output)
 {

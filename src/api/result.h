@@ -60,6 +60,9 @@ typedef struct MessageResult
 extern void result_begin_messages(MessageResult *messages, FunctionCallInfo fcinfo);
 extern void result_end_messages(MessageResult *messages);
 
+/* One message as a value of the type jmsq.message, whose descriptor this takes. */
+extern Datum result_message(const Output *output, TupleDesc descriptor);
+
 extern const char *result_state_name(MessageState state);
 
 #endif

@@ -19,5 +19,6 @@ jmsq_begin_update(PG_FUNCTION_ARGS)
 {
 	connection_attach();
 	effects_distrust_hints();
+	connection_replace_old_processes();
 	PG_RETURN_VOID();
 }

@@ -17,6 +17,9 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#else
+#define object_aclcheck(class, object, role, mode)                                                 \
+	((class) == ProcedureRelationId ? pg_proc_aclcheck : pg_namespace_aclcheck)(object, role, mode)
 #endif
 
 #if PG_VERSION_NUM < 170000

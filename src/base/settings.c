@@ -26,6 +26,8 @@ Settings settings = {
 	.max_tracked_queues = 16384,
 	.health_threshold_ms = 5 * 60 * 1000,
 	.use_hints = true,
+	.max_handler_workers = 4,
+	.run_jobs = true,
 };
 
 static const struct config_enum_entry ack_modes[] = {{"auto", ACK_AUTO, false},
@@ -152,6 +154,10 @@ settings_define(void)
 			   &settings.health_threshold_ms, 0, INT_MAX, PGC_USERSET, 0);
 	define_bool("jmsq.use_hints", "Lets receives skip what earlier receives have ruled out.",
 				&settings.use_hints, PGC_USERSET);
+	define_int("jmsq.max_handler_workers",
+			   "Sets how many processes can run the handlers of one database at once.",
+			   &settings.max_handler_workers, 0, 1024, PGC_SUSET, 0);
+	define_bool("jmsq.run_jobs", "Runs schedules and handlers.", &settings.run_jobs, PGC_SUSET);
 	MarkGUCPrefixReserved("jmsq");
 }
 

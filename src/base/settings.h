@@ -25,6 +25,8 @@ typedef struct Settings
 	int max_tracked_queues;
 	int health_threshold_ms;
 	bool use_hints;
+	int max_handler_workers;
+	bool run_jobs;
 } Settings;
 
 extern Settings settings;

@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/clock.h"
 #include "base/duration.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
@@ -35,6 +36,7 @@
 #define MIN_REQUEUE_MS 20
 
 #define RETRY_VISIT_MS 100
+#define SLICE_MS 10
 
 /* A row can reach the index a little after it has expired. */
 #define EXPIRY_OVERLAP USECS_PER_SEC
@@ -118,6 +120,21 @@ tend(Changes *changes, const Destination *queue, MessageRow *row, Obstacle *obst
 	return chore;
 }
 
+static int64
+slice_end(int64 limit)
+{
+	return limit == NO_LIMIT ? PG_INT64_MAX : duration_add(clock_monotonic(), SLICE_MS);
+}
+
+/* Most of a move's time is spent as its row is flushed, so that is done at each power of two. */
+static void
+count_move(Changes *changes, int64 *moves)
+{
+	++*moves;
+	if ((*moves & (*moves - 1)) == 0)
+		change_flush(changes);
+}
+
 /* Nothing will tell of the commit if it is a prepared transaction that creates or resumes it. */
 void
 upkeep_watch_unusable(QueueId id)
@@ -147,6 +164,8 @@ upkeep_visit(const Destination *queue, int64 limit, int flags)
 	ScanOptions options = {.purpose = SCAN_UPKEEP,
 						   .lookahead_ms = flags & VISIT_RETRY ? 2 * RETRY_VISIT_MS : 0};
 	Visit visit = {0};
+	int64 until = slice_end(limit);
+	int64 moves = 0;
 	int64 ready = 0;
 	TimestampTz next;
 	MessageRow *row;
@@ -156,7 +175,8 @@ upkeep_visit(const Destination *queue, int64 limit, int flags)
 	change_begin(&changes);
 	options.now = changes.now;
 	scan = scan_begin(&changes.tables, queue, &options);
-	while ((row = scan_next(scan)) != NULL && scan_effort(scan) <= limit)
+	while ((row = scan_next(scan)) != NULL && scan_effort(scan) <= limit &&
+		   (moves == 0 || clock_monotonic() < until))
 	{
 		Obstacle obstacle;
 		Chore done = CHORE_NONE;
@@ -172,6 +192,8 @@ upkeep_visit(const Destination *queue, int64 limit, int flags)
 			ready++;
 		else
 			scan_keep(scan, obstacle);
+		if (done != CHORE_NONE)
+			count_move(&changes, &moves);
 	}
 	if (row != NULL)
 		scan_keep(scan, OBSTACLE_NONE);
@@ -198,8 +220,11 @@ upkeep_visit(const Destination *queue, int64 limit, int flags)
 
 /* A message in flight is left to the visit that follows its return. */
 static int64
-expire_table(Changes *changes, bool unlogged, TimestampTz *since, int64 limit, ExpiryGuard guard)
+expire_table(Changes *changes, bool unlogged, ExpiryProgress *progress, int64 limit,
+			 ExpiryGuard guard)
 {
+	TimestampTz *since = &progress->since[unlogged];
+	int64 until = slice_end(limit);
 	TimestampTz resume = changes->now - EXPIRY_OVERLAP;
 	Destination *queue = NULL;
 	MessageCursor cursor;
@@ -213,6 +238,16 @@ expire_table(Changes *changes, bool unlogged, TimestampTz *since, int64 limit, E
 	{
 		Obstacle obstacle;
 
+		/* The next call starts with the rows of this time, so this one must have got somewhere. */
+		if (moved >= limit ||
+			((moved > 0 || (progress->never_returns && row->expires_at > *since)) &&
+			 clock_monotonic() >= until))
+		{
+			resume = Min(resume, row->expires_at);
+			progress->has_more = true;
+			break;
+		}
+
 		/* During a restore, a message can be here before its queue's settings are. */
 		if (queue == NULL || queue->id.key != row->queue)
 		{
@@ -222,12 +257,10 @@ expire_table(Changes *changes, bool unlogged, TimestampTz *since, int64 limit, E
 			is_allowed = queue == NULL || guard == NULL || guard(queue->id);
 		}
 
-		if (moved >= limit || !is_allowed || row_is_inserted_by_other(row->row))
+		if (!progress->never_returns && (!is_allowed || row_is_inserted_by_other(row->row)))
 			resume = Min(resume, row->expires_at);
-		if (moved >= limit)
-			break;
-		if (queue != NULL && is_allowed)
-			moved += tend(changes, queue, row, &obstacle) != CHORE_NONE;
+		if (queue != NULL && is_allowed && tend(changes, queue, row, &obstacle) != CHORE_NONE)
+			count_move(changes, &moved);
 	}
 	message_cursor_close(&cursor);
 	*since = resume;
@@ -240,9 +273,10 @@ upkeep_expire(ExpiryProgress *progress, int64 limit, ExpiryGuard guard)
 	int64 moved = 0;
 	Changes changes;
 
+	progress->has_more = false;
 	change_begin(&changes);
 	for (int unlogged = 0; unlogged < 2; unlogged++)
-		moved += expire_table(&changes, unlogged, &progress->since[unlogged], limit, guard);
+		moved += expire_table(&changes, unlogged, progress, limit, guard);
 	change_end(&changes);
 	return moved;
 }

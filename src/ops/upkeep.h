@@ -7,6 +7,7 @@
 
 #include "store/destination.h"
 
+/* Any other limit also ends a call after about ten milliseconds, however large the messages are. */
 #define NO_LIMIT PG_INT64_MAX
 
 #define VISIT_MOVE 1  /* otherwise all rows are left as they are */
@@ -33,6 +34,8 @@ extern void upkeep_watch_unusable(QueueId id);
 typedef struct ExpiryProgress
 {
 	TimestampTz since[2];
+	bool has_more;		/* the last call stopped at its limit */
+	bool never_returns; /* to the rows that it has had to leave; another pass does */
 } ExpiryProgress;
 
 #define EXPIRY_START ((ExpiryProgress){{TIME_PAST, TIME_PAST}})

@@ -9,8 +9,10 @@
 #include "access/xact.h"
 #include "libpq/libpq.h"
 #include "miscadmin.h"
+#include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "tcop/utility.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/timestamp.h"
 
@@ -19,7 +21,9 @@
 #include "session/held.h"
 #include "session/transaction.h"
 #include "shmem/agenda.h"
+#include "shmem/launch.h"
 #include "shmem/waiter.h"
+#include "shmem/watch.h"
 #include "store/delivery.h"
 
 static ProcessUtility_hook_type next_utility_hook;
@@ -101,13 +105,30 @@ connection_attach(void)
 	attached = true;
 }
 
+/* Whatever starts after this check has the library that is installed, so once is enough. */
+void
+connection_replace_old_processes(void)
+{
+	static bool has_checked_launcher = false;
+	static bool has_checked_worker = false;
+
+	if (!has_checked_launcher)
+		watch_replace_old_launcher();
+	has_checked_launcher = true;
+	if (!has_checked_worker)
+		has_checked_worker = launch_replace_old_worker();
+}
+
 void
 connection_begin_read(void)
 {
 	connection_attach();
 	AcceptInvalidationMessages();
 	if (IsUnderPostmaster && !RecoveryInProgress())
-		agenda_ensure_worker();
+	{
+		launch_ensure_worker();
+		connection_replace_old_processes();
+	}
 }
 
 void
@@ -178,4 +199,14 @@ connection_check_client(void)
 	if (can_watch_client() && !pq_check_connection())
 		lose_client();
 	CHECK_FOR_INTERRUPTS();
+}
+
+bool
+connection_reload_settings(void)
+{
+	if (!ConfigReloadPending)
+		return false;
+	ConfigReloadPending = false;
+	ProcessConfigFile(PGC_SIGHUP);
+	return true;
 }

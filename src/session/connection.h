@@ -16,6 +16,9 @@ extern void connection_attach(void);
 extern void connection_begin_read(void);
 extern void connection_begin_write(const char *function);
 
+/* Has a worker or launcher with an older library replaced.  Those two functions do so too. */
+extern void connection_replace_old_processes(void);
+
 /* This connection's token, which is made when it is first needed. */
 extern ConnectionToken connection_token(void);
 
@@ -30,5 +33,8 @@ extern void connection_announce_jobs(void);
 extern void connection_sleep_ms(long ms, uint32 wait_event);
 extern void connection_sleep(TimestampTz until, uint32 wait_event);
 extern void connection_check_client(void);
+
+/* For background processes.  Reads the configuration file if asked to, and says whether it did. */
+extern bool connection_reload_settings(void);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * agenda.h
- *	  Each database's worker: whether it runs, and when it next has something to do.
+ *	  When a database's worker next has something to do, and whether it runs.
  */
 #ifndef JMSQ_AGENDA_H
 #define JMSQ_AGENDA_H
@@ -8,6 +8,10 @@
 #include "base/position.h"
 #include "shmem/segment.h"
 
+/* Unless a consumer is known to be idle, notifications are at least this far apart. */
+#define COALESCE_MS 20
+
+/* The values of these two types are shared with release 1.0. */
 typedef enum Task
 {
 	TASK_NOTIFY,  /* some queues are flagged for a notification */
@@ -34,6 +38,12 @@ typedef enum JobsStatus
 	JOBS_NO_SLOT /* they run, but no process for a handler can start */
 } JobsStatus;
 
+static inline bool
+agenda_jobs_need_worker(JobsStatus status)
+{
+	return status == JOBS_RUNNING || status == JOBS_NO_SLOT;
+}
+
 extern const SegmentArea agenda_area;
 extern const SegmentArea agenda_supplement_area;
 
@@ -54,24 +64,15 @@ extern void agenda_plan_sweep(Oid database, TimestampTz time);
 extern void agenda_announce_jobs(void);
 
 extern WorkerStatus agenda_worker_status(void);
+extern JobsStatus agenda_jobs_status(void);
 
-/* Starts the worker if there is none.  Warns, once, if there is no slot for it. */
-extern void agenda_ensure_worker(void);
-
-/* For the worker.  The first fails if another has the job. */
-extern bool agenda_take_office(void);
-extern void agenda_leave_office(void);
+/* The rest is for the worker. */
+extern void agenda_set_jobs_status(JobsStatus status);
 extern TimestampTz agenda_next_time(Task task);
 
-/* Has the launcher start a worker when this database next has a client. */
-extern void agenda_ask_for_watch(void);
-
-/* For the launcher.  The first makes one round, and gives false if the launcher should leave. */
-extern bool agenda_watch(void);
-extern void agenda_leave_watch(void);
-
-/* If the task is due, clears it.  The worker then owes it. */
+/* These clear what is due.  The worker then owes it. */
 extern bool agenda_take(Task task, TimestampTz now);
 extern uint32 agenda_take_pools(TimestampTz now);
+extern bool agenda_take_jobs_change(void);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * agenda_record.h
- *	  The shared record of each database that uses jmsq.  Private to agenda.c, launch.c and watch.c.
+ *	  The shared record of each database that uses jmsq.  Private to src/shmem.
  */
 #ifndef JMSQ_AGENDA_RECORD_H
 #define JMSQ_AGENDA_RECORD_H

@@ -26,6 +26,7 @@
 #include "shmem/orphans.h"
 #include "shmem/pool.h"
 #include "shmem/prepared.h"
+#include "shmem/runner_slot.h"
 #include "shmem/segment.h"
 #include "shmem/waiter.h"
 
@@ -52,6 +53,8 @@ typedef struct Segment
 static const SegmentArea *const first_areas[] = {&liveness_area, &agenda_area, &waiter_area,
 												 &pool_area, NULL};
 static const SegmentArea *const second_areas[] = {
+	&agenda_supplement_area,
+	&runner_slot_area,
 	&pool_extra_area, &pool_tenant_area, &group_hint_area, &bucket_area, &prepared_area, &orphans_area, NULL,
 };
 

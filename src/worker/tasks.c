@@ -1,47 +1,43 @@
 /*
  * tasks.c
- *	  The worker's work: notifications, visits to queues, and routine clearing out.
+ *	  The work that the agenda holds for the worker: notifications, and visits to queues.
  *
  * It is done in short transactions, so that notifications are not held up behind a long chore. When
  * one of them fails, the error is logged and the work is planned again.
+ *
+ * The agenda's times are those of jmsq's clock, which stands still after the system's has stepped
+ * back.  The worker therefore paces itself by the monotonic clock.  While jmsq's stands still, it
+ * also takes what is planned for "in a moment" as due, since that moment may be an hour away.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "catalog/pg_extension.h"
 #include "commands/async.h"
-#include "commands/extension.h"
-#include "miscadmin.h"
-#include "pgstat.h"
-#include "storage/lmgr.h"
+#include "fmgr.h"
 #include "utils/fmgroids.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
+#include "base/clock.h"
 #include "base/duration.h"
 #include "base/name.h"
-#include "destination/removal.h"
 #include "destination/resolve.h"
-#include "ops/history.h"
 #include "ops/upkeep.h"
 #include "shmem/agenda.h"
 #include "shmem/stats.h"
-#include "store/dedupe.h"
 #include "store/locks.h"
 #include "store/store.h"
+#include "worker/dispatcher.h"
+#include "worker/moves.h"
+#include "worker/routine.h"
 #include "worker/tasks.h"
-
-#define ROUTINE_INTERVAL_MS 500
-#define THOROUGH_INTERVAL_MS 60000
-#define RETRY_AFTER_ERROR_MS 1500
 
 /* Finding the due visits reads all tracked queues, and a sweep reads all queues. */
 #define MIN_VISIT_INTERVAL_MS 2
 #define MIN_SWEEP_INTERVAL_MS 1000
 
-/* The size of one transaction's work. */
-#define SLICE_ROWS 5000
+/* One transaction makes visits for this long. */
 #define SLICE_MS 10
+
+/* While jmsq's clock stands still, this is how often the worker looks ahead. */
+#define STANDSTILL_INTERVAL_MS 100
 
 typedef struct PlannedVisit
 {
@@ -53,32 +49,14 @@ typedef struct PlannedVisit
 static List *visits = NIL;
 static List *to_notify = NIL;
 
-/* The queue that is to blame if the current transaction fails. */
-static QueueId suspect;
-static bool has_suspect = false;
-
-/* Queues whose moves have failed.  Until they are forgiven, nothing in them is moved. */
-static List *failed_queues = NIL;
-static TimestampTz forgive_at;
-
-static ExpiryProgress expiry;
-static TimestampTz not_before[TASK_COUNT];
-static bool has_extension = false;
-
-static List *
-append_copy(List *list, const void *item, Size size)
-{
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-	list = lappend(list, memcpy(palloc(size), item, size));
-	MemoryContextSwitchTo(caller);
-	return list;
-}
+/* On the monotonic clock. */
+static int64 not_before[TASK_COUNT];
+static int64 notified_at = 0;
 
 static void
 plan_visit(QueueId queue, int flags)
 {
-	visits = append_copy(visits, &(PlannedVisit){queue, flags}, sizeof(PlannedVisit));
+	visits = step_append_copy(visits, &(PlannedVisit){queue, flags}, sizeof(PlannedVisit));
 }
 
 /* NULL if it has gone, perhaps with the whole extension. */
@@ -99,8 +77,10 @@ notify_queues(List *ids)
 	{
 		Destination *queue = find_queue(*(QueueId *) lfirst(cell));
 
-		if (queue != NULL && !queue->paused)
-			Async_Notify(name_channel(queue->name), queue->name);
+		if (queue == NULL || queue->paused)
+			continue;
+		dispatcher_notice(queue->id.key);
+		Async_Notify(name_channel(queue->name), queue->name);
 	}
 }
 
@@ -123,44 +103,12 @@ plan_sweep(void)
 		plan_visit(*(QueueId *) lfirst(cell), VISIT_PROBE);
 }
 
-static bool
-has_failed(QueueId id)
-{
-	ListCell *cell;
-
-	if (segment_clock() >= forgive_at)
-	{
-		list_free_deep(failed_queues);
-		failed_queues = NIL;
-	}
-	foreach (cell, failed_queues)
-		if (queue_id_equal(*(QueueId *) lfirst(cell), id))
-			return true;
-	return false;
-}
-
-static bool
-begin_moves(QueueId id)
-{
-	suspect = id;
-	has_suspect = true;
-	return !has_failed(id);
-}
-
-static void
-note_failure(QueueId id)
-{
-	forgive_at = duration_add(segment_clock(), RETRY_AFTER_ERROR_MS);
-	failed_queues = append_copy(failed_queues, &id, sizeof(QueueId));
-	stats_plan_visit(id, forgive_at);
-}
-
 /* Stops after a visit that wrote, so that the next one's failure cannot undo it. */
 static void
 make_visits(void)
 {
-	TimestampTz until = duration_add(segment_clock(), SLICE_MS);
-	bool may_move = lock_try_maintenance();
+	int64 until = duration_add(clock_monotonic(), SLICE_MS);
+	bool may_move = moves_are_possible();
 	Visit visit = {0};
 
 	do
@@ -171,7 +119,7 @@ make_visits(void)
 
 		pfree(llast(visits));
 		visits = list_delete_last(visits);
-		is_allowed = begin_moves(planned.queue) && may_move;
+		is_allowed = moves_begin(planned.queue) && may_move;
 		queue = find_queue(planned.queue);
 		if (queue == NULL)
 		{
@@ -185,166 +133,115 @@ make_visits(void)
 		if ((planned.flags & VISIT_MOVE) && !visit.has_written)
 			lock_release_visit(queue->id.key);
 		if (visit.became_ready)
-			to_notify = append_copy(to_notify, &queue->id, sizeof(QueueId));
-	} while (visits != NIL && !visit.has_written && segment_clock() < until);
+			to_notify = step_append_copy(to_notify, &queue->id, sizeof(QueueId));
+	} while (visits != NIL && !visit.has_written && clock_monotonic() < until);
 }
 
-static void
-expire_messages(void)
+static bool
+stands_still(void)
 {
-	if (lock_try_maintenance() && upkeep_expire(&expiry, SLICE_ROWS, begin_moves) >= SLICE_ROWS)
-		agenda_plan(TASK_ROUTINE, TIME_PAST);
+	return segment_clock_lead() > STANDSTILL_INTERVAL_MS * USECS_PER_MSEC;
 }
 
-static void
-clear_out(void)
+/* What is planned for this time or earlier is due. */
+static TimestampTz
+due_until(void)
 {
-	static TimestampTz thorough_at = TIME_PAST;
+	return duration_add(segment_clock(), stands_still() ? RETRY_AFTER_ERROR_MS : 0);
+}
+
+/* With no message sent since some time before the step, jmsq's clock goes back to that send. */
+static void
+notice_step_back(void)
+{
+	static TimestampTz last = TIME_PAST;
 	TimestampTz now = segment_clock();
 
-	if (!lock_try_maintenance())
-		return;
-	if (now >= thorough_at)
+	if (duration_add(now, STANDSTILL_INTERVAL_MS) < last)
 	{
-		thorough_at = duration_add(now, THOROUGH_INTERVAL_MS);
-		expiry = EXPIRY_START;
-		upkeep_forget_roles();
+		agenda_plan(TASK_SWEEP, TIME_PAST);
+		routine_restart_expiry();
 	}
-	removal_clean_up();
-	if (dedupe_delete_expired(now, SLICE_ROWS) >= SLICE_ROWS)
-		agenda_plan(TASK_ROUTINE, TIME_PAST);
-	if (history_trim())
-		agenda_plan(TASK_ROUTINE, TIME_PAST);
+	last = now;
 }
 
-/* DROP EXTENSION locks the extension before its tables, so doing the same avoids a deadlock. */
-static bool
-lock_extension(void)
+/* When the task is due, on the monotonic clock. */
+static int64
+time_of(Task task)
 {
-	Oid extension = get_extension_oid("jmsq", true);
+	TimestampTz planned = agenda_next_time(task);
+	int64 time;
 
-	if (!OidIsValid(extension))
+	if (task == TASK_NOTIFY && planned != TIME_NEVER && planned != TIME_PAST)
+		return duration_add(notified_at, COALESCE_MS);
+	time = planned <= due_until() ? 0 : step_monotonic_time(planned);
+	return Max(time, not_before[task]);
+}
+
+static bool
+take_task(Task task, int64 min_interval_ms)
+{
+	int64 time = time_of(task);
+	int64 now = clock_monotonic();
+
+	if (now < time || !agenda_take(task, task == TASK_NOTIFY ? TIME_NEVER : due_until()))
 		return false;
-	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
-	return get_extension_oid("jmsq", true) == extension;
-}
-
-static void
-run_transaction(void (*step)(void))
-{
-	SetCurrentStatementStartTimestamp();
-	StartTransactionCommand();
-	PushActiveSnapshot(GetTransactionSnapshot());
-	has_extension = lock_extension();
-	if (has_extension)
-		step();
-	else
-	{
-		list_free_deep(visits);
-		visits = NIL;
-	}
-	PopActiveSnapshot();
-	CommitTransactionCommand();
-}
-
-/* Runs a step in a transaction of its own.  If that fails, logs the error and gives false. */
-static bool
-try_step(void (*step)(void), const char *activity)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	volatile bool succeeded = true;
-
-	pgstat_report_activity(STATE_RUNNING, activity);
-	has_suspect = false;
-	PG_TRY();
-	{
-		run_transaction(step);
-	}
-	PG_CATCH();
-	{
-		HOLD_INTERRUPTS();
-		MemoryContextSwitchTo(caller);
-		EmitErrorReport();
-		AbortOutOfAnyTransaction();
-		FlushErrorState();
-		RESUME_INTERRUPTS();
-		succeeded = false;
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	if (!succeeded && has_suspect)
-		note_failure(suspect);
-	pgstat_report_activity(STATE_IDLE, NULL);
-	return succeeded;
-}
-
-/* Gives false after a failure that leaving one queue out would not get round. */
-static bool
-run_routine(void)
-{
-	bool succeeded = try_step(clear_out, "clearing out");
-	ExpiryProgress before = expiry;
-
-	if (try_step(expire_messages, "removing what has expired"))
-		return succeeded;
-	expiry = before;
-	return succeeded && has_suspect;
-}
-
-static bool
-take_task(Task task, TimestampTz now, int64 min_interval_ms)
-{
-	if (now < not_before[task] || !agenda_take(task, now))
-		return false;
+	if (min_interval_ms > 0 && stands_still())
+		min_interval_ms = Max(min_interval_ms, STANDSTILL_INTERVAL_MS);
 	not_before[task] = duration_add(now, min_interval_ms);
 	return true;
 }
 
-void
-tasks_run(TimestampTz now)
+static void
+plan_sweep_after_error(void)
 {
-	TimestampTz retry_at = duration_add(now, RETRY_AFTER_ERROR_MS);
+	agenda_plan(TASK_SWEEP, duration_add(segment_clock(), RETRY_AFTER_ERROR_MS));
+}
+
+void
+tasks_run(void)
+{
 	ListCell *cell;
 
-	if (visits == NIL && take_task(TASK_SWEEP, now, MIN_SWEEP_INTERVAL_MS) &&
-		!try_step(plan_sweep, "listing queues"))
-		agenda_plan(TASK_SWEEP, retry_at);
-	if (take_task(TASK_VISIT, now, MIN_VISIT_INTERVAL_MS))
-		foreach (cell, stats_take_visits(now))
-			plan_visit(*(QueueId *) lfirst(cell), 0);
+	notice_step_back();
+	if (visits == NIL && take_task(TASK_SWEEP, MIN_SWEEP_INTERVAL_MS) &&
+		!step_try(plan_sweep, "listing queues"))
+		plan_sweep_after_error();
+	if (take_task(TASK_VISIT, MIN_VISIT_INTERVAL_MS))
+		foreach (cell, stats_take_visits(due_until()))
+			plan_visit(*(QueueId *) lfirst(cell), stands_still() ? VISIT_RETRY : 0);
 
 	if (visits != NIL)
-		try_step(make_visits, "visiting queues");
-
-	if (take_task(TASK_NOTIFY, now, 0) || to_notify != NIL)
+		moves_try(make_visits, "visiting queues");
+	if (!step_found_extension())
 	{
-		if (!try_step(send_notifications, "notifying listeners"))
-			agenda_plan(TASK_SWEEP, retry_at);
+		list_free_deep(visits);
+		visits = NIL;
+	}
+
+	if (take_task(TASK_NOTIFY, 0) || to_notify != NIL)
+	{
+		notified_at = clock_monotonic();
+		if (!step_try(send_notifications, "notifying listeners"))
+			plan_sweep_after_error();
 		list_free_deep(to_notify);
 		to_notify = NIL;
 	}
 
-	if (take_task(TASK_ROUTINE, now, 0))
-		agenda_plan(TASK_ROUTINE,
-					run_routine() ? duration_add(now, ROUTINE_INTERVAL_MS) : retry_at);
+	/* The routine keeps its own times.  Its entry in the agenda serves only to wake the worker. */
+	agenda_take(TASK_ROUTINE, TIME_NEVER);
 }
 
-TimestampTz
+int64
 tasks_next_time(void)
 {
-	TimestampTz until = visits != NIL ? TIME_PAST : TIME_NEVER;
+	int64 until = visits != NIL ? 0 : PG_INT64_MAX;
 
 	for (int task = 0; task < TASK_COUNT; task++)
 	{
-		TimestampTz time = agenda_next_time(task);
+		int64 time = time_of(task);
 
-		until = Min(until, Max(time, not_before[task]));
+		until = Min(until, time);
 	}
 	return until;
-}
-
-bool
-tasks_found_extension(void)
-{
-	return has_extension;
 }

@@ -1,9 +1,10 @@
 /*
  * worker.c
- *	  The background worker that sends notifications and does upkeep for one database.
+ *	  The background worker that notifies, does upkeep and runs the jobs of one database.
  *
- * The first jmsq call starts it, and it leaves soon after the database's last client, since it
- * would block DROP DATABASE.  This file is its life as a process; tasks.c is its work.
+ * The first jmsq call starts it.  It stays while the database has clients, schedules or handlers,
+ * unless a command needs the database.  This file is its life as a process; tasks.c, jobs.c and
+ * routine.c are its work.
  */
 #include "postgres.h"
 
@@ -17,79 +18,98 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "base/clock.h"
 #include "base/compat.h"
 #include "base/duration.h"
 #include "session/connection.h"
 #include "shmem/agenda.h"
+#include "shmem/launch.h"
 #include "shmem/waiter.h"
+#include "shmem/watch.h"
+#include "worker/database_lock.h"
+#include "worker/database_settings.h"
+#include "worker/jobs.h"
+#include "worker/routine.h"
+#include "worker/runner_pool.h"
+#include "worker/step.h"
 #include "worker/tasks.h"
 
-/* It leaves after two checks, at least this far apart, that find no client. */
-#define LINGER_MS 400
+/* How often it checks whether it should leave. */
+#define CHECK_INTERVAL_MS 200
+
+/* It leaves after so many checks in a row that find no need for it. */
+#define LINGER_CHECKS 3
+
+/* When it has to leave, a handler gets this long to finish its message. */
+#define GRACE_MS 1000
 
 static bool has_office = false;
 
 PGDLLEXPORT void jmsq_worker_main(Datum argument);
 
-static void
-sleep_until_work(uint32 wait_event)
+static bool
+has_clients(void)
 {
-	TimestampTz until = tasks_next_time();
-
-	if (until > segment_clock())
-	{
-		pgstat_report_stat(false);
-		connection_sleep(until, wait_event);
-	}
-	CHECK_FOR_INTERRUPTS();
-	if (ConfigReloadPending)
-	{
-		ConfigReloadPending = false;
-		ProcessConfigFile(PGC_SIGHUP);
-	}
+	return CountDBConnections(MyDatabaseId) > 0;
 }
 
 /* Waiters then look for themselves. */
 static void
-leave_office(void)
+leave_office(int64 grace_ms)
 {
+	runner_pool_stop(grace_ms);
 	has_office = false;
-	agenda_leave_office();
+	launch_leave_office();
 	waiter_wake_database();
 }
 
-/* Clients that only listen make no call that would start a successor. */
+/* Clients that only listen make no call that would start a successor, and nor do jobs. */
 static void
 on_worker_exit(int code, Datum argument)
 {
 	if (!has_office)
 		return;
-	leave_office();
-	if (CountDBConnections(MyDatabaseId) > 0)
-		agenda_ensure_worker();
+
+	leave_office(0);
+	if (has_clients())
+		launch_ensure_worker();
+	else if (agenda_jobs_need_worker(agenda_jobs_status()))
+		watch_request();
+}
+
+/* Without the extension, only a client that has used jmsq here can be about to create it. */
+static bool
+is_needed(void)
+{
+	return agenda_jobs_need_worker(agenda_jobs_status()) ||
+		   (has_clients() && (step_found_extension() || agenda_member_count() > 1));
 }
 
 /* A client that comes as the worker leaves may have seen it in office, so it looks once more. */
-static bool
-is_needed(TimestampTz now)
+static void
+leave_if_unneeded(void)
 {
-	static TimestampTz check_at = TIME_PAST;
-	static bool was_alone = false;
-	bool is_alone;
+	static int idle_checks = 0;
 
-	if (now < check_at)
-		return true;
-	check_at = duration_add(now, LINGER_MS);
-	is_alone = CountDBConnections(MyDatabaseId) == 0;
-	if (is_alone && was_alone)
+	idle_checks = is_needed() ? 0 : idle_checks + 1;
+	if (idle_checks < LINGER_CHECKS || !jobs_refresh() || is_needed())
+		return;
+	leave_office(GRACE_MS);
+	has_office = is_needed() && launch_take_office();
+	if (!has_office && step_found_extension())
+		watch_request();
+}
+
+static void
+check_whether_to_leave(void)
+{
+	if (database_lock_is_wanted() || database_settings_need_restart())
 	{
-		leave_office();
-		has_office = CountDBConnections(MyDatabaseId) > 0 && agenda_take_office();
-		if (!has_office && tasks_found_extension())
-			agenda_ask_for_watch();
+		leave_office(GRACE_MS);
+		watch_request();
 	}
-	was_alone = is_alone;
-	return has_office;
+	else
+		leave_if_unneeded();
 }
 
 static void
@@ -116,29 +136,67 @@ override_settings(void)
 		SetConfigOption(overrides[i][0], overrides[i][1], PGC_SUSET, PGC_S_OVERRIDE);
 }
 
-void
-jmsq_worker_main(Datum argument)
+static void
+sleep_until(int64 time, uint32 wait_event)
+{
+	int64 left = time - clock_monotonic();
+
+	if (left > 0)
+	{
+		pgstat_report_stat(false);
+		connection_sleep_ms((left + USECS_PER_MSEC - 1) / USECS_PER_MSEC, wait_event);
+	}
+	CHECK_FOR_INTERRUPTS();
+}
+
+static void
+work(uint32 wait_event)
 {
 	MemoryContext loop_context =
 		AllocSetContextCreate(TopMemoryContext, "jmsq worker", ALLOCSET_DEFAULT_SIZES);
+	int64 check_at = duration_add(clock_monotonic(), CHECK_INTERVAL_MS);
+
+	while (has_office)
+	{
+		int64 jobs_at;
+		int64 routine_at;
+		int64 tasks_at;
+
+		MemoryContextSwitchTo(loop_context);
+		MemoryContextReset(loop_context);
+		if (connection_reload_settings())
+			jobs_refresh();
+		tasks_run();
+		jobs_at = jobs_run();
+		routine_at = routine_run();
+		tasks_at = tasks_next_time();
+		sleep_until(Min(Min(check_at, jobs_at), Min(routine_at, tasks_at)), wait_event);
+
+		if (clock_monotonic() >= check_at)
+		{
+			check_at = duration_add(clock_monotonic(), CHECK_INTERVAL_MS);
+			check_whether_to_leave();
+		}
+	}
+}
+
+void
+jmsq_worker_main(Datum argument)
+{
+	Oid database = DatumGetObjectId(argument);
 	uint32 wait_event = WaitEventExtensionNew("JmsqWorkerMain");
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(argument), InvalidOid,
-											  BGWORKER_BYPASS_ALLOWCONN);
+	database_lock_initialize();
+	while (!database_lock_try(database))
+		connection_sleep_ms(CHECK_INTERVAL_MS, wait_event);
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
 	override_settings();
 
 	connection_attach();
 	before_shmem_exit(on_worker_exit, (Datum) 0);
-	has_office = agenda_take_office();
-
-	while (has_office && is_needed(segment_clock()))
-	{
-		MemoryContextSwitchTo(loop_context);
-		MemoryContextReset(loop_context);
-		tasks_run(segment_clock());
-		sleep_until_work(wait_event);
-	}
+	has_office = launch_take_office();
+	work(wait_event);
 }

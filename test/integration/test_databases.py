@@ -5,6 +5,7 @@ from functools import partial
 import psycopg
 import pytest
 
+from helpers.handlers import RECORD, define, done, handler_pids
 from helpers.lifecycle import (
     Estate,
     assert_a_listener_wakes,
@@ -21,6 +22,7 @@ from helpers.support import (
     scalar,
     wait_until,
     wait_until_blocked,
+    wait_until_gone,
 )
 
 
@@ -62,6 +64,64 @@ def test_a_forced_drop_ends_waiters_holders_and_the_worker(admin, conn, connect,
     with pytest.raises(psycopg.OperationalError):
         waiting.result(30)
     assert worker_pids(admin, database) == []
+
+
+@pytest.fixture
+def owner(cluster, make_role):
+    """A connection of a role that is no superuser, to another database than the test's."""
+    with cluster.connect(user=make_role(options="CREATEDB")) as owner:
+        yield owner
+
+
+def keep_busy(conn):
+    """Start a superuser's handler on a message whose first attempt never ends."""
+    define(conn, f"PERFORM pg_sleep(3600) WHERE m.delivery_count = 1; {RECORD}")
+    conn.execute("SELECT jmsq.handle('q', 'work', timeout_ms => 3600000), jmsq.send('q', 'a')")
+    wait_until(lambda: handler_pids(conn, "wait_event = 'PgSleep'"), what="the handler's call")
+
+
+@pytest.mark.parametrize("options", ["", "WITH (FORCE)"])
+@pytest.mark.parametrize("work", ["just started", "schedule", "handler"])
+def test_an_owner_who_is_no_superuser_can_drop_the_database(
+    cluster, admin, owner, database, work, options
+):
+    with cluster.connect(database) as conn:
+        pid = conn.info.backend_pid
+        if work == "handler":
+            keep_busy(conn)
+        elif work == "schedule":
+            conn.execute("SELECT jmsq.schedule('tick', '* * * * * *', 'q', 'tick')")
+            assert scalar(conn, "SELECT jmsq.receive_body('q', 60000)") == "tick"
+        else:
+            conn.execute("SELECT jmsq.send('q', 'a')")
+    wait_until_gone(admin, pid)
+
+    admin.execute(f"ALTER DATABASE {database} OWNER TO {owner.info.user}")
+    owner.execute(f"DROP DATABASE {database} {options}")
+    assert rows(admin, "SELECT oid FROM pg_database WHERE datname = %s", [database]) == []
+
+
+def test_handlers_make_way_for_a_copy_and_a_rename_and_then_go_on(cluster, admin, owner, database):
+    admin.execute(f"ALTER DATABASE {database} OWNER TO {owner.info.user}")
+    with cluster.connect(database) as conn:
+        keep_busy(conn)
+    owner.execute(f"CREATE DATABASE {database}_copy TEMPLATE {database}")
+    owner.execute(f"DROP DATABASE {database}_copy")
+    wait_until(lambda: worker_pids(admin, database), what="the worker to come back unasked")
+
+    owner.execute(f"ALTER DATABASE {database} RENAME TO {database}_renamed")
+    owner.execute(f"ALTER DATABASE {database}_renamed RENAME TO {database}")
+    wait_until(lambda: worker_pids(admin, database), what="the worker to come back unasked")
+    with cluster.connect(database) as conn:
+        assert done(conn, 1) == ["a"]
+
+
+def test_a_drop_that_is_refused_does_not_interrupt_a_handler(admin, conn, owner, database):
+    keep_busy(conn)
+    before = handler_pids(conn), worker_pids(admin, database)
+    with raises_sqlstate("42501", "must be owner"):
+        owner.execute(f"DROP DATABASE {database} WITH (FORCE)")
+    assert (handler_pids(conn), worker_pids(admin, database)) == before
 
 
 def test_a_database_that_reuses_an_oid_starts_afresh(admin, cluster, make_database):

@@ -1,5 +1,6 @@
 """Logical replication carries jmsq's rows, but not their delivery state."""
 
+from helpers.handlers import define, done, finding
 from helpers.lifecycle import describe, lease, notified, take_bodies
 from helpers.support import rows, scalar, wait_until
 
@@ -54,6 +55,43 @@ def test_a_subscriber_gets_the_rows_and_can_take_over(make_cluster):
         ) == [("leased", 1), ("ready", 1), ("new", 1)]
         assert take_bodies(copy, "orders.DLQ") == ["rejected"]
         assert scalar(copy, send_once) == first_id
+
+
+def test_a_subscriber_changes_nothing_and_runs_no_job_until_it_takes_over(make_cluster):
+    """The publisher has no worker, so its rows stay as they are too."""
+    publisher = make_cluster({"wal_level": "logical", "max_worker_processes": 0})
+    with publisher.connect() as source, make_cluster().connect() as copy:
+        define(source)
+        define(copy)
+        source.execute(
+            """SELECT jmsq.configure('orders', expiry_queue => 'expired', dedupe_window_ms => 1);
+               SELECT jmsq.send('orders', 'stale', ttl_ms => 1, dedupe_key => 'k');
+               SELECT jmsq.handle('q', 'work'), jmsq.send('q', 'job');
+               SELECT jmsq.schedule('tick', '* * * * * *', 'ticks', 'tick')"""
+        )
+        source.execute("CREATE PUBLICATION queues FOR TABLES IN SCHEMA jmsq")
+        copy.execute("SELECT jmsq.listen('marks')")
+        copy.execute(
+            f"CREATE SUBSCRIPTION queues CONNECTION '{publisher.conninfo()}' PUBLICATION queues"
+        )
+        syncing = "SELECT count(*) FROM pg_subscription_rel WHERE srsubstate <> 'r'"
+        wait_until(lambda: scalar(copy, syncing) == 0, what="the first copy")
+
+        # The notification shows that the worker is at work, and has had time for all of it.
+        copy.execute("TABLE jmsq.stats")
+        with notified(copy, "marks"):
+            source.execute("SELECT jmsq.send('marks', 'mark', delay_ms => 1500)")
+        for query in (CONTENTS, "TABLE jmsq.dedupe", "SELECT name, last_at FROM jmsq.schedules"):
+            assert rows(copy, query) == rows(source, query)
+        assert done(copy, 0) == []
+        assert "logical subscriber" in finding(copy, "replication")
+
+        copy.execute("SELECT setval('jmsq.message_id', 1000)")
+        copy.execute("DROP SUBSCRIPTION queues")
+        assert done(copy, 1) == ["job"]
+        assert scalar(copy, "SELECT jmsq.receive_body('expired', 60000)") == "stale"
+        assert scalar(copy, "SELECT jmsq.receive_body('ticks', 60000)") == "tick"
+        assert finding(copy, "replication") == ""
 
 
 def test_a_publication_of_all_tables_refuses_nothing(make_cluster):

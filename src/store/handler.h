@@ -1,0 +1,37 @@
+/*
+ * handler.h
+ *	  The rows that say which function handles a queue, and how it last failed.
+ */
+#ifndef JMSQ_HANDLER_H
+#define JMSQ_HANDLER_H
+
+#include "nodes/pg_list.h"
+
+#include "base/position.h"
+
+typedef struct Handler
+{
+	QueueKey queue;
+	int64 revision; /* differs after any change; set when it is read */
+	char *destination;
+	Oid owner; /* it may have been dropped */
+	char *function_schema;
+	char *function_name;
+	char *function_owner;
+	int32 workers;
+	char *selector; /* or NULL */
+	int64 timeout_ms;
+} Handler;
+
+/* These read what is last committed, plus this transaction's changes. */
+extern Handler *handler_read(QueueKey queue);
+extern List *handler_read_all(void);
+
+/* With NULL, removes the queue's handler.  Gives false if it was so already. */
+extern bool handler_set(QueueKey queue, const Handler *handler);
+
+/* A crash forgets these.  The first gives NULL if there is none. */
+extern char *handler_last_error(const Handler *handler);
+extern void handler_note_error(const Handler *handler, const char *error);
+
+#endif

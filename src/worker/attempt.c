@@ -1,0 +1,274 @@
+/*
+ * attempt.c
+ *	  Receives one message and gives it to a handler, in one transaction.
+ *
+ * The transaction holds the message as client mode does, and the function runs in a subtransaction.
+ *
+ * - If it returns, the transaction acknowledges the message.  Both commit, or neither.
+ * - If it fails, only the subtransaction rolls back.  The message is still locked, so it can be
+ *   released with the error as its reason before anybody else can take it.
+ * - If the commit fails or the process dies, all rolls back but the delivery count, as for any
+ *   consumer.  The attempt is spent.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/typcache.h"
+
+#include "base/clock.h"
+#include "base/duration.h"
+#include "ops/handle.h"
+#include "ops/receive.h"
+#include "ops/settle.h"
+#include "session/connection.h"
+#include "session/held.h"
+#include "session/rights.h"
+#include "shmem/waiter.h"
+#include "store/replica.h"
+#include "worker/attempt.h"
+#include "worker/call.h"
+
+#define MAX_ERROR_BYTES 1000
+
+typedef struct Taken
+{
+	Sink sink;
+	MemoryContext context;
+	TupleDesc descriptor;
+	Datum message;
+	Receipt receipt;
+} Taken;
+
+static Assignment assignment;
+static MessageBuilder build_message;
+
+/* The handler's row, in TopMemoryContext, and what its waiter needs. */
+static Handler *handler = NULL;
+static QueueId queue_id;
+static int64 waiter_class;
+
+static bool has_message;
+
+void
+attempt_initialize(const Assignment *given, MessageBuilder build)
+{
+	assignment = *given;
+	build_message = build;
+	call_initialize();
+}
+
+void
+attempt_join_line(void)
+{
+	waiter_join_line(queue_id, waiter_class);
+}
+
+/* Is the handler still the one that this process was started for? */
+static bool
+is_current(void)
+{
+	static uint64 checked_in;
+	uint64 generation = store_generation(STORE_HANDLER);
+	MemoryContext caller = CurrentMemoryContext;
+	Handler *stored;
+
+	if (handler != NULL && checked_in == generation)
+		return true;
+	if (handler == NULL)
+		MemoryContextSwitchTo(TopMemoryContext);
+	stored = handler_read(assignment.queue);
+	MemoryContextSwitchTo(caller);
+	if (stored == NULL || stored->revision != assignment.revision)
+		return false;
+	if (handler == NULL)
+		handler = stored;
+	checked_in = generation;
+	return true;
+}
+
+static void
+put_message(Sink *sink, const Output *output)
+{
+	Taken *taken = (Taken *) sink;
+	MemoryContext caller = MemoryContextSwitchTo(taken->context);
+
+	has_message = true;
+	taken->receipt = *output->receipt;
+	taken->message = build_message(output, taken->descriptor);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+take(Taken *taken)
+{
+	TakeRequest request = {.mode = ACK_CLIENT, .max_messages = 1, .sink = &taken->sink};
+
+	*taken = (Taken){
+		{put_message}, CurrentMemoryContext, lookup_rowtype_tupdesc(handle_message_type(), -1)};
+	request.filter = filter_compile(handler->selector);
+	queue_id = destination_id(handler->destination);
+	waiter_class = filter_tag(request.filter);
+	receive_messages(handler->destination, &request, 0);
+	ReleaseTupleDesc(taken->descriptor);
+	if (!has_message)
+		return;
+
+	waiter_leave(request.took_overdue);
+
+	/* So that jmsq.acknowledge() and jmsq.recover() in the handler leave this message alone. */
+	held_remove(taken->receipt.token);
+}
+
+static char *
+describe(const ErrorData *error)
+{
+	return psprintf("%s: %.*s", unpack_sql_state(error->sqlerrcode),
+					pg_mbcliplen(error->message, (int) strlen(error->message), MAX_ERROR_BYTES),
+					error->message);
+}
+
+static void
+log_failure(const ErrorData *error)
+{
+	ereport(LOG, errcode(error->sqlerrcode),
+			errmsg("jmsq handler of \"%s\" failed: %s", handler->destination, error->message),
+			error->detail != NULL ? errdetail_internal("%s", error->detail) : 0,
+			error->context != NULL ? errcontext("%s", error->context) : 0);
+}
+
+/* The message is not to blame if the function or a right went while it was being handled. */
+static void
+give_back(const Receipt *receipt, const ErrorData *error)
+{
+	AcceptInvalidationMessages();
+	if (handle_judge(handler).problem == NULL)
+	{
+		char *reason = describe(error);
+
+		log_failure(error);
+		settle_release(receipt, DELAY_DEFAULT, reason, true);
+		handler_note_error(handler, reason);
+		return;
+	}
+
+	/* The owner may have lost the right to do even this.  No user's code runs from here on. */
+	if ((rights_on(assignment.owner, handler->destination) & RIGHT_RECEIVE) == 0)
+		SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID,
+							   SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	settle_release(receipt, 0, NULL, false);
+}
+
+/* Without this right the acknowledgement would fail, and spend the attempt. */
+static void
+check_can_settle(void)
+{
+	AcceptInvalidationMessages();
+	rights_require(handler->destination, RIGHT_RECEIVE);
+}
+
+static void
+deliver(const Taken *taken, Oid function)
+{
+	Call call = {function, taken->message, handler->timeout_ms,
+				 duration_add(clock_monotonic(), handler->timeout_ms), check_can_settle};
+	ErrorData *error;
+
+	runner_slot_report(assignment.ticket, (RunnerReport){RUNNER_BUSY, call.deadline});
+	error = call_handler(&call);
+	runner_slot_report(assignment.ticket, (RunnerReport){RUNNER_BUSY, NO_DEADLINE});
+
+	/* The handler may have rejected or released the message itself. */
+	if (error == NULL)
+		settle_ack(&taken->receipt, 1, true);
+	else
+		give_back(&taken->receipt, error);
+}
+
+static AttemptResult
+receive_and_deliver(void)
+{
+	Verdict verdict;
+	Taken taken;
+
+	if (!is_current() || replica_is_subscriber())
+		return ATTEMPT_STOPPED;
+	verdict = handle_judge(handler);
+	if (verdict.problem != NULL)
+		return ATTEMPT_STOPPED;
+
+	pgstat_report_activity(STATE_RUNNING, psprintf("handling \"%s\"", handler->destination));
+	connection_begin_write("a jmsq handler");
+	take(&taken);
+	if (!has_message)
+		return ATTEMPT_NO_MESSAGE;
+	deliver(&taken, verdict.function);
+	return ATTEMPT_MADE;
+}
+
+/* As in a SECURITY DEFINER function, SET ROLE and SET SESSION AUTHORIZATION are refused. */
+static void
+begin(void)
+{
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	SetUserIdAndSecContext(assignment.owner, SECURITY_LOCAL_USERID_CHANGE);
+	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+static void
+commit(void)
+{
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	SetUserIdAndSecContext(assignment.owner, 0);
+}
+
+static void
+recover(void)
+{
+	ErrorData *error = CopyErrorData();
+
+	HOLD_INTERRUPTS();
+	EmitErrorReport();
+	FlushErrorState();
+	AbortOutOfAnyTransaction();
+	RESUME_INTERRUPTS();
+	if (handler != NULL)
+	{
+		begin();
+		handler_note_error(handler, describe(error));
+		commit();
+	}
+	FreeErrorData(error);
+}
+
+AttemptResult
+attempt_make(void)
+{
+	volatile AttemptResult result = ATTEMPT_FAILED;
+
+	has_message = false;
+	PG_TRY();
+	{
+		begin();
+		result = receive_and_deliver();
+		commit();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(TopMemoryContext);
+		recover();
+		result = has_message ? ATTEMPT_MADE : ATTEMPT_FAILED;
+	}
+	PG_END_TRY();
+	if (has_message)
+		call_clear_session();
+	return result;
+}

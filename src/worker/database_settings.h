@@ -1,0 +1,14 @@
+/*
+ * database_settings.h
+ *	  Lets ALTER DATABASE ... SET reach a worker that is running.
+ */
+#ifndef JMSQ_DATABASE_SETTINGS_H
+#define JMSQ_DATABASE_SETTINGS_H
+
+/* Applies the database's values of the settings for jobs.  Call it in a transaction. */
+extern void database_settings_reload(void);
+
+/* Has one been reset?  Only a new process can find out what its value is then. */
+extern bool database_settings_need_restart(void);
+
+#endif

@@ -1,0 +1,340 @@
+/*
+ * dispatcher.c
+ *	  The worker's part in handlers: it starts their processes and gives them turns.
+ *
+ * The dispatcher hears of a queue whenever a listener would.  The handler is then "pending" until a
+ * look at the queue finds nothing for it, and gets one more process at a time while all that it has
+ * are busy.  A handler is also pending after one of its processes has gone, so a message that comes
+ * as the process leaves is not stranded.
+ *
+ * When the pool is full and a handler waits, an idle process is asked to leave.  If there is none,
+ * those that have had their turn are.  The place goes to the handler with the fewest processes, and
+ * among those to the one that has waited longest.
+ */
+#include "postgres.h"
+
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+
+#include "base/clock.h"
+#include "base/duration.h"
+#include "destination/resolve.h"
+#include "ops/handle.h"
+#include "ops/take.h"
+#include "worker/dispatcher.h"
+#include "worker/runner_pool.h"
+#include "worker/step.h"
+
+#define TURN_MS 250
+
+/* For a handler that cannot run, or whose process failed. */
+#define RETRY_MS 500
+
+/* Times are on the monotonic clock. */
+typedef struct Entry
+{
+	QueueKey queue;
+	const Handler *handler;
+	bool is_pending;
+	bool has_work; /* a look found a message, and no process has been started since */
+	int64 retry_at;
+	int64 started_at; /* of its latest process */
+
+	/* Counted anew in each round. */
+	int processes;
+	int spare; /* starting or idle */
+} Entry;
+
+/* The table, the list and the handlers are in the context. */
+static MemoryContext context = NULL;
+static HTAB *entries = NULL;
+static List *pending = NIL;
+
+static bool is_stuck = false;
+
+/* For the step that records a failure. */
+static const Entry *failed_entry;
+static const char *failure;
+
+static Entry *
+find_entry(QueueKey queue)
+{
+	return entries == NULL ? NULL : hash_search(entries, &queue, HASH_FIND, NULL);
+}
+
+/* NULL if its handler has been changed or removed. */
+static Entry *
+entry_of(const Runner *runner)
+{
+	Entry *entry = find_entry(runner->queue);
+
+	return entry != NULL && entry->handler->revision == runner->revision ? entry : NULL;
+}
+
+void
+dispatcher_notice(QueueKey queue)
+{
+	Entry *entry = find_entry(queue);
+	MemoryContext caller;
+
+	if (entry == NULL || entry->is_pending)
+		return;
+	caller = MemoryContextSwitchTo(context);
+	pending = lappend(pending, entry);
+	entry->is_pending = true;
+	MemoryContextSwitchTo(caller);
+}
+
+void
+dispatcher_unload(void)
+{
+	if (context != NULL)
+		MemoryContextDelete(context);
+	context = NULL;
+	entries = NULL;
+	pending = NIL;
+}
+
+bool
+dispatcher_load(void)
+{
+	MemoryContext fresh =
+		AllocSetContextCreate(CurrentMemoryContext, "jmsq handlers", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(fresh);
+	HASHCTL control = {.keysize = sizeof(QueueKey), .entrysize = sizeof(Entry), .hcxt = fresh};
+	List *handlers = handler_read_all();
+	ListCell *cell;
+
+	dispatcher_unload();
+	MemoryContextSetParent(fresh, TopMemoryContext);
+	context = fresh;
+	entries = hash_create("jmsq handlers", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	foreach (cell, handlers)
+	{
+		const Handler *handler = lfirst(cell);
+
+		*(Entry *) hash_search(entries, &handler->queue, HASH_ENTER, NULL) =
+			(Entry){handler->queue, handler};
+		dispatcher_notice(handler->queue);
+	}
+	MemoryContextSwitchTo(caller);
+	return handlers != NIL;
+}
+
+static void
+record_failure(void)
+{
+	handler_note_error(failed_entry->handler, failure);
+}
+
+/* One that died of a message is replaced at once: that message's attempts are limited. */
+static void
+note_exit(const Runner *runner, const char *error)
+{
+	Entry *entry = entry_of(runner);
+
+	dispatcher_notice(runner->queue);
+	if (entry == NULL)
+		return;
+	entry->processes = entry->spare = 0;
+	if (runner->report.state != RUNNER_DONE && runner->report.deadline == NO_DEADLINE)
+		entry->retry_at = duration_add(clock_monotonic(), RETRY_MS);
+	failed_entry = entry;
+	failure = error;
+	if (error != NULL)
+		step_try(record_failure, "recording a handler's failure");
+}
+
+/* The processes of a handler that has been replaced count against its successor. */
+static void
+count_processes(void)
+{
+	ListCell *cell;
+
+	foreach (cell, runner_pool_list())
+	{
+		Entry *entry = find_entry(((Runner *) lfirst(cell))->queue);
+
+		if (entry != NULL)
+			entry->processes = entry->spare = 0;
+	}
+	foreach (cell, runner_pool_list())
+	{
+		const Runner *runner = lfirst(cell);
+		Entry *entry = find_entry(runner->queue);
+
+		if (entry == NULL)
+			continue;
+		entry->processes++;
+		entry->spare += runner->report.state != RUNNER_BUSY;
+	}
+}
+
+static bool
+wants_process(const Entry *entry, int64 now)
+{
+	return entry->retry_at <= now && entry->spare == 0 &&
+		   entry->processes < entry->handler->workers;
+}
+
+static int
+compare_needs(const ListCell *a, const ListCell *b)
+{
+	const Entry *first = lfirst(a);
+	const Entry *second = lfirst(b);
+
+	if (first->processes != second->processes)
+		return first->processes - second->processes;
+	return (first->started_at > second->started_at) - (first->started_at < second->started_at);
+}
+
+static bool
+has_message(const Handler *handler)
+{
+	const Destination *queue = resolve_key(handler->queue);
+	TakeRequest look = {.max_messages = 1, .will_listen = true};
+
+	if (queue == NULL || queue->kind == KIND_TOPIC)
+		return false;
+	look.filter = filter_compile(handler->selector);
+	return take_messages(queue, &look, NULL) > 0;
+}
+
+/* If this fails, the handler is left out for a while, so that the others get their turn. */
+static void
+look_and_start(Entry *entry, int64 now)
+{
+	entry->retry_at = duration_add(now, RETRY_MS);
+	entry->has_work = false;
+	entry->is_pending = has_message(entry->handler);
+	if (entry->is_pending && handle_judge(entry->handler).problem != NULL)
+		return;
+
+	entry->retry_at = 0;
+	entry->has_work = entry->is_pending;
+	if (entry->has_work && runner_pool_has_room() && runner_pool_start(entry->handler))
+	{
+		entry->has_work = false;
+		entry->started_at = now;
+		entry->processes++;
+		entry->spare++;
+	}
+}
+
+static bool
+needs_look(const Entry *entry, int64 now)
+{
+	return wants_process(entry, now) && (!entry->has_work || runner_pool_has_room());
+}
+
+static void
+start_processes(void)
+{
+	int64 now = clock_monotonic();
+	ListCell *cell;
+
+	list_sort(pending, compare_needs);
+	foreach (cell, pending)
+	{
+		Entry *entry = lfirst(cell);
+
+		if (needs_look(entry, now))
+			look_and_start(entry, now);
+		if (!entry->is_pending)
+			pending = foreach_delete_current(pending, cell);
+	}
+}
+
+/* The handlers that have work and could use another process. */
+typedef struct Demand
+{
+	int handlers;
+	int fewest_processes;
+	bool needs_look;
+	int64 retry_at;
+} Demand;
+
+static Demand
+measure_demand(int64 now)
+{
+	Demand demand = {.fewest_processes = PG_INT32_MAX, .retry_at = NO_DEADLINE};
+	ListCell *cell;
+
+	foreach (cell, pending)
+	{
+		const Entry *entry = lfirst(cell);
+
+		demand.needs_look |= needs_look(entry, now);
+		if (entry->retry_at > now)
+			demand.retry_at = Min(demand.retry_at, entry->retry_at);
+		if (entry->has_work && wants_process(entry, now))
+		{
+			demand.handlers++;
+			demand.fewest_processes = Min(demand.fewest_processes, entry->processes);
+		}
+	}
+	return demand;
+}
+
+/* Gives the time at which a further process will have had its turn. */
+static int64
+ask_to_leave(const Demand *demand, int64 now)
+{
+	int places = demand->handlers;
+	int64 next = NO_DEADLINE;
+	ListCell *cell;
+
+	foreach (cell, runner_pool_list())
+	{
+		Runner *runner = lfirst(cell);
+		RunnerState state = runner->report.state;
+
+		runner->should_leave = entry_of(runner) == NULL ||
+							   foreach_current_index(cell) >= settings.max_handler_workers ||
+							   (places > 0 && state != RUNNER_STARTING && state != RUNNER_BUSY);
+		places -= runner->should_leave && state != RUNNER_BUSY;
+	}
+	foreach (cell, runner_pool_list())
+	{
+		Runner *runner = lfirst(cell);
+		int64 turn_end = duration_add(runner->started_at, TURN_MS);
+
+		if (places > 0 && !runner->should_leave && runner->report.state == RUNNER_BUSY &&
+			(demand->fewest_processes == 0 ||
+			 entry_of(runner)->processes > demand->fewest_processes + 1))
+		{
+			runner->should_leave = turn_end <= now;
+			if (turn_end > now)
+				next = Min(next, turn_end);
+		}
+		runner_slot_set_should_leave(runner->ticket, runner->should_leave);
+	}
+	return next;
+}
+
+int64
+dispatcher_run(void)
+{
+	int64 next = runner_pool_supervise(note_exit);
+	int64 now = clock_monotonic();
+	int64 turn_end;
+	Demand demand;
+
+	count_processes();
+	demand = measure_demand(now);
+	if (demand.needs_look)
+	{
+		step_try(start_processes, "starting handlers");
+		now = clock_monotonic();
+		demand = measure_demand(now);
+	}
+	is_stuck = demand.handlers > 0 && runner_pool_list() == NIL;
+	turn_end = ask_to_leave(&demand, now);
+	return Min(Min(next, turn_end), demand.retry_at);
+}
+
+bool
+dispatcher_is_stuck(void)
+{
+	return is_stuck;
+}

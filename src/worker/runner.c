@@ -1,0 +1,151 @@
+/*
+ * runner.c
+ *	  The background process that runs one handler, as its owner.
+ *
+ * A runner serves one handler all its life, so no handler ever meets what another has left in a
+ * process.  Between messages it waits in the queue's line like any consumer.  It exits when it has
+ * been idle for a while, when the worker asks it to, or when the handler changes or cannot run.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/interrupt.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+
+#include "base/clock.h"
+#include "base/compat.h"
+#include "base/duration.h"
+#include "session/connection.h"
+#include "shmem/launch.h"
+#include "shmem/waiter.h"
+#include "worker/runner.h"
+
+#define IDLE_MS 5000
+
+/* What a runner is told, in bgw_extra. */
+typedef struct Orders
+{
+	Assignment assignment;
+	Oid database;
+	bool is_superuser;
+} Orders;
+
+StaticAssertDecl(sizeof(Orders) <= BGW_EXTRALEN, "a runner's orders must fit in bgw_extra");
+
+BackgroundWorkerHandle *
+runner_start(const Handler *handler, RunnerTicket ticket)
+{
+	BackgroundWorker process = launch_describe("handler", true);
+	Orders orders = {{handler->queue, handler->revision, handler->owner, ticket},
+					 MyDatabaseId,
+					 superuser_arg(handler->owner)};
+	BackgroundWorkerHandle *handle;
+
+	memcpy(process.bgw_extra, &orders, sizeof(orders));
+	process.bgw_notify_pid = MyProcPid;
+	return RegisterDynamicBackgroundWorker(&process, &handle) ? handle : NULL;
+}
+
+/*
+ * The owner is the authenticated user, so the process has no mightier one to fall back to.  It need
+ * not have LOGIN.  Before 17 the server spares only a parallel worker that check, so the identity
+ * is set up as such a worker's is.  The oldest releases have no way at all, and refuse the
+ * connection.
+ */
+static void
+connect_as_owner(const Orders *orders)
+{
+	Oid owner = orders->assignment.owner;
+	uint32 flags = BGWORKER_BYPASS_ALLOWCONN;
+
+#if PG_VERSION_NUM >= 170000
+	flags |= BGWORKER_BYPASS_ROLELOGINCHECK;
+#elif PG_VERSION_NUM >= 160007 || (PG_VERSION_NUM < 160000 && PG_VERSION_NUM >= 150011)
+	SetAuthenticatedUserId(owner, orders->is_superuser);
+	SetSessionAuthorization(owner, orders->is_superuser);
+	SetCurrentRoleId(InvalidOid, false);
+	InitializingParallelWorker = true;
+#endif
+	BackgroundWorkerInitializeConnectionByOid(orders->database, owner, flags);
+	InitializingParallelWorker = false;
+
+	/* The owner's own settings apply, except one that would make it another role. */
+	StartTransactionCommand();
+	SetConfigOption("session_authorization", GetUserNameFromId(owner, false), PGC_BACKEND,
+					PGC_S_OVERRIDE);
+	SetConfigOption("role", "none", PGC_BACKEND, PGC_S_OVERRIDE);
+	SetConfigOption("application_name", "jmsq handler", PGC_BACKEND, PGC_S_OVERRIDE);
+	CommitTransactionCommand();
+}
+
+/* Gives false if the runner should leave instead of looking again. */
+static bool
+wait_for_message(RunnerTicket ticket, int64 until)
+{
+	static uint32 wait_event = 0;
+
+	if (wait_event == 0)
+		wait_event = WaitEventExtensionNew("JmsqMessage");
+	runner_slot_report(ticket, (RunnerReport){RUNNER_IDLE, NO_DEADLINE});
+	pgstat_report_activity(STATE_IDLE, NULL);
+
+	while (!waiter_is_woken())
+	{
+		int64 left = until - clock_monotonic();
+
+		if (left <= 0 || runner_slot_should_leave(ticket))
+			return false;
+		connection_sleep_ms(left / USECS_PER_MSEC + 1, wait_event);
+	}
+	waiter_rearm();
+	return true;
+}
+
+/* It joins the line and then looks once more, so a message that comes in between is not missed. */
+static AttemptResult
+handle_next(RunnerTicket ticket)
+{
+	AttemptResult result = attempt_make();
+	int64 until;
+
+	if (result != ATTEMPT_NO_MESSAGE)
+		return result;
+	until = duration_add(clock_monotonic(), IDLE_MS);
+	attempt_join_line();
+	do
+		result = attempt_make();
+	while (result == ATTEMPT_NO_MESSAGE && wait_for_message(ticket, until));
+	return result;
+}
+
+void
+runner_main(MessageBuilder build)
+{
+	AttemptResult result = ATTEMPT_MADE;
+	Orders orders;
+	RunnerTicket ticket;
+
+	memcpy(&orders, MyBgworkerEntry->bgw_extra, sizeof(orders));
+	ticket = orders.assignment.ticket;
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	connect_as_owner(&orders);
+	connection_attach();
+	attempt_initialize(&orders.assignment, build);
+
+	while (result == ATTEMPT_MADE && !runner_slot_should_leave(ticket))
+	{
+		connection_reload_settings();
+		result = handle_next(ticket);
+		pgstat_report_stat(false);
+	}
+	waiter_leave(false);
+	runner_slot_report(
+		ticket,
+		(RunnerReport){result == ATTEMPT_FAILED ? RUNNER_FAILED : RUNNER_DONE, NO_DEADLINE});
+}
