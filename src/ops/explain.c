@@ -22,7 +22,7 @@
 
 typedef struct Explainer
 {
-	Twins tables;
+	Twins *tables;
 	TimestampTz now;
 	bool is_topic;
 	List *explanations;
@@ -86,7 +86,7 @@ explain_time(const Explainer *explainer, const Destination *queue, const Message
 }
 
 static bool
-explain_group(Explainer *explainer, const Destination *queue, const MessageRow *row,
+explain_group(const Explainer *explainer, const Destination *queue, const MessageRow *row,
 			  const Message *message, Explanation *explanation)
 {
 	GroupWait wait;
@@ -94,8 +94,9 @@ explain_group(Explainer *explainer, const Destination *queue, const MessageRow *
 
 	if (row->group == 0)
 		return false;
-	wait = group_wait(&explainer->tables, queue, row, explainer->now);
+	wait = group_wait(explainer->tables, queue, row, explainer->now);
 	group = text_to_cstring(message->group_id);
+	explanation->waits_for = wait.held_id != 0 ? wait.held_id : wait.front_id;
 	if (wait.held_id != 0)
 		return found(explanation, "group", wait.until,
 					 psprintf("Its group \"%s\" waits for message %lld, which is in flight.", group,
@@ -107,10 +108,10 @@ explain_group(Explainer *explainer, const Destination *queue, const MessageRow *
 }
 
 static bool
-explain_limit(Explainer *explainer, const Destination *queue, const MessageRow *row,
+explain_limit(const Explainer *explainer, const Destination *queue, const MessageRow *row,
 			  const Message *message, Explanation *explanation)
 {
-	Limited limited = limit_check(&explainer->tables, queue, row, explainer->now);
+	Limited limited = limit_check(explainer->tables, queue, row, explainer->now);
 	bool is_tenants = limit_is_tenants(limited.kind);
 	const char *who = !is_tenants ? "The queue"
 					  : message->tenant == NULL
@@ -128,16 +129,16 @@ explain_limit(Explainer *explainer, const Destination *queue, const MessageRow *
 				 psprintf("%s has reached its %smax_in_flight of %d.", who, prefix, limited.value));
 }
 
-static bool
-explain_copy(void *argument, const Destination *queue, MessageRow *row)
+Explanation *
+explain_row(Twins *tables, const Destination *queue, MessageRow *row, TimestampTz now)
 {
-	Explainer *explainer = argument;
-	Explanation *explanation = palloc(sizeof(Explanation));
+	const Explainer *explainer = &(Explainer){tables, now};
+	Explanation *explanation = palloc0(sizeof(Explanation));
 	Message message;
 
 	explanation->state = state_shown(row, queue, explainer->now);
 	if (explanation->state == STATE_EXPIRED)
-		return true;
+		return NULL;
 	pending_apply(row);
 	message_read(row, &message);
 
@@ -149,7 +150,17 @@ explain_copy(void *argument, const Destination *queue, MessageRow *row)
 		!explain_group(explainer, queue, row, &message, explanation) &&
 		!explain_limit(explainer, queue, row, &message, explanation))
 		found(explanation, NULL, TIME_NEVER, "A receive could take it now.");
+	return explanation;
+}
 
+static bool
+explain_copy(void *argument, const Destination *queue, MessageRow *row)
+{
+	Explainer *explainer = argument;
+	Explanation *explanation = explain_row(explainer->tables, queue, row, explainer->now);
+
+	if (explanation == NULL)
+		return true;
 	if (explainer->is_topic)
 		explanation->detail =
 			psprintf("In subscription \"%s\": %s", queue->name, explanation->detail);
@@ -161,13 +172,13 @@ List *
 explain_message(const char *name, int64 id)
 {
 	const Destination *destination = resolve_with_right(name, RIGHT_BROWSE);
-	Explainer explainer = {twins_open(STORE_MESSAGE, AccessShareLock), segment_clock()};
+	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
+	Explainer explainer = {&tables, segment_clock()};
 
 	if (destination == NULL)
 		return NIL;
 	explainer.is_topic = destination->kind == KIND_TOPIC;
-	lookup_message(&explainer.tables, destination, id, GetActiveSnapshot(), explain_copy,
-				   &explainer);
-	twins_close(&explainer.tables);
+	lookup_message(&tables, destination, id, GetActiveSnapshot(), explain_copy, &explainer);
+	twins_close(&tables);
 	return explainer.explanations;
 }

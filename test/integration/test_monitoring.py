@@ -120,6 +120,83 @@ def test_health_names_a_backlog_that_nobody_consumes(impatient):
     follow_remedy(impatient, "q", "Nobody consumes its backlog of 3", "jmsq.purge")
 
 
+def block_group(conn, delay_ms=None):
+    """Three messages of a group, whose front is leased and, given a delay, released; its id."""
+    conn.execute("SELECT jmsq.send_batch('q', ARRAY[1, 2, 3], group_id => 'secret group')")
+    [(front, receipt)] = rows(conn, "SELECT id, receipt FROM jmsq.receive('q', lease_ms => 600000)")
+    if delay_ms:
+        conn.execute("SELECT jmsq.release(%s, %s, 'secret')", [receipt, delay_ms])
+    return front
+
+
+def obstacle(conn):
+    return scalar(conn, "SELECT obstacle FROM jmsq.flow WHERE name = 'q'")
+
+
+def test_health_names_the_front_that_a_group_waits_for(impatient):
+    front = block_group(impatient, delay_ms=600_000)
+    [(_, problem, remedy)] = findings(impatient, "q")
+    assert f"front, message {front}, which waits for a retry" in problem and "secret" in problem
+    assert f"jmsq.explain('q', {front})" in remedy and "purge" not in remedy
+    assert remedy.endswith(f"jmsq.cancel('q', {front}) deletes it.")
+    assert obstacle(impatient) == "group"
+    follow_remedy(impatient, "q", "waits for its front", "jmsq.reschedule")
+    assert obstacle(impatient) is None
+
+
+def test_health_names_a_front_that_is_in_flight(impatient):
+    front = block_group(impatient)
+    [held, waiting] = sorted(findings(impatient, "q"), reverse=True)
+    assert "has been held" in held[1] and f"message {front}, which is in flight" in waiting[1]
+    impatient.execute("SELECT " + re.search(r"jmsq.reclaim\(.*\)", waiting[2])[0])
+    [(_, problem, _)] = findings(impatient, "q")
+    assert "Nobody consumes" in problem
+
+
+def test_a_blocked_group_hides_no_other_backlog(impatient):
+    block_group(impatient, delay_ms=600_000)
+    impatient.execute(
+        "SELECT jmsq.send_batch('q', array_fill(1, ARRAY[500]), group_id => 'secret group')"
+    )
+    fill(impatient, "q", 1)
+    [group, rest] = sorted(problem for _, problem, _ in findings(impatient, "q"))
+    assert "waits for its front" in group and "Nobody consumes" in rest
+    assert obstacle(impatient) is None
+
+
+def test_health_names_the_limit_that_holds_a_backlog(impatient):
+    impatient.execute("SELECT jmsq.configure('q', rate => 1, rate_period_ms => 3600000)")
+    fill(impatient, "q", 3)
+    impatient.execute("SELECT jmsq.receive('q')")
+    [(_, problem, remedy)] = findings(impatient, "q")
+    assert "A limit holds back its backlog of 2" in problem and "rate of 1" in problem
+    assert "jmsq.explain" in remedy and "purge" not in remedy
+    assert obstacle(impatient) == "limit"
+
+
+def test_a_monitor_learns_of_the_front_and_nothing_that_it_says(conn, connect, make_role):
+    front = block_group(conn, delay_ms=600_000)
+    monitor = connect(user=make_role(options="IN ROLE pg_monitor"))
+    monitor.execute("SET jmsq.health_threshold_ms = 0")
+    [(_, problem, remedy)] = findings(monitor, "q")
+    assert f"front, message {front}" in problem and "secret" not in problem + remedy
+    assert obstacle(monitor) == "group"
+    stranger = connect(user=make_role())
+    for source in "jmsq.flow", "jmsq._hold_ups('q')", "jmsq._flow_of('q')":
+        assert rows(stranger, f"SELECT * FROM {source}") == []
+
+
+def test_a_standby_names_the_front_too(make_cluster):
+    primary = make_cluster()
+    with primary.connect() as conn:
+        conn.execute("SELECT jmsq.configure('q', max_in_flight => 5, tenant_property => 't')")
+        front = block_group(conn, delay_ms=600_000)
+        fill(conn, "q", 1)
+    with make_cluster(standby_of=primary).connect(options="-c jmsq.health_threshold_ms=0") as conn:
+        assert f"front, message {front}" in str(findings(conn, "q"))
+        assert rows(conn, "SELECT obstacle, tenants FROM jmsq.flow") == [(None, 1)]
+
+
 def test_health_names_an_abandoned_subscription(impatient):
     impatient.execute("SELECT jmsq.subscribe('t', 's'), jmsq.publish('t', 'x')")
     follow_remedy(impatient, "s", "seems abandoned", "jmsq.unsubscribe")
