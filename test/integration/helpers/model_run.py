@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from helpers.model_clients import Client, Clients
-from helpers.reference_model import Holder, Message, Queue, Selector
+from helpers.reference_model import DETAIL, ROLLED_BACK, Holder, Message, Queue, Request, Selector, Transaction
 from helpers.support import Connection
 
 HOUR_MS = 3_600_000
@@ -33,6 +33,16 @@ SELECTORS: dict[str | None, Selector] = {
 
 def as_row(message: Message) -> tuple[Any, ...]:
     return tuple(getattr(message, name) for name in COLUMNS)
+
+
+def as_letter(row: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Leaves out what depends on the clock, or on when a process exits."""
+    *columns, properties = row
+    properties = dict(properties)
+    assert properties.pop("JMS_jmsq_dead_at")
+    if "transaction rolled back" in (properties[DETAIL] or ""):
+        properties[DETAIL] = ROLLED_BACK
+    return (*columns, properties)
 
 
 class Run(Clients):
@@ -92,7 +102,7 @@ class Run(Clients):
 
     def new_lease(self) -> tuple[Holder, int]:
         """One that outlasts the run, or one that the caller lets lapse."""
-        return Holder(), 1 if self.chance(0.4) else HOUR_MS
+        return Holder(kind="lease"), 1 if self.chance(0.4) else HOUR_MS
 
     def let_lapse(self, lease: Holder, end: Any) -> None:
         self.observer.conn.execute("SELECT pg_sleep_until(%s + interval '1 ms')", [end])
@@ -106,6 +116,24 @@ class Run(Clients):
         """A message that gets 1 has expired before the next call."""
         return None
 
+    def some_body(self) -> str:
+        return f"body {self.random.randrange(10**6)}"
+
+    def some_properties(self) -> dict[str, Any]:
+        choice = self.random.choice
+        properties = {"colour": choice(["red", "blue"]), "size": choice([1, 2])}
+        return properties if self.chance(0.7) else {}
+
+    def is_in_doubt(self, queue: Queue) -> bool:
+        """Could the server rightly give either of two answers on what is in flight?"""
+        return False
+
+    def send_would_wait(self, client: Client, message: Message) -> bool:
+        return False
+
+    def note_side_effects(self, client: Client, transaction: Transaction, queue: Queue) -> None:
+        """Follow what the last call was free to do, or to leave for later."""
+
     # Sending and receiving
 
     def send(self, client: Client) -> None:
@@ -113,18 +141,20 @@ class Run(Clients):
         queue = choice(self.queues)
         destination = queue.topic or queue.name
         size = choice([1, 1, 1, 1, 2, 3, 12])
-        bodies = [f"body {self.random.randrange(10**6)}" for _ in range(size)]
+        bodies = [self.some_body() for _ in range(size)]
         group = choice(self.groups)
         delay_ms = self.some_delay_ms(group) if size < 12 else None
         ttl_ms = self.some_ttl_ms()
-        properties = {"colour": choice(["red", "blue"]), "size": choice([1, 2])}
         options: dict[str, Any] = {
             "priority": choice([0, 4, 4, 4, 9]),
             "persistent": self.chance(0.7),
             "group_id": group,
             "correlation_id": choice([None, None, "x", "y"]),
-            "properties": properties if self.chance(0.7) else {},
+            "properties": self.some_properties(),
         }
+        sample = Message(0, destination, "", **options, expired=False, delayed_at=0)
+        if self.send_would_wait(client, sample):
+            return
         verb = "publish" if queue.topic and self.chance(0.5) else "send"
         function = f"{verb}(%s, %s::text" if size == 1 else "send_batch(%s, %s::text[]"
         ids = self.call(
@@ -146,9 +176,12 @@ class Run(Clients):
 
     def receive(self, client: Client) -> None:
         modes = ["auto", "dups_ok", "client", "client", "lease", "lease"]
+        queue = self.random.choice(self.queues)
+        if self.is_in_doubt(queue):
+            return
         self.take(
             client,
-            self.random.choice(self.queues),
+            queue,
             self.random.choice(modes + ["transacted"] * bool(client.transaction)),
             self.random.choice(list(SELECTORS)) if self.chance(0.4) else None,
             self.random.choice([1, 1, 1, 2, 4, 20]),
@@ -168,8 +201,11 @@ class Run(Clients):
             " FROM jmsq.receive(%s, %s, %s, %s, %s, %s)",
             *(queue.name, timeout_ms, selector, None if lease_ms else mode, lease_ms, limit),
         )
+        takes_turns = not (selector or "").startswith("JMSCorrelationID")
+        request = Request(queue, SELECTORS[selector], holder, limit, takes_turns)
         with self.statement(client) as transaction:
-            expected = self.model.receive(transaction, queue, SELECTORS[selector], holder, limit)
+            self.note_side_effects(client, transaction, queue)
+            expected = self.model.receive(transaction, request, [row[0] for row in result])
         self.expect([row[:-2] for row in result], [as_row(message) for message in expected])
         self.deliveries += len(result)
 
@@ -200,7 +236,8 @@ class Run(Clients):
     def compare_dead_letters(self, name: str) -> None:
         query = f"SELECT {', '.join(COLUMNS)} FROM jmsq.browse(%s) ORDER BY id"
         letters = sorted(self.model.dead_letters.get(name, []), key=lambda m: m.id)
-        self.expect(self.call(self.observer, query, name), [as_row(m) for m in letters])
+        found = [as_letter(row) for row in self.call(self.observer, query, name)]
+        self.expect(found, [as_row(m) for m in letters])
 
     # Settling
 
@@ -222,12 +259,15 @@ class Run(Clients):
         for message, receipt in self.some_receipts(client, 1):
             if self.model.is_current(message, receipt):
                 return message, self.call(client, f"SELECT {call}", receipt, *params)[0][0]
-            self.call(client, f"SELECT {call}", receipt, *params, error="JQ004")
-            if client.transaction and client.transaction.savepoints:
-                self.roll_back_to(client, len(client.transaction.savepoints) - 1)
-            elif client.transaction:
-                self.end(client, "ROLLBACK")
+            self.expect_stale(client, call, receipt, *params)
         return None
+
+    def expect_stale(self, client: Client, call: str, *params: Any) -> None:
+        self.call(client, f"SELECT {call}", *params, error="JQ004")
+        if client.transaction and client.transaction.savepoints:
+            self.roll_back_to(client, len(client.transaction.savepoints) - 1)
+        elif client.transaction:
+            self.end(client, "ROLLBACK")
 
     def ack(self, client: Client) -> None:
         if self.chance(0.5):
@@ -256,16 +296,24 @@ class Run(Clients):
 
     def extend(self, client: Client) -> None:
         lease, lease_ms = self.new_lease()
-        if done := self.by_receipt(client, "jmsq.extend(%s, %s)", lease_ms):
+        call = "jmsq.extend(%s, %s)"
+        asker = client.transaction or Transaction(client.holder)
+        for message, receipt in self.some_receipts(client, 1):
+            if self.is_in_doubt(message.queue):
+                return
+            if not (self.model.is_current(message, receipt) and self.model.can_extend(asker, message)):
+                self.expect_stale(client, call, receipt, lease_ms)
+                return
+            [(end,)] = self.call(client, f"SELECT {call}", receipt, lease_ms)
             with self.statement(client) as transaction:
-                self.model.hold(transaction, done[0], lease)
+                self.model.hold(transaction, message, lease)
             if lease_ms == 1:
-                self.let_lapse(lease, done[1])
+                self.let_lapse(lease, end)
 
     def reject(self, client: Client) -> None:
         if done := self.by_receipt(client, "jmsq.reject(%s)"):
             with self.statement(client) as transaction:
-                self.model.bury(transaction, done[0], "rejected")
+                self.model.bury(transaction, done[0], "rejected", None)
 
     def acknowledge(self, client: Client) -> None:
         if any(self.would_wait(client, *pair) for pair in client.held):

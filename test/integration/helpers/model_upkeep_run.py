@@ -42,9 +42,11 @@ class UpkeepRun(Run):
         return self.random.choices([None, 1, 24 * HOUR_MS], [6, 1, 2])[0]
 
     def maintain(self, client: Client) -> None:
+        result = self.call(client, "SELECT jmsq.maintain()")
         with self.statement(client) as transaction:
-            moved = self.model.maintain(transaction)
-            self.expect(self.call(client, "SELECT jmsq.maintain()"), [(moved,)])
+            for queue in self.queues:
+                self.note_side_effects(client, transaction, queue)
+            self.expect(result, [(self.model.maintain(transaction),)])
 
     def drain(self) -> None:
         super().drain()

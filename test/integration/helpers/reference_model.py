@@ -7,12 +7,17 @@ Time plays no part: a delay outlasts the run, and a message is either expired fr
 outlives its delays. Only maintain() does what the background worker would.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy as shallow_copy
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 Selector = Callable[["Message"], bool]
+Tenant = str | None
+
+DETAIL = "JMS_jmsq_detail"
+ROLLED_BACK = "the transaction rolled back"
 
 
 @dataclass(eq=False)
@@ -25,6 +30,19 @@ class Queue:
     max_deliveries: int = 0
     delays_retries: bool = False
     expiry_queue: str | None = None
+    last_value_property: str = ""
+    tenant_property: str = ""
+    max_in_flight: int = 0
+    tenant_max_in_flight: int = 0
+    tenant_limits: dict[Tenant, int | None] = field(default_factory=dict)
+
+    def limit_of(self, tenant: Tenant) -> int:
+        own = self.tenant_limits.get(tenant)
+        return (self.tenant_max_in_flight if own is None else own) if self.tenant_property else 0
+
+    @property
+    def has_limits(self) -> bool:
+        return any([self.max_in_flight, self.tenant_max_in_flight, *self.tenant_limits.values()])
 
     def is_used_up_by(self, deliveries: int) -> bool:
         return 0 < self.max_deliveries <= deliveries
@@ -35,6 +53,7 @@ class Holder:
     """A connection or a timed lease. What it holds is in flight for as long as it is alive."""
 
     alive: bool = True
+    kind: str = "connection"
 
 
 @dataclass(eq=False)
@@ -79,11 +98,22 @@ class Message:
     expired: bool
     delayed_at: int  # the statement that put it among the delayed messages, or 0
     retry_delayed_at: int = 0  # the delivery that began a redelivery delay, or 0
+    due: int = 0  # the statement that sent it or made it ready
+    rescheduled_at: int = 0
     queue: Queue = field(init=False)
+    tenant: Tenant = None
+    knows_tenant: bool = False  # the queue had tenants when it was stored
+    value: str | None = None  # of the queue's last_value_property
     delivery_count: int = 0
     exists: bool = False
     cause_of_death: str | None = None
+    detail: str | None = None  # of its death
     requeued: bool = False  # stored anew by its locker
+    untouched: bool = False  # since it was requeued
+    withdrawn: bool = False  # its locker took it away while it waited
+    was_delivered: bool = False  # since it was sent or edited
+    has_token: bool = False  # the same, or since it was released to a new place
+    given_back: bool = False  # with no reason, and nobody has locked it since
     sender: Transaction | None = None  # until it commits
     visible_from: int | None = None  # the commit that last stored it
     locker: Transaction | None = None
@@ -121,8 +151,49 @@ class Message:
     def is_on_last_retry(self) -> bool:
         return self.delivery_count > 0 and self.queue.is_used_up_by(self.delivery_count + 1)
 
+    @property
+    def takes_a_slot(self) -> bool:
+        """Does it count against max_in_flight? It does until its locker commits."""
+        if self.locker is None:
+            return self.held
+        return self.held or self.receiver is self.locker or self.locker.original(self).held
+
+    @property
+    def last_failure(self) -> str | None:
+        if self.holder:
+            return f"the {self.holder.kind} ended"
+        if self.given_back:
+            return "it was given back with no reason"
+        return ROLLED_BACK if self.has_token else self.properties.get(DETAIL)
+
+    def is_free_to(self, transaction: Transaction) -> bool:
+        return self.locker is None or (self.locker is transaction and self.untouched)
+
+    def is_waiting_for(self, transaction: Transaction) -> bool:
+        """Is it ready or delayed, and could the transaction take it away?"""
+        is_there = self.exists and self.sender in (None, transaction)
+        return is_there and self.is_free_to(transaction) and self.state in ("ready", "delayed")
+
+    def value_of(self, name: str) -> str | None:
+        return self.group_id if name == "JMSXGroupID" else self.properties.get(name)
+
+    def note_tenant(self) -> None:
+        self.tenant = self.value_of(self.queue.tenant_property)
+        self.knows_tenant = bool(self.queue.tenant_property)
+
     def is_behind(self, other: "Message") -> bool:
         return self.group_id is not None and self.group_id == other.group_id and self.id > other.id
+
+
+@dataclass
+class Request:
+    """What a receive asks for. With no holder, the commit settles what it gets."""
+
+    queue: Queue
+    selector: Selector
+    holder: Holder | None
+    limit: int
+    takes_turns: bool = True
 
 
 class Model:
@@ -132,11 +203,12 @@ class Model:
         self.dead_letters: dict[str, list[Message]] = {}
         self.commits = 0
         self.statements = 0
+        self.on_turn: Callable[[Request, Message, list[Message]], None] = lambda *_: None
 
     def contents(self, queue: Queue) -> list[Message]:
         """A queue's messages by priority and due time, with those taken by open transactions."""
         members = [m for m in self.messages if m.queue is queue and (m.exists or m.locker)]
-        return sorted(members, key=lambda m: (-m.priority, m.delayed_at, m.id))
+        return sorted(members, key=lambda m: (-m.priority, m.delayed_at, m.due, m.id))
 
     def lineup(self, queue: Queue) -> list[Message]:
         """The committed ones, each after those of its group that were sent before it."""
@@ -152,7 +224,7 @@ class Model:
         for message in self.messages:
             if transaction in (message.sender, message.locker):
                 message.sender = message.locker = None
-                message.requeued = False
+                message.requeued = message.untouched = False
                 message.visible_from = message.visible_from or self.commits
                 if message.cause_of_death:
                     self._file_dead_letter(message)
@@ -164,7 +236,7 @@ class Model:
             properties = message.properties | {
                 "JMS_jmsq_original_destination": queue.name,
                 "JMS_jmsq_reason": cause,
-                "JMS_jmsq_detail": message.properties.get("JMS_jmsq_detail"),
+                DETAIL: message.detail,
                 "JMS_jmsq_delivery_count": message.delivery_count,
             }
             letter = replace(message, properties=properties, delivery_count=0)
@@ -172,51 +244,100 @@ class Model:
 
     # Sending and receiving
 
+    def route(self, message: Message) -> list[Queue]:
+        addressed = [q for q in self.queues if message.destination == (q.topic or q.name)]
+        return [queue for queue in addressed if queue.selector(message)]
+
     def send(self, transaction: Transaction, message: Message) -> None:
-        for queue in self.queues:
-            if message.destination == (queue.topic or queue.name) and queue.selector(message):
-                copy = replace(message)
-                copy.queue = queue
-                self.messages.append(copy)
-                transaction.change(copy, exists=True, sender=transaction)
+        for queue in self.route(message):
+            copy = replace(message, due=self.statements)
+            copy.queue = queue
+            copy.note_tenant()
+            copy.value = copy.value_of(queue.last_value_property)
+            for earlier in self.versions(queue, copy.value):
+                if earlier.is_waiting_for(transaction):
+                    self.withdraw(transaction, earlier)
+            self._store(transaction, copy)
+
+    def _store(self, transaction: Transaction, message: Message) -> None:
+        self.messages.append(message)
+        transaction.change(message, exists=True, sender=transaction)
+
+    def versions(self, queue: Queue, value: str | None) -> list[Message]:
+        if value is None or not queue.last_value_property:
+            return []
+        return [m for m in self.contents(queue) if m.value == value]
+
+    def is_replaced(self, transaction: Transaction, message: Message) -> bool:
+        """Has it come back, or been amended, behind a later message with its value?"""
+        return message.is_waiting_for(transaction) and any(
+            m.id > message.id
+            and m.sender in (None, transaction)
+            and (m.exists or m.locker is not transaction)
+            for m in self.versions(message.queue, message.value)
+        )
 
     def receive(
-        self,
-        transaction: Transaction,
-        queue: Queue,
-        selector: Selector,
-        holder: Holder | None,
-        limit: int,
+        self, transaction: Transaction, request: Request, chosen: Sequence[int]
     ) -> list[Message]:
-        """Deliver the next messages: to a holder, or with none, to be settled by the commit."""
+        """Deliver the next messages. Where several tenants could be next, follow the chosen ids."""
         batch: list[Message] = []
-        while len(batch) < limit and (message := self._next(transaction, queue, selector, holder)):
+        while len(batch) < request.limit and (options := self._options(transaction, request)):
+            choice = chosen[len(batch):][:1]
+            fitting = (m for m in options if (m.id in choice if choice else m.is_on_last_retry))
+            message = next(fitting, options[0])
             goes_alone = message.is_on_last_retry
             if goes_alone and batch:
                 break
-            self._deliver(transaction, message, holder)
+            if request.takes_turns:
+                self.on_turn(request, message, options)
+            self._deliver(transaction, message, request.holder)
             batch.append(message)
             if goes_alone:
                 break
         return batch
 
-    def _next(
-        self, transaction: Transaction, queue: Queue, selector: Selector, holder: Holder | None
-    ) -> Message | None:
-        known = [m for m in self.contents(queue) if m.sender in (None, transaction)]
-        for message in known:
-            if (
-                self._is_ready(transaction, message)
-                and selector(message)
-                and self._has_turn(transaction, message, known, holder)
-            ):
-                return message
-        return None
+    def _options(self, transaction: Transaction, request: Request) -> list[Message]:
+        """The next message, or each tenant's within the highest priority that has one."""
+        contents = self.contents(request.queue)
+        slots = [m for m in contents if m.takes_a_slot] if request.queue.has_limits else []
+        deliverable = (
+            m
+            for m in contents
+            if m.sender in (None, transaction)
+            and self._is_ready(transaction, m)
+            and request.selector(m)
+            and self._has_room(m, slots)
+            and self._has_turn(transaction, m, contents, request.holder)
+            and not self.is_replaced(transaction, m)
+        )
+        first = next(deliverable, None)
+        if first is None:
+            return []
+        if not (request.queue.tenant_property and request.takes_turns):
+            return [first]
+        peers = [first, *takewhile(lambda m: m.priority == first.priority, deliverable)]
+        firsts: dict[Tenant, Message] = {}
+        for message in sorted(peers, key=lambda m: m.knows_tenant):
+            firsts.setdefault(message.tenant, message)
+        return list(firsts.values())
+
+    @staticmethod
+    def _has_room(message: Message, slots: list[Message]) -> bool:
+        others = [m for m in slots if m is not message]
+        if 0 < message.queue.max_in_flight <= len(others):
+            return False
+        most = message.queue.limit_of(message.tenant)
+        return not 0 < most <= sum(m.tenant == message.tenant for m in others)
+
+    def has_room(self, message: Message) -> bool:
+        return self._has_room(message, [m for m in self.contents(message.queue) if m.takes_a_slot])
 
     def _deliver(self, transaction: Transaction, message: Message, holder: Holder | None) -> None:
         # No rollback undoes these.
         message.delivery_count += 1
         message.holder = message.receipt = None
+        message.was_delivered = message.has_token = True
         message.retry_delayed_at = self.statements if message.queue.delays_retries else 0
         transaction.change(message, receiver=transaction)
         if holder is None:
@@ -234,22 +355,14 @@ class Model:
 
     @staticmethod
     def _has_turn(
-        transaction: Transaction, message: Message, known: list[Message], holder: Holder | None
+        transaction: Transaction, message: Message, contents: list[Message], holder: Holder | None
     ) -> bool:
         """Is it the first that waits in its group, with none in flight to another holder?"""
         if message.group_id is None:
             return True
         connection = transaction.connection
-        for other in known:
-            if other.group_id != message.group_id:
-                continue
-            if other.is_spent and not other.locker:
-                continue
-            if other.locker is not transaction and other.is_being_cleared:
-                continue
-            if other.locker is transaction and not other.exists:
-                continue
-            if other.locker is transaction and other.requeued and other.id > message.id:
+        for other in Model._fellows(transaction, message, contents):
+            if other.locker is transaction and other.untouched and other.id > message.id:
                 continue
             if other.holder is connection and other.locker in (None, transaction):
                 if holder not in (None, connection):
@@ -258,11 +371,36 @@ class Model:
                 return False
         return True
 
+    @staticmethod
+    def _fellows(
+        transaction: Transaction, message: Message, contents: list[Message]
+    ) -> Iterator[Message]:
+        """The messages of its group that are in line or in flight, as the transaction sees it."""
+        for other in contents:
+            if other.group_id is None or other.group_id != message.group_id:
+                continue
+            if other.sender not in (None, transaction) and not (other.locker and other.was_delivered):
+                continue
+            if other.is_spent and other.is_free_to(transaction):
+                continue
+            if other.locker is not transaction and other.is_being_cleared:
+                continue
+            if other.locker is not transaction or other.exists:
+                yield other
+
     # Settling
 
     @staticmethod
     def is_current(message: Message, receipt: str) -> bool:
         return message.exists and message.holder is not None and message.receipt == receipt
+
+    def can_extend(self, transaction: Transaction, message: Message) -> bool:
+        """Not if the hold has lapsed, and others have taken its place."""
+        fellows = self._fellows(transaction, message, self.contents(message.queue))
+        is_overtaken = any(
+            m.id != message.id and (m.held or not m.is_free_to(transaction)) for m in fellows
+        )
+        return message.held or (self.has_room(message) and not is_overtaken)
 
     def held_by(self, transaction: Transaction) -> list[Message]:
         """What acknowledge() and recover() cover."""
@@ -273,14 +411,19 @@ class Model:
         ]
 
     def ack(self, transaction: Transaction, message: Message) -> None:
+        message.given_back = False
         transaction.change(message, locker=transaction, exists=False)
 
-    def bury(self, transaction: Transaction, message: Message, cause: str) -> None:
+    def bury(
+        self, transaction: Transaction, message: Message, cause: str, detail: str | None
+    ) -> None:
         self.ack(transaction, message)
-        transaction.change(message, cause_of_death=cause)
+        transaction.change(message, cause_of_death=cause, detail=detail)
 
     def hold(self, transaction: Transaction, message: Message, holder: Holder | None) -> None:
+        message.given_back = False
         transaction.change(message, locker=transaction, holder=holder)
+        transaction.change(message, untouched=False, given_back=holder is None)
         transaction.change(transaction, can_prepare=False)
 
     def release(
@@ -296,19 +439,22 @@ class Model:
         if not count_attempt:
             transaction.change(message, delivery_count=message.delivery_count - 1)
         if reason is not None:
-            transaction.change(message, properties=message.properties | {"JMS_jmsq_detail": reason})
+            transaction.change(message, properties=message.properties | {DETAIL: reason})
         if message.state == "exhausted":
-            self.bury(transaction, message, "max_deliveries")
-        elif message.queue.delays_retries if delayed is None else delayed:
-            self._requeue(transaction, message, self.statements)
-        elif reason is not None:
-            self._requeue(transaction, message, 0)
+            self.bury(transaction, message, "max_deliveries", reason)
+            return
+        delayed = message.queue.delays_retries if delayed is None else delayed
+        if delayed or reason is not None:
+            self._requeue(transaction, message, self.statements if delayed else message.delayed_at)
+            transaction.change(message, has_token=False, given_back=False)
 
     @staticmethod
     def _requeue(transaction: Transaction, message: Message, delayed_at: int) -> None:
         """It is stored anew, so older snapshots do not see it."""
         transaction.change(message, locker=transaction, requeued=True, visible_from=None)
-        transaction.change(message, delayed_at=delayed_at, retry_delayed_at=0)
+        transaction.change(message, delayed_at=delayed_at, retry_delayed_at=0, untouched=True)
+        if delayed_at:
+            transaction.change(message, due=0)
 
     def recover(self, transaction: Transaction) -> int:
         transaction.change(transaction, can_prepare=False)
@@ -316,6 +462,54 @@ class Model:
         for message in held:
             self.hold(transaction, message, None)
         return len(held)
+
+    # One message
+
+    def withdraw(self, transaction: Transaction, message: Message) -> None:
+        self.ack(transaction, message)
+        transaction.change(message, withdrawn=True)
+
+    def editable(self, transaction: Transaction, destination: str, id: int) -> list[Message]:
+        return [
+            m
+            for m in self.copies(destination, id)
+            if m.is_waiting_for(transaction)
+            or (m.state == "exhausted" and not m.locker and m.sender in (None, transaction))
+        ]
+
+    def copies(self, destination: str, id: int) -> list[Message]:
+        queues = [q for q in self.queues if destination in (q.name, q.topic)]
+        return [m for queue in queues for m in self.contents(queue) if m.id == id]
+
+    def rewrite(self, transaction: Transaction, message: Message) -> Message:
+        """Put a successor in its place, for the caller to change. It is like a new send."""
+        lasting = """destination body priority persistent group_id correlation_id properties expired
+                     due rescheduled_at tenant knows_tenant value delivery_count""".split()
+        successor = Message(
+            message.id,
+            delayed_at=message.retry_delayed_at or message.delayed_at,
+            **{name: getattr(message, name) for name in lasting},
+        )
+        successor.queue = message.queue
+        if message.retry_delayed_at:
+            successor.due = 0
+        self.withdraw(transaction, message)
+        self._store(transaction, successor)
+        return successor
+
+    def obstacle(self, message: Message) -> str | None:
+        """What explain() tells someone who holds nothing."""
+        stranger = Transaction(Holder())
+        if message.locker or message.held:
+            return "holder"
+        if message.state == "exhausted":
+            return "retry"
+        if message.state == "delayed":
+            is_as_asked = message.rescheduled_at == (message.retry_delayed_at or message.delayed_at)
+            return "delay" if is_as_asked or message.delivery_count == 0 else "retry"
+        if not self._has_turn(stranger, message, self.contents(message.queue), None):
+            return "group"
+        return None if self.has_room(message) else "limit"
 
     # Upkeep
 
@@ -326,8 +520,9 @@ class Model:
             if not message.exists or message.locker or message.sender not in (None, transaction):
                 continue
             if message.is_spent:
-                self.bury(transaction, message, "expired" if message.expired else "max_deliveries")
+                cause = "expired" if message.state == "expired" else "max_deliveries"
+                self.bury(transaction, message, cause, message.last_failure)
                 moved += 1
-            elif message.retry_delayed_at and message.holder is None:
+            elif message.retry_delayed_at and not message.held:
                 self._requeue(transaction, message, message.retry_delayed_at)
         return moved
