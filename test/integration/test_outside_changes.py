@@ -7,7 +7,7 @@ import pytest
 
 from helpers.consumers import PROMPTLY, start_waiting
 from helpers.lifecycle import Load, assert_indexes_are_sound, lease, take_bodies
-from helpers.support import column, raises_sqlstate, rows, scalar
+from helpers.support import column, in_background, raises_sqlstate, rows, scalar, wait_until
 
 TABLES = """SELECT oid::regclass::text FROM pg_class
              WHERE relnamespace = 'jmsq'::regnamespace AND relkind = 'r'"""
@@ -158,6 +158,24 @@ def test_pg_repack_under_load_is_refused_and_loses_nothing(cluster, conn, connec
     assert refused.returncode != 0 and "run VACUUM FULL" in refused.stderr
     load.assert_each_is_settled_once(conn)
     assert_indexes_are_sound(conn)
+
+
+def test_pg_repack_on_the_first_schema_fails_sends_and_loses_none(cluster, connect, old_schema):
+    conn, blocker = old_schema, connect(old_schema.info.dbname)
+    conn.execute("SELECT jmsq.send('q', 'before')")
+
+    # Once its trigger is in place, pg_repack waits for the transactions that are older.
+    with blocker.transaction():
+        blocker.execute("SELECT pg_current_xact_id()")
+        repacked = in_background(repack, cluster, connect(conn.info.dbname))
+        has_trigger = "SELECT count(*) FROM pg_trigger WHERE tgname = 'repack_trigger'"
+        wait_until(lambda: repacked.done() or scalar(conn, has_trigger))
+        assert not repacked.done(), repacked.result()
+        with raises_sqlstate("JQ005", "repack_trigger", "VACUUM FULL"):
+            conn.execute("SELECT jmsq.send('q', 'meanwhile')")
+    assert repacked.result(60).returncode == 0
+    conn.execute("SELECT jmsq.send('q', 'after')")
+    assert take_bodies(conn, "q") == ["before", "after"]
 
 
 def block_a_group(conn, persistent=True):
