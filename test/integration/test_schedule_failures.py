@@ -118,6 +118,19 @@ def test_steps_of_the_clock_repeat_no_time_and_miss_as_chosen(server, clock):
         assert moments(conn, "none") == []
 
 
+def test_times_that_pass_while_the_server_is_down_are_missed(server, clock):
+    expected = {"all": ["01-01 00:30", "01-01 01:30"], "latest": ["01-01 01:30"], "none": []}
+    with server.connect() as conn:
+        for way in expected:
+            schedule(conn, way, "30 * * * *", missed=way)
+    server.stop()
+    clock.set("2058-01-01 01:45")
+    server.start()
+    with server.connect() as conn:
+        wait_until(lambda: scalar(conn, "SELECT bool_and(next_at > now()) FROM jmsq.schedules"))
+        assert {way: moments(conn, way) for way in expected} == expected
+
+
 def test_a_nightly_time_comes_once_on_both_nights_of_daylight_saving(server, clock):
     nights = [
         ("2058-03-31 00:00", ["01:00:01"], ["03-31 01:00"]),
