@@ -14,7 +14,6 @@
 #include "tcop/utility.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
-#include "utils/timestamp.h"
 
 #include "base/random.h"
 #include "session/connection.h"
@@ -185,12 +184,6 @@ connection_sleep_ms(long ms, uint32 wait_event)
 						 wait_event);
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
-}
-
-void
-connection_sleep(TimestampTz until, uint32 wait_event)
-{
-	connection_sleep_ms(TimestampDifferenceMilliseconds(segment_clock(), until), wait_event);
 }
 
 void

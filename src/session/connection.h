@@ -28,10 +28,8 @@ extern void connection_end_token(void);
 /* Wakes the worker when this transaction commits.  Call it on changing a schedule or a handler. */
 extern void connection_announce_jobs(void);
 
-/* These sleep until the latch is set or the time is up, and do not return if the client has gone.
- */
+/* Sleeps until the latch is set or the time is up.  Does not return if the client has gone. */
 extern void connection_sleep_ms(long ms, uint32 wait_event);
-extern void connection_sleep(TimestampTz until, uint32 wait_event);
 extern void connection_check_client(void);
 
 /* For background processes.  Reads the configuration file if asked to, and says whether it did. */

@@ -38,12 +38,6 @@ typedef enum JobsStatus
 	JOBS_NO_SLOT /* they run, but no process for a handler can start */
 } JobsStatus;
 
-static inline bool
-agenda_jobs_need_worker(JobsStatus status)
-{
-	return status == JOBS_RUNNING || status == JOBS_NO_SLOT;
-}
-
 extern const SegmentArea agenda_area;
 extern const SegmentArea agenda_supplement_area;
 

@@ -7,7 +7,7 @@
  * - A worker asks for a watch as the launcher leaves.  Either the launcher's last round sees the
  *   request and it stays, or it has cleared its pid and the worker starts another.
  * - Two workers each start a launcher.  The second to make a round finds the first's pid, and
- *exits.
+ *   exits.
  * - A launcher that is permanent, or finds one of release 1.0, writes its own pid over the other's.
  *   The other exits at its next round, and the watches stay.
  */
@@ -133,8 +133,7 @@ watch_start_worker(Oid database)
 	LWLockAcquire(&agenda_directory->lock, LW_SHARED);
 	agenda = agenda_find(database);
 	if (agenda != NULL && agenda->is_watched &&
-		(has_clients ||
-		 agenda_jobs_need_worker(((volatile Supplement *) agenda_supplement(agenda))->jobs)))
+		(has_clients || ((volatile Supplement *) agenda_supplement(agenda))->jobs != JOBS_NONE))
 		launch_worker(agenda);
 	LWLockRelease(&agenda_directory->lock);
 }

@@ -3,7 +3,8 @@
  *	  The rows that say which function handles a queue, and how it last failed.
  *
  * Their key is the queue's.  A change of a handler waits for any other that is under way, so a
- *queue has one row.  Failures wait for nobody, so there can be several, of which the latest counts.
+ * queue has one row.  Failures wait for nobody, so there can be several, of which the latest
+ * counts.
  */
 #include "postgres.h"
 

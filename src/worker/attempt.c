@@ -254,6 +254,7 @@ attempt_make(void)
 {
 	volatile AttemptResult result = ATTEMPT_FAILED;
 
+	connection_reload_settings();
 	has_message = false;
 	PG_TRY();
 	{

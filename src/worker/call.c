@@ -4,11 +4,11 @@
  *
  * All of the user's code runs inside the call's subtransaction: deferred triggers are fired there,
  * and cursors closed, so the commit has none left to run.  The session is then cleared as by
- *DISCARD ALL, except that cached plans stay.  The server itself refuses LISTEN in a background
- *process.
+ * DISCARD ALL, except that cached plans stay.  The server itself refuses LISTEN in a background
+ * process.
  *
  * The server's timers follow the wall clock, so the worker keeps the time, and signals.  A signal
- *can arrive when a later call has begun, which is why the deadline is checked again here.
+ * can arrive when a later call has begun, which is why the deadline is checked again here.
  */
 #include "postgres.h"
 

@@ -131,12 +131,14 @@ record_failure(void)
 static void
 note_exit(const Runner *runner, const char *error)
 {
-	Entry *entry = entry_of(runner);
+	Entry *entry = find_entry(runner->queue);
 
-	dispatcher_notice(runner->queue);
 	if (entry == NULL)
 		return;
+	dispatcher_notice(runner->queue);
 	entry->processes = entry->spare = 0;
+	if (entry != entry_of(runner))
+		return;
 	if (runner->report.state != RUNNER_DONE && runner->report.deadline == NO_DEADLINE)
 		entry->retry_at = duration_add(clock_monotonic(), RETRY_MS);
 	failed_entry = entry;

@@ -16,8 +16,7 @@
 static QueueId suspect;
 static bool has_suspect = false;
 
-/* Queues whose moves have failed, in TopMemoryContext.  Nothing in them is moved until this time.
- */
+/* Queues whose moves have failed, in TopMemoryContext.  They are left alone until forgiven. */
 static List *failed_queues = NIL;
 static int64 forgive_at;
 

@@ -3,7 +3,7 @@
  *	  What the worker does now and then: it removes what has expired or ended.
  *
  * Each chore does a short slice in a transaction of its own, and has its own time.  One that is
- *long or fails thus holds up neither the others nor notifications.
+ * long or fails thus holds up neither the others nor notifications.
  *
  * Messages expire in order of time, so one queue's backlog would hold up all that expire after it.
  * While there is a backlog, a second pass runs ahead and leaves that queue out.

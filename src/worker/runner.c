@@ -140,7 +140,6 @@ runner_main(MessageBuilder build)
 
 	while (result == ATTEMPT_MADE && !runner_slot_should_leave(ticket))
 	{
-		connection_reload_settings();
 		result = handle_next(ticket);
 		pgstat_report_stat(false);
 	}

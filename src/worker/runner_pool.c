@@ -4,7 +4,7 @@
  *
  * The worker's latch is set when a runner starts, exits, or turns idle or busy.  It is not set for
  * each call of a busy runner: that call's deadline is later than the one before, for which the
- *worker wakes up anyway.
+ * worker wakes up anyway.
  *
  * Only the worker keeps the time for runners, so none outlives it.
  */
@@ -99,9 +99,12 @@ enforce_deadline(Runner *runner, pid_t pid, int64 now)
 	{
 		runner->signalled_for = deadline;
 		runner->kill_at = duration_add(now, KILL_AFTER_MS);
-		kill(pid, SIGNAL_TIME_IS_UP);
 	}
-	if (now >= runner->kill_at)
+
+	/* It is repeated, since the first may come before the runner has noted its own deadline. */
+	if (now < runner->kill_at)
+		kill(pid, SIGNAL_TIME_IS_UP);
+	else
 		TerminateBackgroundWorker(runner->handle);
 	return duration_add(now, BETWEEN_CALLS_MS);
 }

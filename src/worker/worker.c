@@ -73,7 +73,7 @@ on_worker_exit(int code, Datum argument)
 	leave_office(0);
 	if (has_clients())
 		launch_ensure_worker();
-	else if (agenda_jobs_need_worker(agenda_jobs_status()))
+	else if (agenda_jobs_status() != JOBS_NONE)
 		watch_request();
 }
 
@@ -81,7 +81,7 @@ on_worker_exit(int code, Datum argument)
 static bool
 is_needed(void)
 {
-	return agenda_jobs_need_worker(agenda_jobs_status()) ||
+	return agenda_jobs_status() != JOBS_NONE ||
 		   (has_clients() && (step_found_extension() || agenda_member_count() > 1));
 }
 

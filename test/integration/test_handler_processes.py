@@ -23,7 +23,7 @@ from helpers.support import SOAK, column, rows, scalar, wait_until, wait_until_g
 def test_a_call_that_hangs_holds_up_no_other_queue(conn):
     define(conn)
     define(conn, GATE, "hang")
-    conn.execute("SELECT pg_advisory_lock(1), jmsq.handle('stuck', 'hang'), jmsq.send('stuck', 'x')")
+    conn.execute("SELECT pg_advisory_lock(1), jmsq.handle('slow', 'hang'), jmsq.send('slow', 'x')")
     wait_at_gate(conn)
     conn.execute("SELECT jmsq.handle('q', 'work'), jmsq.send('q', 'a')")
     assert done(conn, 1) == ["a"]

@@ -2,8 +2,17 @@
 
 import pytest
 
-from helpers.handlers import GATE, RECORD, dead_letter, define, done, handler_pids, wait_at_gate
-from helpers.lifecycle import take_bodies
+from helpers.handlers import (
+    GATE,
+    RECORD,
+    dead_letter,
+    define,
+    done,
+    handler_pids,
+    let_the_worker_look,
+    wait_at_gate,
+)
+from helpers.lifecycle import lease, take_bodies
 from helpers.support import column, raises_sqlstate, rows, scalar, wait_until
 
 
@@ -36,6 +45,27 @@ def test_handle_and_unhandle_say_whether_they_changed_anything(conn):
     conn.execute("SELECT jmsq.send('q', 'afterwards', 9)")
     wait_until(lambda: not handler_pids(conn), what="the process to leave")
     assert take_bodies(conn, "q") == ["afterwards", "left"]
+
+
+def test_a_handler_that_replaces_a_running_one_takes_over(conn):
+    define(conn)
+    define(conn, "INSERT INTO done (body) VALUES (upper(m.body));", "shout")
+    conn.execute("SELECT jmsq.handle('q', 'work'), jmsq.send('q', 'old')")
+    done(conn, 1)
+    conn.execute("SELECT jmsq.handle('q', 'shout'), jmsq.send('q', 'new')")
+    assert done(conn, 2) == ["old", "NEW"]
+
+
+def test_a_handler_waits_for_room_under_a_limit(conn):
+    define(conn)
+    conn.execute("SELECT jmsq.configure('q', max_in_flight => 1, rate => 1, rate_period_ms => 50)")
+    conn.execute("SELECT jmsq.send_batch('q', ARRAY['leased', 'a', 'b', 'c'])")
+    receipt = lease(conn, "q")
+    conn.execute("SELECT jmsq.handle('q', 'work', workers => 2)")
+    let_the_worker_look(conn)
+    assert done(conn, 0) == []
+    conn.execute("SELECT jmsq.ack(%s)", [receipt])
+    assert done(conn, 3, "body || attempt") == ["a1", "b1", "c1"]
 
 
 def test_bad_arguments_are_refused(conn):
