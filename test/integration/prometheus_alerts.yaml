@@ -25,17 +25,36 @@ tests:
       - {series: 'jmsq_dead_lettered_total{queue="q"}', values: 0+1x30}
       - {series: 'jmsq_health_findings{severity="error"}', values: 1x30}
       - {series: 'jmsq_health_findings{severity="warning"}', values: 1x30}
+      - {series: jmsq_schedules_failing, values: 1x30}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="JmsqBacklogIsOld"}', value: 1}
           - {labels: '{alertname="JmsqDeadLetters"}', value: 1}
+          - {labels: '{alertname="JmsqScheduleFails"}', value: 1}
           - {labels: '{alertname="JmsqManyRedeliveries"}', value: 1}
           - {labels: '{alertname="JmsqHealthError"}', value: 1}
           - {labels: '{alertname="JmsqHealthWarning"}', value: 1}
 
-  - name: so does silence
+  - name: a backlog that is held back is not blamed on its consumers
+    interval: 1m
+    input_series:
+      - {series: 'jmsq_oldest_ready_age_seconds{queue="limited"}', values: 0+60x30}
+      - {series: 'jmsq_flow_held_by_limit{queue="limited"}', values: 1x30}
+      - {series: 'jmsq_flow_held_by_group{queue="limited"}', values: 0x30}
+      - {series: 'jmsq_oldest_ready_age_seconds{queue="grouped"}', values: 0+60x30}
+      - {series: 'jmsq_flow_held_by_limit{queue="grouped"}', values: 0x30}
+      - {series: 'jmsq_flow_held_by_group{queue="grouped"}', values: 1x30}
+      - {series: 'jmsq_health_findings{severity="error"}', values: 0x30}
+    promql_expr_test:
+      - expr: count by (alertname, queue) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="JmsqLimitHoldsBacklog", queue="limited"}', value: 1}
+          - {labels: '{alertname="JmsqGroupIsStuck", queue="grouped"}', value: 1}
+
+  - name: silence raises an alert
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m

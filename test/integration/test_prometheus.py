@@ -71,7 +71,7 @@ def test_the_exporter_serves_every_metric_that_the_rules_use(conn, exporter):
     assert samples[("pg_exporter_last_scrape_error",)] == 0
     orders = {key[0]: value for key, value in samples.items() if key[1:] == ("orders",)}
     assert orders.pop("jmsq_oldest_ready_age_seconds") > 0
-    assert orders == {
+    assert {name: value for name, value in orders.items() if "_flow_" not in name} == {
         "jmsq_ready": 2,
         "jmsq_delayed": 1,
         "jmsq_in_flight": 1,
@@ -91,6 +91,36 @@ def test_the_exporter_serves_every_metric_that_the_rules_use(conn, exporter):
 
     used = set(re.findall(r"\bjmsq_\w+", (EXAMPLES / "alerts.yaml").read_text()))
     assert used and used <= {key[0] for key in samples}
+
+
+def test_the_metrics_know_limits_tenants_history_schedules_and_handlers(conn, exporter):
+    conn.execute(
+        """SELECT jmsq.configure('mail', max_in_flight => 1, rate => 30, rate_period_ms => 60000,
+                                 tenant_property => 't', retention_ms => 1500);
+           SELECT jmsq.send('mail', n, properties => jsonb_build_object('t', n > 2))
+             FROM generate_series(1, 6) n;
+           SELECT jmsq.schedule('nightly', '@yearly', 'reports', 'go'::text);
+           CREATE FUNCTION work(jmsq.message) RETURNS void LANGUAGE sql AS '';
+           SELECT jmsq.handle('jobs', 'work', workers => 2)"""
+    )
+    conn.execute("SELECT jmsq.receive('mail')")
+    conn.execute("SELECT jmsq.receive('mail', lease_ms => 3600000)")
+    samples = scrape(exporter)
+    assert samples[("pg_exporter_last_scrape_error",)] == 0
+    mail = {key[0]: value for key, value in samples.items() if key[1:] == ("mail",)}
+    assert {name[len("jmsq_flow_"):]: mail[name] for name in mail if "_flow_" in name} == {
+        "held_by_limit": 1,
+        "held_by_group": 0,
+        "held_by_pause": 0,
+        "max_in_flight": 1,
+        "rate_per_second": 0.5,
+        "tenants": 2,
+        "largest_tenant_ready": 3,
+        "retention_seconds": 1.5,
+    }
+    assert samples[("jmsq_history_bytes",)] > 0
+    assert (samples[("jmsq_schedules_defined",)], samples[("jmsq_schedules_failing",)]) == (1, 0)
+    assert samples["jmsq_handler_workers", "jobs"] == 2
 
 
 def test_each_alert_fires_when_it_should():

@@ -4,12 +4,38 @@ groups:
   - name: jmsq
     rules:
       - alert: JmsqBacklogIsOld
-        expr: jmsq_oldest_ready_age_seconds{queue!~".*\\.DLQ"} > 300
+        expr: >-
+          jmsq_oldest_ready_age_seconds{queue!~".*\\.DLQ"} > 300
+          unless jmsq_flow_held_by_limit + jmsq_flow_held_by_group > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "A message in {{ $labels.queue }} has waited {{ $value | humanizeDuration }}."
           description: Its consumers are stopped or too slow, or the queue is paused.
+
+      - alert: JmsqGroupIsStuck
+        expr: jmsq_oldest_ready_age_seconds > 300 and jmsq_flow_held_by_group == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The backlog of {{ $labels.queue }} waits for the fronts of its groups."
+          description: jmsq.health() names a front, and jmsq.explain says why it waits.
+
+      - alert: JmsqLimitHoldsBacklog
+        expr: jmsq_oldest_ready_age_seconds > 300 and jmsq_flow_held_by_limit == 1
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: "A limit has held a message in {{ $labels.queue }} for {{ $value | humanizeDuration }}."
+          description: More consumers will not help. jmsq.explain names the limit.
+
+      - alert: JmsqScheduleFails
+        expr: jmsq_schedules_failing > 0 or jmsq_schedules_overdue_seconds > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A schedule in {{ $labels.datname }} fails or is overdue."
+          description: SELECT * FROM jmsq.health() names it.
 
       - alert: JmsqDeadLetters
         expr: increase(jmsq_dead_lettered_total[15m]) > 0
