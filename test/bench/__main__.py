@@ -13,7 +13,18 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from . import chart, consumers, cost, counting, fairness, latency, report, space, throughput
+from . import (
+    chart,
+    consumers,
+    cost,
+    counting,
+    fairness,
+    handlers,
+    latency,
+    report,
+    space,
+    throughput,
+)
 from .figures import Benchmark, Figure, Options
 from .workloads import LEASING, RECORDING, WORKLOADS
 
@@ -25,6 +36,7 @@ DEFAULT: dict[str, Benchmark] = {
     "stats": counting.run,
     "cost": cost.run,
     "fairness": fairness.run,
+    "handlers": handlers.run,
 }
 ON_REQUEST: dict[str, Benchmark] = {
     "chart": chart.run,
