@@ -1,9 +1,10 @@
 """Release 1.0's own pg_regress and isolation tests, from git, pass on this library.
 
-Each line of output that has changed on purpose is in expected/since_1.0_on_SCHEMA.diff.
+Each line of output that has changed on purpose is in expected/since_1.0.diff.
 """
 
 import difflib
+import re
 
 import pytest
 
@@ -15,11 +16,13 @@ from helpers.support import REPOSITORY
 def changes_in(server, layer, name, sources):
     actual, problem = run_one(server, layer, name, sources)
     assert actual is not None, problem
+    actual = re.sub(rb'("JMS_jmsq_dead_at": )\d+', rb"\1TIME", actual)
     expected = (sources / "expected" / f"{name}.out").read_bytes()
     old, new = (output.decode().splitlines(keepends=True) for output in (expected, actual))
     return "".join(difflib.unified_diff(old, new, f"1.0/{name}.out", f"now/{name}.out", n=1))
 
 
+@pytest.mark.time_limit(900)
 @pytest.mark.parametrize("schema", ["1.0", "1.1"])
 def test_the_old_tests_give_their_old_results(old_installation, make_cluster, schema):
     old_installation.install_jmsq()
@@ -32,6 +35,5 @@ def test_the_old_tests_give_their_old_results(old_installation, make_cluster, sc
     assert len(tests) == len(list(sources.glob("expected/*.out"))) > 0
     changes = "".join(changes_in(server, *test, sources) for test in tests)
 
-    file_name = f"since_1.0_on_{schema}.diff"
-    advice = keep_result(server, file_name, changes.encode())
-    assert changes == (REPOSITORY / "expected" / file_name).read_text(), advice
+    advice = keep_result(server, "since_1.0.diff", changes.encode())
+    assert changes == (REPOSITORY / "expected/since_1.0.diff").read_text(), advice

@@ -3,39 +3,85 @@
 from dataclasses import dataclass
 from typing import Any
 
-from helpers.lifecycle import Connect, take_bodies
-from helpers.support import Connection, rows, scalar
+from helpers.lifecycle import Connect, lease, take_bodies
+from helpers.support import Connection, column, rows, scalar, wait_until
 
 LARGE_BODY = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 2000) n)"
 
+BUILD = f"""
+    SELECT jmsq.configure('new.tuned', redelivery_jitter => 0.25, rate => 7,
+                          rate_period_ms => 60000, tenant_rate => 3);
+
+    SELECT jmsq.subscribe('new.scans', 'new.left'), jmsq.subscribe('new.scans', 'new.right');
+    SELECT jmsq.publish('new.scans', {LARGE_BODY});
+
+    SELECT jmsq.configure('new.kept', retention_ms => 86400000);
+    SELECT jmsq.send('new.kept', 'done');
+    SELECT jmsq.receive('new.kept');
+
+    SELECT jmsq.configure('new.latest', last_value_property => 'document');
+    SELECT jmsq.send('new.latest', 'draft', properties => '{{"document": 1}}');
+
+    SELECT jmsq.configure('new.shops', tenant_property => 'shop');
+    SELECT jmsq.configure_tenant('new.shops', 'a', max_in_flight => 1);
+    SELECT jmsq.send_batch('new.shops', ARRAY['a1', 'a2'], properties => '{{"shop": "a"}}');
+
+    SELECT jmsq.create_queue('new.ticks'), jmsq.create_queue('new.work');
+    CREATE TABLE handled (body text, role name DEFAULT current_user);
+    GRANT INSERT ON handled TO PUBLIC;
+    CREATE FUNCTION note(m jmsq.message) RETURNS void
+        BEGIN ATOMIC INSERT INTO handled VALUES (m.body); END"""
+
 
 def describe(conn: Connection) -> dict[str, list[Any]]:
-    return {
-        "settings": rows(
-            conn, "SELECT * FROM jmsq.settings WHERE destination LIKE 'new.%' ORDER BY 1, 2"
-        ),
+    queries = {
+        "settings": "SELECT * FROM jmsq.settings WHERE destination LIKE 'new.%' ORDER BY 1, 2",
+        "history": "SELECT * FROM jmsq.history('new.kept')",
+        "tenants": "SELECT tenant, ready, in_flight FROM jmsq.tenants('new.shops') ORDER BY 1",
+        "schedules": "SELECT * FROM jmsq.schedules",
+        "handlers": "SELECT destination, handler::text, owner::text, workers FROM jmsq.handlers",
     }
+    description = {subject: rows(conn, query) for subject, query in queries.items()}
+    assert all(description.values()), description
+    return description
 
 
 @dataclass
 class Additions:
     role: str
     description: dict[str, list[Any]]
+    receipt: str
 
     @classmethod
     def build(cls, connect: Connect, role: str) -> "Additions":
-        with connect() as conn:
-            conn.execute(
-                f"""SELECT jmsq.configure('new.tuned', redelivery_jitter => 0.25, rate => 7,
-                                          rate_period_ms => 60000, tenant_rate => 3);
-                    SELECT jmsq.subscribe('new.scans', name)
-                      FROM unnest('{{new.left, new.right}}'::text[]) name;
-                    SELECT jmsq.publish('new.scans', {LARGE_BODY})"""
-            )
-            return cls(role, describe(conn))
+        with connect() as conn, connect(user=role) as app:
+            conn.execute(BUILD)
+            conn.execute("SELECT jmsq.grant('new.#', %s, 'all')", [role])
+            app.execute("SELECT jmsq.schedule('leap', '0 9 29 2 *', 'new.ticks', 'x', 'CET')")
+            app.execute("SELECT jmsq.handle('new.work', 'note')")
+            receipt = lease(conn, "new.shops")
+            conn.execute("""SELECT jmsq.send('new.shops', 'b1', properties => '{"shop": "b"}')""")
+            return cls(role, describe(conn), receipt)
 
     def assert_live_on(self, connect: Connect) -> None:
         with connect() as conn:
             assert describe(conn) == self.description
+
             body = scalar(conn, f"SELECT {LARGE_BODY}")
             assert take_bodies(conn, "new.left") == take_bodies(conn, "new.right") == [body]
+
+            assert scalar(conn, "SELECT jmsq.replay('new.kept', 'new.kept', '-infinity')") == 1
+            assert take_bodies(conn, "new.kept") == ["done"]
+            assert len(rows(conn, "SELECT * FROM jmsq.history('new.kept')")) == 2
+
+            send = "SELECT jmsq.send('new.latest', 'final', properties => %s)"
+            conn.execute(send, ['{"document": 1}'])
+            assert take_bodies(conn, "new.latest") == ["final"]
+
+            assert take_bodies(conn, "new.shops") == ["b1"]
+            assert scalar(conn, "SELECT jmsq.ack(%s)", [self.receipt])
+            assert take_bodies(conn, "new.shops") == ["a2"]
+
+            conn.execute("SELECT jmsq.send('new.work', 'job')")
+            handled = wait_until(lambda: column(conn, "SELECT role FROM handled"), what="a handler")
+            assert handled == [self.role]
