@@ -15,6 +15,22 @@
 #error "jmsq needs PostgreSQL 15 or later"
 #endif
 
+/*
+ * store/delivery.c writes generic WAL records by hand, and store/leaf.c adds to B-tree pages.  Both
+ * are the server's own affair, so a version that they have not been compared with does without.
+ */
+#if PG_VERSION_NUM >= 190000
+#define JMSQ_PORTABLE_WAL
+#endif
+
+/* Whoever needs this includes access/nbtree.h first. */
+#if PG_VERSION_NUM < 160000
+#define _bt_search(index, heap, key, buffer, access) _bt_search(index, key, buffer, access, NULL)
+#elif PG_VERSION_NUM < 170000
+#define _bt_search(index, heap, key, buffer, access)                                               \
+	_bt_search(index, heap, key, buffer, access, NULL)
+#endif
+
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #else

@@ -25,8 +25,8 @@ typedef struct RangeNode
 	Range range;
 
 	/*
-	 * Of a reopened span, the hint's number of checkouts when it was added.  Among the ranges, it is
-	 * not 0 for an uncommitted insert, which may overlap the others.
+	 * Of a reopened span, the hint's number of checkouts when it was added.  Among the ranges, it
+	 * is not 0 for an uncommitted insert, which may overlap the others.
 	 */
 	uint64 stamp;
 	Link next;
@@ -43,7 +43,7 @@ typedef struct HintEntry
 	Link ranges[2];
 	Link reopened[2]; /* newest first */
 	Link queue;
-	Link next; /* in the queue's list, which has the most recently used first */
+	Link next;	/* in the queue's list, which has the most recently used first */
 	uint8 kind; /* a HintKind */
 	bool used_lately;
 } HintEntry;
@@ -64,12 +64,15 @@ typedef struct QueueEntry
 
 typedef struct QueueExtra
 {
-	uint64 epoch;		/* the queue's; if they differ, the rest is another queue's */
-	uint64 generation;	/* is part of the tags of the tenants' hints, and changes to drop them */
+	uint64 epoch;		 /* the queue's; if they differ, the rest is another queue's */
+	uint64 generation;	 /* is part of the tags of the tenants' hints, and changes to drop them */
 	int64 last_taken_id; /* no message of a group with a higher id has gone out */
-	int64 named_at;		/* when jmsq.wait last named the queue */
+	int64 named_at;		 /* when jmsq.wait last named the queue */
+	TimestampTz window_start; /* since when "window_deliveries" have been counted */
+	int64 window_deliveries;
+	TimestampTz busy_until;
 	TenantKey turns[MAX_PRIORITY + 1]; /* by rank, the tenant that was served last */
-	uint32 limited_ranks;			   /* those in which a tenant's max_in_flight has been checked */
+	uint32 limited_ranks; /* those in which a tenant's max_in_flight has been checked */
 } QueueExtra;
 
 typedef struct GroupSlot

@@ -9,6 +9,35 @@
 #include "shmem/agenda.h"
 #include "shmem/pool.h"
 
+/* A queue is busy while it makes this many deliveries within such a time. */
+#define BUSY_DELIVERIES 32
+#define BUSY_WINDOW_USECS 16000
+
+/* A batch counts as one. */
+static void
+note_delivery(QueueExtra *extra, TimestampTz now)
+{
+	if (now - extra->window_start > BUSY_WINDOW_USECS ||
+		extra->window_deliveries == BUSY_DELIVERIES)
+	{
+		extra->window_start = now;
+		extra->window_deliveries = 0;
+	}
+	if (++extra->window_deliveries == BUSY_DELIVERIES)
+		extra->busy_until = now + BUSY_WINDOW_USECS;
+}
+
+bool
+stats_is_busy(QueueId id)
+{
+	TimestampTz now = segment_clock();
+	Pool *pool = pool_lock(id);
+	bool is_busy = pool_extra(pool, pool_enter_queue(pool, id))->busy_until > now;
+
+	pool_unlock(pool);
+	return is_busy;
+}
+
 void
 stats_apply(QueueId id, const QueueChange *change)
 {
@@ -23,6 +52,8 @@ stats_apply(QueueId id, const QueueChange *change)
 	for (int i = 0; i < COUNTER_COUNT; i++)
 		queue->facts.counters[i] += change->counters[i];
 	queue->facts.delivered_at = Max(queue->facts.delivered_at, delivered_at);
+	if (delivered_at != 0)
+		note_delivery(pool_extra(pool, queue), delivered_at);
 	queue->facts.length += change->added - change->removed;
 	queue->removed += change->removed;
 	if (notify)

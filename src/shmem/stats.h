@@ -47,6 +47,7 @@ typedef struct QueueChange
 
 extern void stats_apply(QueueId id, const QueueChange *change);
 extern void stats_plan_visit(QueueId id, TimestampTz time);
+extern bool stats_is_busy(QueueId id);
 extern void stats_forget(QueueId id);
 
 /* A consumer may now be idle, so the next notification is urgent. */

@@ -5,6 +5,9 @@
  * Waiters stand in line, and n messages wake the first n of each class.  A waiter joins before it
  * looks for a message, and a waker commits before it looks at the line, so one sees the other.  A
  * waiter that leaves with a wake-up that it has not acted on passes it to the next.
+ *
+ * While a queue is busy, the last in line are woken instead.  They have only just gone to sleep, so
+ * the work stays with a few processes that are still in the processor's caches.
  */
 #include "postgres.h"
 
@@ -12,6 +15,7 @@
 #include "storage/latch.h"
 
 #include "base/compat.h"
+#include "shmem/stats.h"
 #include "shmem/waiter.h"
 
 /* Queues are hashed to lines.  One more line is for those who watch several queues. */
@@ -190,13 +194,16 @@ wake_line(Line *line, QueueId id, int64 messages)
 {
 	Tally tally;
 	int first_woken = 0;
+	bool from_last;
 
 	if (((volatile Line *) line)->first == 0)
 		return;
 
 	tally.count = 0;
+	from_last = stats_is_busy(id);
 	LWLockAcquire(&room->lock, LW_EXCLUSIVE);
-	for (int number = line->first; number != 0; number = room->waiters[number].next)
+	for (int number = from_last ? line->last : line->first; number != 0;
+		 number = from_last ? room->waiters[number].previous : room->waiters[number].next)
 	{
 		Waiter *waiter = &room->waiters[number];
 

@@ -24,14 +24,6 @@
 #include "base/xid.h"
 #include "store/delivery.h"
 
-/*
- * The format of a generic record is the server's own affair, so it is written by hand only for the
- * versions whose generic_redo() has been compared with append_fragment().
- */
-#if PG_VERSION_NUM >= 190000
-#define JMSQ_PORTABLE_WAL
-#endif
-
 /* The first columns of a message row.  None of them can be NULL. */
 typedef struct MessagePrefix
 {

@@ -13,6 +13,7 @@
 #include "executor/executor.h"
 
 #include "base/compat.h"
+#include "store/leaf.h"
 #include "store/store.h"
 
 /* Primary keys are unique by construction, and checking could make one sender wait for another. */
@@ -69,13 +70,16 @@ static void
 insert_into_indexes(Store *store, HeapTuple *tuples, int count)
 {
 	for (StoreIndex *index = store->indexes; index < store->indexes + store->index_count; index++)
-		for (int i = 0; i < count; i++)
-		{
-			if (index->key.count > 0)
-				insert_into_own_index(store, index, tuples[i]);
-			else
+	{
+		if (index->key.count == 0)
+			for (int i = 0; i < count; i++)
 				insert_into_foreign_index(store, store_open_index(store, index), tuples[i]);
-		}
+		else if (count == 1 || index->required != InvalidAttrNumber ||
+				 unique_check(store_open_index(store, index)) == UNIQUE_CHECK_YES ||
+				 !leaf_insert_all(store, index, tuples, count))
+			for (int i = 0; i < count; i++)
+				insert_into_own_index(store, index, tuples[i]);
+	}
 }
 
 static void
