@@ -39,9 +39,9 @@ typedef struct Walker
 	bool needs_seek;
 	Span rest;
 	Obstacle rest_obstacle; /* none, or one that lets only this scan pass */
-	Position sought; /* where the cursor will stop */
-	MessageRow *row; /* the next row, once it has been read */
-	int64 kept_at;	 /* the cursor's effort when a row of this range was last kept */
+	Position sought;		/* where the cursor will stop */
+	MessageRow *row;		/* the next row, once it has been read */
+	int64 kept_at;			/* the cursor's effort when a row of this range was last kept */
 
 	bool is_open;
 	MessageCursor cursor;
@@ -191,7 +191,9 @@ scan_begin(Twins *tables, const Destination *queue, const ScanOptions *options)
 		range_set_start(&walker->kept, USUAL_RANGES, hint->most_ranges);
 		walker->reading = walker->is_open = false;
 		walker->row = NULL;
-		if (!scan->uses_hint && !store_is_readable(STORE_MESSAGE, unlogged))
+		if (unlogged && hint->is_new &&
+			(!store_is_readable(STORE_MESSAGE, true) ||
+			 message_table_is_unused(twins_get(tables, true))))
 			walker->old->count = 0;
 	}
 	return scan;

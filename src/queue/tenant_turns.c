@@ -5,8 +5,8 @@
  * Within a rank, tenants take turns in the order of their keys, and the index by tenant says which
  * there are.  A round starts after the one that was served last, and wraps around.
  *
- * Tenants that passed must not be asked again and again.  So they have a hint like the one that rows
- * have, under the same two rules: a tenant that passes is kept with its obstacle, and whatever
+ * Tenants that passed must not be asked again and again.  So they have a hint like the one that
+ *rows have, under the same two rules: a tenant that passes is kept with its obstacle, and whatever
  * reopens a row reopens its tenant.  Each tenant's own rows have a hint too, so a turn costs the
  * same however many tenants there are, and whatever the others have waiting.
  */
@@ -53,8 +53,8 @@ tenant_turns_begin(Twins *tables, const Destination *queue, const ScanOptions *o
 	hint->tenant = TENANT_UNTAGGED;
 	hint->kind = HINT_TURNS;
 	hint->tag = options->tag ^ queue->row_id;
-	hint->domain = (Span){hint_turn_position(0, TENANT_NONE),
-						  hint_turn_position(MAX_PRIORITY, TENANT_LAST)};
+	hint->domain =
+		(Span){hint_turn_position(0, TENANT_NONE), hint_turn_position(MAX_PRIORITY, TENANT_LAST)};
 	hint->may_be_large = true;
 	hint_begin(hint);
 	turns->uses_hint = options->purpose == SCAN_RECEIVE && scan_may_use_hints() &&
@@ -93,12 +93,13 @@ first_tenant(TenantTurns *turns, const Span *span)
 		return TENANT_UNTAGGED;
 
 	/* The untagged rows are in no index by tenant. */
-	if (first == last || first == TENANT_NONE)
+	if (first == TENANT_NONE)
 		return first;
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
-		TenantKey tenant = message_find_tenant(twins_get(turns->tables, unlogged),
-											   turns->hint.queue.key, span->first.rank, first, last);
+		TenantKey tenant =
+			message_find_tenant(twins_get(turns->tables, unlogged), turns->hint.queue.key,
+								span->first.rank, first, last);
 
 		if (tenant != TENANT_UNTAGGED)
 			last = found = tenant;
@@ -144,7 +145,8 @@ visit_range(TenantTurns *turns, const Range *range, const Span *window)
 	if (position_compare(&rest.last, &window->last) > 0)
 		rest.last = window->last;
 
-	while (turns->outcome == TURN_PASSED && (tenant = first_tenant(turns, &rest)) != TENANT_UNTAGGED)
+	while (turns->outcome == TURN_PASSED &&
+		   (tenant = first_tenant(turns, &rest)) != TENANT_UNTAGGED)
 	{
 		Position place = hint_turn_position(rest.first.rank, tenant);
 		Obstacle obstacle = OBSTACLE_NONE;

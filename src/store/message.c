@@ -9,6 +9,7 @@
 
 #include "access/htup_details.h"
 #include "fmgr.h"
+#include "storage/bufmgr.h"
 #include "utils/rel.h"
 
 #include "base/compat.h"
@@ -277,6 +278,12 @@ message_cursor_open_last_value(MessageCursor *cursor, Store *store, int64 key, i
 	cursor->cursor.direction = BackwardScanDirection;
 }
 
+bool
+message_table_is_unused(Store *store)
+{
+	return store->unlogged && RelationGetNumberOfBlocks(store->rel) == 0;
+}
+
 TenantKey
 message_find_tenant(Store *store, QueueKey queue, int rank, TenantKey first, TenantKey last)
 {
@@ -286,6 +293,8 @@ message_find_tenant(Store *store, QueueKey queue, int rank, TenantKey first, Ten
 	TenantKey tenant;
 	Cursor cursor;
 
+	if (message_table_is_unused(store))
+		return TENANT_UNTAGGED;
 	cursor_open(&cursor, store, &by_tenant, NULL);
 	cursor_seek_keys(&cursor, 2, from, to);
 	key = cursor_next_key(&cursor);

@@ -117,11 +117,15 @@ extern void message_cursor_open_group(MessageCursor *cursor, Store *store, int64
 									  int64 first_id, Snapshot snapshot);
 
 /* The rows with one id, in all queues. */
-extern void message_cursor_open_id(MessageCursor *cursor, Store *store, int64 id, Snapshot snapshot);
+extern void message_cursor_open_id(MessageCursor *cursor, Store *store, int64 id,
+								   Snapshot snapshot);
 
 /* The rows with one last-value key, from the highest id down to "first_id". */
 extern void message_cursor_open_last_value(MessageCursor *cursor, Store *store, int64 key,
 										   int64 first_id);
+
+/* Is it the unlogged one, and has it never had a row?  Asking costs less than a descent. */
+extern bool message_table_is_unused(Store *store);
 
 /* The first tenant in a span of keys that has an index entry in a rank, or TENANT_UNTAGGED. */
 extern TenantKey message_find_tenant(Store *store, QueueKey queue, int rank, TenantKey first,

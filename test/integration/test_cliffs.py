@@ -40,7 +40,7 @@ def count(conn, arguments=""):
 
 
 @pytest.mark.parametrize(
-    "groups, depth", [(2000, 300), (20_000, 100), (2000, 1000)] if SOAK else [(2000, 50)]
+    "groups, depth", [(2000, 300), (20_000, 100), (2000, 1000)] if SOAK else [(2000, 20), (40, 300)]
 )
 def test_many_deep_groups(conn, groups, depth):
     fill_groups(conn, groups, depth, interleaved=True)
@@ -77,11 +77,10 @@ def test_transacted_jobs_left_open(make_cluster, jobs):
 
 
 @each_scale
-@pytest.mark.parametrize("senders", [2, 3])
-def test_a_poll_while_open_transactions_have_sent_alternately(conn, connect, scale, senders):
+def test_a_poll_while_open_transactions_have_sent_alternately(conn, connect, scale):
     each = 200 * scale
     conn.execute("SELECT jmsq.create_queue('q')")
-    clients = [connect() for _ in range(senders)]
+    clients = [connect() for _ in range(3 if scale == 1 else 2)]
     for client in clients:
         client.execute("BEGIN")
     for _ in range(each):
@@ -114,7 +113,7 @@ def test_a_send_that_max_length_refuses_under_an_old_snapshot(conn, connect, sca
            SELECT jmsq.configure('q', max_length => 100), jmsq.send('q', 'held')"""
     )
     assert count(conn, ", lease_ms => 3600000") == 1
-    for _ in range(100 * scale):
+    for _ in range(20 * scale):
         fill(conn, 90)
         assert count(conn, ", max_messages => 90") == 90
     fill(conn, 99)

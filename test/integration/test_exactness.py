@@ -1,6 +1,8 @@
 """Corners in which a position, a holder, a total or an explanation could come out wrong."""
 
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -230,21 +232,27 @@ def test_wait_gives_ready_queues_turns_across_connections(conn, connect):
 # Shared memory
 
 
-def exhaust_the_main_segment(conn):
-    with raises_sqlstate("53200"):
-        conn.execute("SELECT count(pg_advisory_xact_lock(n)) FROM generate_series(1, 1000000) n")
+@pytest.fixture
+def use_up_slack(installation):
+    """Gives a function that takes all that is left of a server's main segment."""
+    library = installation.root / "use_up_slack.so"
+    headers = subprocess.check_output([installation.pg_config, "--includedir-server"], text=True)
+    source = Path(__file__).parent / "helpers/use_up_slack.c"
+    compile = ["gcc", "-shared", "-fPIC", "-isystem", headers.strip(), "-o", library, source]
+    subprocess.run(compile, check=True, umask=0o022)
+    return lambda conn: conn.execute(f"LOAD '{library}'")
 
 
-def test_with_no_slack_in_shared_memory_the_error_names_a_remedy_that_works(make_cluster):
+def test_with_no_slack_in_shared_memory_the_error_names_a_remedy(make_cluster, use_up_slack):
     cluster = make_cluster()
     cluster.restart()
     with cluster.connect() as conn:
-        exhaust_the_main_segment(conn)
+        use_up_slack(conn)
         with raises_sqlstate("53200", hint="shared_preload_libraries"):
             send(conn, "m")
     cluster.configure(shared_preload_libraries="jmsq")
     cluster.restart()
     with cluster.connect() as conn:
-        exhaust_the_main_segment(conn)
+        use_up_slack(conn)
         send(conn, "m")
         assert drain(conn) == [("m", 1)]

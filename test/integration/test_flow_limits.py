@@ -183,7 +183,9 @@ def test_killed_consumers_never_have_one_too_many_and_leak_no_slot(conn, cluster
         receipts = column(client, query)
         work_on(len(receipts))
         if receipts and mode != "lease" and random.random() < 0.1:
-            client.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+            with suppress(psycopg.OperationalError):
+                client.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+            return
         if mode == "transacted":
             client.execute(random.choice(["COMMIT"] * 4 + ["ROLLBACK"]))
         else:
@@ -191,8 +193,8 @@ def test_killed_consumers_never_have_one_too_many_and_leak_no_slot(conn, cluster
 
     def consumer():
         while not done.is_set():
-            with suppress(psycopg.errors.AdminShutdown), cluster.connect(database) as client:
-                while not done.is_set():
+            with cluster.connect(database) as client:
+                while not done.is_set() and not client.broken:
                     consume(client)
 
     with ThreadPoolExecutor(32) as pool:

@@ -105,7 +105,7 @@ def test_an_old_snapshot_still_reads_the_body_of_a_copy_that_has_gone(conn, conn
     drain(conn), drain(conn, "r")
     assert stored(conn) == 0
     conn.execute("VACUUM jmsq.stored_body")
-    assert column(reader, "SELECT body_bytes FROM jmsq.browse('q')") == [big]
+    assert column(reader, "SELECT body_bytes FROM jmsq.browse('q', state => 'all')") == [big]
 
 
 def test_small_bodies_and_unlogged_copies_stay_inline(conn):
