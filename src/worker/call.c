@@ -152,7 +152,7 @@ call_handler(const Call *call)
 	MemoryContextSwitchTo(caller);
 	CurrentResourceOwner = owner;
 
-	if (has_timed_out)
+	if (error != NULL && has_timed_out)
 	{
 		error->sqlerrcode = ERRCODE_QUERY_CANCELED;
 		error->message = psprintf("canceling handler due to its timeout of %lld ms",
