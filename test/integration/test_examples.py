@@ -14,6 +14,8 @@ import pytest
 from helpers.drivers import address, java_command, node_command, tcp_cluster
 from helpers.support import REPOSITORY, column, hand_over, rows, scalar, unprivileged, wait_until
 
+pytestmark = pytest.mark.drivers
+
 EXAMPLES = REPOSITORY / "docs/examples"
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 

@@ -9,6 +9,8 @@ import pytest
 
 from helpers.support import REPOSITORY, free_port, wait_until
 
+pytestmark = pytest.mark.drivers
+
 EXAMPLES = REPOSITORY / "docs/examples/prometheus"
 
 
