@@ -320,8 +320,10 @@ CREATE FUNCTION jmsq._check_command(relation oid, is_its_object boolean, command
 COMMENT ON FUNCTION jmsq._check_command IS 'Internal: refuses a command that would harm a table.';
 
 -- This runs for everybody's tables, so it calls the library only if one of jmsq's is concerned.
+-- Its plans must stay cheap while one session fills the catalogs, as a restore does.
 CREATE FUNCTION jmsq._guard_definitions() RETURNS event_trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    SET jit = off SET enable_seqscan = off AS $$
 DECLARE
     extension oid;
     home oid;

@@ -179,7 +179,7 @@ configure_tenant(const char *name, text *tenant, TenantLimit limit)
 	bool changed;
 
 	if (queue == NULL)
-		queue = create_if_missing(name, CREATE_QUEUE, NULL);
+		queue = create_to_manage(name, CREATE_QUEUE, NULL);
 	key = tags_tenant_key(queue, tenant);
 
 	/* The queue's row is replaced too, which refreshes caches and hints, and orders the changes. */

@@ -29,6 +29,7 @@
 #include "session/rights.h"
 #include "shmem/segment.h"
 #include "store/sequence.h"
+#include "store/locks.h"
 
 #define PROPERTY_REPLAY_OF PROPERTY_PREFIX "replay_of"
 
@@ -155,7 +156,9 @@ replay_messages(const char *source_name, const char *target_name, TimestampTz si
 {
 	const Destination *source = history_open(source_name);
 	HistoryQuery query = {.since = since, .until = until, .filter = filter};
+	CallLocks locks = lock_begin_call();
 	Replayer replayer;
+	int64 count;
 
 	resolve_with_right(target_name, RIGHT_MANAGE);
 	if (source == NULL)
@@ -171,7 +174,9 @@ replay_messages(const char *source_name, const char *target_name, TimestampTz si
 	replayer.target = create_if_missing(target_name, CREATE_QUEUE, NULL);
 	replayer.queues = replayer.target->kind == KIND_TOPIC ? since_route(replayer.target)
 														  : list_make1(replayer.target);
-	return run(&replayer, send_again);
+	count = run(&replayer, send_again);
+	lock_end_call(locks);
+	return count;
 }
 
 /* The copy is the one that the subscription would have had, if it had been there. */
