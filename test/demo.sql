@@ -49,4 +49,11 @@ SELECT body, properties ->> 'JMS_jmsq_schedule' AS schedule FROM jmsq.receive('t
 SELECT jmsq.unschedule('heartbeat') \g /dev/null
 
 \echo
+\echo '-- A handler is a function that the server calls for each message.'
+CREATE FUNCTION shrink(m jmsq.message) RETURNS bigint
+    RETURN jmsq.send('finished', 'small-' || m.body);
+SELECT jmsq.handle('uploads', 'shrink') \g /dev/null
+SELECT jmsq.send('uploads', 'garden.jpg');
+SELECT body, app_id FROM jmsq.receive('finished', 30000);
+
 \echo '-- For a shell on a server like this one: make psql'

@@ -38,6 +38,8 @@ insert_into_own_index(Store *store, StoreIndex *index, HeapTuple tuple)
 		return;
 	for (int i = 0; i < index->key.count; i++)
 		values[i] = heap_getattr(tuple, index->key.columns[i], store->rel->rd_att, &nulls[i]);
+
+	/* A B-tree takes no IndexInfo, as when toast_save_datum() calls it. */
 	index_insert(rel, values, nulls, &tuple->t_self, store->rel, unique_check(rel), false, NULL);
 }
 

@@ -23,4 +23,5 @@ def test_the_demo_shows_redelivery_priority_and_a_dead_letter(installation):
         "corrupt.jpg|2",
         "corrupt.jpg|max_deliveries",
         "webcam.jpg|heartbeat",
+        "small-garden.jpg|jmsqhandler",
     ]
