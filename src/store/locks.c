@@ -38,8 +38,8 @@
 /* A lock for use that is given up at the end of its call. */
 typedef struct SurplusLock
 {
-	int class;
 	QueueKey key;
+	int class;
 	TransactionId owner; /* the subtransaction */
 } SurplusLock;
 
@@ -120,7 +120,7 @@ acquire_surplus(int class, QueueKey key)
 	TransactionId owner = GetCurrentTransactionId();
 
 	if (acquire(class, key, RowExclusiveLock, true) == LOCKACQUIRE_OK)
-		surplus[tally.surplus_count++] = (SurplusLock){class, key, owner};
+		surplus[tally.surplus_count++] = (SurplusLock){key, class, owner};
 	else
 		release(class, key, RowExclusiveLock);
 }
