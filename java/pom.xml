@@ -164,7 +164,7 @@
       </build>
     </profile>
 
-    <!-- Compiles the benchmark in src/bench, which test/bench/jms runs. -->
+    <!-- Compiles the benchmark in src/bench, which test/bench/jms.py runs. -->
     <profile>
       <id>bench</id>
       <dependencies>
@@ -175,6 +175,7 @@
         </dependency>
       </dependencies>
       <build>
+        <directory>target/bench</directory>
         <plugins>
           <plugin>
             <artifactId>maven-compiler-plugin</artifactId>

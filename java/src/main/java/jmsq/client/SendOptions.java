@@ -16,6 +16,9 @@ record SendOptions(int deliveryMode, int priority, long timeToLive, long deliver
           Message.DEFAULT_DELIVERY_DELAY);
   private static final int HIGHEST_PRIORITY = 9;
 
+  /** The server's limit, some 250,000 years. Programs give Long.MAX_VALUE to mean as much. */
+  private static final long LONGEST_MS = 8_000_000_000_000_000L;
+
   SendOptions withDeliveryMode(int mode) throws JMSException {
     if (mode != DeliveryMode.PERSISTENT && mode != DeliveryMode.NON_PERSISTENT) {
       throw new JMSException(
@@ -48,7 +51,7 @@ record SendOptions(int deliveryMode, int priority, long timeToLive, long deliver
         destination.isTopic(),
         deliveryMode == DeliveryMode.PERSISTENT,
         priority,
-        timeToLive,
+        Math.min(timeToLive, LONGEST_MS),
         deliveryDelay);
   }
 

@@ -34,6 +34,13 @@ public final class SpringTransactions implements Supplier<Connection> {
       return null;
     }
     Connection connection = holder.getConnection();
+    try {
+      if (connection.getAutoCommit()) {
+        return null; // the transaction is on another DataSource
+      }
+    } catch (SQLException e) {
+      throw new UncategorizedSQLException("Joining the transaction", null, e);
+    }
     TransactionSynchronizationManager.registerSynchronization(new LateWork(connection));
     return connection;
   }

@@ -1,0 +1,180 @@
+"""The JMS provider in java/: its own build and tests, its jar alone, and failures under load."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections import Counter
+from contextlib import ExitStack
+from xml.etree import ElementTree
+
+import pytest
+
+from helpers.drivers import QUICK_JVM, address, tcp_cluster
+from helpers.support import REPOSITORY, column, scalar, wait_until
+
+pytestmark = [pytest.mark.java, pytest.mark.time_limit(900)]
+
+PROJECT = REPOSITORY / "java"
+TARGET = PROJECT / "target"
+RUNTIME_LIBRARIES = re.compile(r"/(jakarta\.jms-api|postgresql|jackson-core)-[^/]*\.jar$")
+SUBSCRIPTIONS = ["spring", "joined", "transacted", "listener"]
+
+
+def maven(*arguments, **environment):
+    done = subprocess.run(
+        ["mvn", "--batch-mode", "--no-transfer-progress", "--file", PROJECT, *arguments],
+        env=os.environ | {"MAVEN_OPTS": " ".join(QUICK_JVM)} | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[-12000:] + done.stderr[-2000:]
+
+
+@pytest.fixture(scope="module")
+def libraries():
+    """Builds the jar and the tests, with every check. Gives the paths of what they depend on."""
+    if not (shutil.which("mvn") and shutil.which("javac")):
+        pytest.skip("there is no JDK with Maven")
+    listing = TARGET / "classpath"
+    build = ["-Pstrict", "-DskipTests", "package"]
+    maven(*build, "dependency:build-classpath", f"-Dmdep.outputFile={listing}")
+    return listing.read_text().split(os.pathsep)
+
+
+@pytest.fixture(scope="module")
+def jar(libraries):
+    return str(max(TARGET.glob("jmsq-jms-*.jar"), key=os.path.getmtime))
+
+
+@pytest.fixture(scope="module")
+def server(installation):
+    with tcp_cluster(installation) as cluster:
+        yield cluster
+        cluster.check_log()
+
+
+def test_the_junit_tests_pass(libraries, server):
+    """JMSQ_JUNIT chooses among them, as in ListenerTest#close*."""
+    reports = TARGET / "surefire-reports"
+    shutil.rmtree(reports, ignore_errors=True)
+    maven(
+        "surefire:test",
+        f"-Dtest={os.environ.get('JMSQ_JUNIT', '*Test')}",
+        f"-DargLine={' '.join(QUICK_JVM)}",
+        "-Dmaven.test.redirectTestOutputToFile",
+        JMSQ_TEST_URL="jdbc:postgresql:" + address(server, "postgres"),
+    )
+    suites = [ElementTree.parse(report).getroot() for report in reports.glob("TEST-*.xml")]
+    assert suites
+    assert all(int(suite.get("tests")) > 0 and suite.get("skipped") == "0" for suite in suites)
+
+
+def test_the_manuals_program_needs_only_the_jar_and_three_more(jar, libraries, server, tmp_path):
+    program = re.search(r"```java\n(.*?)```", (REPOSITORY / "docs/java.md").read_text(), re.S)[1]
+    (tmp_path / "Hello.java").write_text(program)
+    server.sql("CREATE EXTENSION jmsq")
+    classpath = os.pathsep.join([jar, *filter(RUNTIME_LIBRARIES.search, libraries)])
+    url = "jdbc:postgresql:" + address(server, "postgres")
+    command = ["java", *QUICK_JVM, "-cp", classpath, "Hello.java", url]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "hello\n"
+
+
+class Ledger:
+    """LedgerApplication in a JVM, and what all its runs have printed."""
+
+    def __init__(self, classpath, url, log):
+        self.command = ["java", *QUICK_JVM, "-cp", classpath, "example.ledger.LedgerApplication"]
+        self.environment = os.environ | {
+            "SPRING_DATASOURCE_URL": url,
+            "SPRING_DATASOURCE_HIKARI_MAXIMUMPOOLSIZE": "3",
+        }
+        self.log = log
+
+    def start(self):
+        with open(self.log, "a") as log:
+            self.jvm = subprocess.Popen(
+                self.command, env=self.environment, stdin=subprocess.PIPE, stdout=log, stderr=log
+            )
+
+    def kill(self):
+        self.jvm.kill()
+        self.jvm.wait()
+        self.jvm.stdin.close()
+
+    def printed(self, pattern):
+        return re.findall(pattern, self.log.read_text(), re.M)
+
+
+def results(cluster):
+    """The entries that each part of the application has committed."""
+    with cluster.connect() as conn:
+        recorded = "SELECT entry FROM ledger WHERE part = %s"
+        parts = {part: column(conn, recorded, [part]) for part in ("published", "spring", "joined")}
+        for queue in "relayed", "heard":
+            parts[queue] = column(conn, "SELECT body FROM jmsq.browse(%s)", [queue])
+        return parts
+
+
+def wait_for_progress(cluster):
+    goals = {part: len(entries) + 20 for part, entries in results(cluster).items()}
+
+    def reached():
+        return all(len(entries) >= goals[part] for part, entries in results(cluster).items())
+
+    wait_until(reached, timeout=180, what="every part to make progress")
+
+
+def test_failures_under_load_lose_and_double_nothing(jar, libraries, make_cluster, tmp_path):
+    primary = make_cluster(tcp=True)
+    primary.sql("CREATE TABLE ledger (part text, entry text)")
+    for name in SUBSCRIPTIONS:
+        primary.sql(f"SELECT jmsq.subscribe('entries', '{name}')")
+    standby = make_cluster(standby_of=primary, tcp=True)
+    primary.configure(synchronous_standby_names="standby")
+    primary.reload()
+    hosts = f"127.0.0.1:{primary.port},127.0.0.1:{standby.port}"
+    url = f"jdbc:postgresql://{hosts}/postgres?targetServerType=primary&hostRecheckSeconds=0"
+    ledger = Ledger(
+        os.pathsep.join([str(TARGET / "test-classes"), jar, *libraries]),
+        f"{url}&user=postgres&password={primary.password}",
+        tmp_path / "ledger.log",
+    )
+
+    def kill_backends():
+        others = "FROM pg_stat_activity WHERE client_addr IS NOT NULL"
+        primary.sql(f"SELECT pg_terminate_backend(pid) {others}")
+
+    def fail_over():
+        primary.crash()
+        standby.promote()
+
+    with ExitStack() as cleanup:
+        ledger.start()
+        cleanup.callback(ledger.kill)
+        wait_for_progress(primary)
+        ledger.kill()
+        ledger.start()
+        wait_for_progress(primary)
+        for fault in kill_backends, lambda: primary.restart("immediate"), fail_over:
+            reported = len(ledger.printed("^ExceptionListener"))
+            fault()
+            wait_for_progress(primary if primary.running else standby)
+            assert len(ledger.printed("^ExceptionListener")) > reported
+
+        ledger.jvm.stdin.close()
+        wait_until(lambda: ledger.printed("^publisher stopped"), what="the publisher to stop")
+        backlog = "SELECT sum(ready + delayed + in_flight) FROM jmsq.stats WHERE name = ANY (%s)"
+        with standby.connect() as conn:
+            wait_until(
+                lambda: scalar(conn, backlog, [SUBSCRIPTIONS]) == 0,
+                timeout=180,
+                what="the consumers to catch up",
+            )
+
+    parts = results(standby)
+    published = Counter(parts["published"])
+    assert set(ledger.printed(r"^confirmed (\S{36})$")) <= published.keys()
+    assert set(parts["heard"]) == published.keys()
+    for part in "spring", "joined", "relayed":
+        assert Counter(parts[part]) == published, part
