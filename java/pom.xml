@@ -14,6 +14,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
     <spring-boot.version>3.5.16</spring-boot.version>
+    <tests>src/test</tests>
   </properties>
 
   <dependencyManagement>
@@ -62,6 +63,7 @@
   </dependencies>
 
   <build>
+    <testSourceDirectory>${tests}/java</testSourceDirectory>
     <plugins>
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>
@@ -167,6 +169,9 @@
     <!-- Compiles the benchmark in src/bench, which test/bench/jms.py runs. -->
     <profile>
       <id>bench</id>
+      <properties>
+        <tests>src/bench</tests>
+      </properties>
       <dependencies>
         <dependency>
           <groupId>org.apache.activemq</groupId>
@@ -176,19 +181,6 @@
       </dependencies>
       <build>
         <directory>target/bench</directory>
-        <plugins>
-          <plugin>
-            <artifactId>maven-compiler-plugin</artifactId>
-            <executions>
-              <execution>
-                <id>default-testCompile</id>
-                <configuration>
-                  <compileSourceRoots>src/bench/java</compileSourceRoots>
-                </configuration>
-              </execution>
-            </executions>
-          </plugin>
-        </plugins>
       </build>
     </profile>
   </profiles>

@@ -3,6 +3,7 @@ package jmsq;
 import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -80,6 +81,36 @@ class ListenerTest extends ServerTest {
     for (int n = 1; n <= 50; n++) {
       assertEquals(Integer.toString(n), text(next(got)));
     }
+  }
+
+  @Test
+  void listenersObeyMaxInFlightAndWakeWhenThereIsRoom() throws Exception {
+    sql("SELECT jmsq.configure('work', max_in_flight => 2)");
+    BlockingQueue<Message> got = new LinkedBlockingQueue<>();
+    Session holding = session(Session.CLIENT_ACKNOWLEDGE);
+    MessageConsumer consumer = holding.createConsumer(queue);
+    enqueueNumbers(30);
+    Message first = consumer.receiveNoWait();
+    assertNotNull(consumer.receiveNoWait());
+    assertNull(consumer.receiveNoWait());
+    AtomicInteger running = new AtomicInteger();
+    AtomicInteger most = new AtomicInteger();
+    listen(
+        started(),
+        5,
+        message -> {
+          most.accumulateAndGet(running.incrementAndGet(), Math::max);
+          assertDoesNotThrow(() -> sql("SELECT pg_sleep(0.005)"));
+          running.decrementAndGet();
+          got.add(message);
+        });
+    await("the listening connection", () -> backends("query LIKE '%jmsq.listen%'") == 1);
+    assertEquals(List.of(), List.copyOf(got));
+    first.acknowledge();
+    for (int i = 0; i < 28; i++) {
+      assertNotNull(got.poll(WOKEN_SECONDS, TimeUnit.SECONDS));
+    }
+    assertTrue(most.get() <= 2, most + " listeners ran at once");
   }
 
   @Test

@@ -26,7 +26,7 @@ final class SubscriptionNames {
     String full =
         (clientId == null ? "" : escape(clientId) + ":")
             + escape(name)
-            + (durable ? "" : "::nondurable");
+            + (durable ? "" : "%nondurable");
     byte[] bytes = full.getBytes(StandardCharsets.UTF_8);
     if (bytes.length <= MAX_BYTES) {
       return full;
