@@ -1,7 +1,7 @@
 /*
  * triggers.c
  *	  Notices what is written to jmsq's tables from outside, by SQL, a restore or logical
- *replication.
+ * replication.
  *
  * jmsq's own writes do not go through the executor, so they fire no trigger.
  */

@@ -3,9 +3,9 @@
  *	  Draws the line between a topic's history and the live messages of a new subscription.
  *
  * A publisher does not see a subscription until it commits, and the subscriber does not see an
- *event until that commits.  If the two overlapped, neither would hand the message over.  So a
- *publisher that records an event holds a shared lock, and a subscriber that copies history takes it
- *alone, each until its transaction ends.  A prepared transaction keeps its locks.
+ * event until that commits.  If the two overlapped, neither would hand the message over.  So a
+ * publisher that records an event holds a shared lock, and a subscriber that copies history takes
+ * it alone, each until its transaction ends.  A prepared transaction keeps its locks.
  *
  * - The publisher is first.  The subscriber waits, then reads the history under a new snapshot, and
  *	 finds the event.  The publisher cannot have seen the subscription, so there is one copy.
@@ -24,7 +24,8 @@
 #include "destination/subscription.h"
 #include "store/locks.h"
 
-/* Names share keys, since a transaction must keep its locks and the server's lock table is small.
+/*
+ * Names share keys, since a transaction must keep its locks and the server's lock table is small.
  */
 #define KEY_COUNT 251
 

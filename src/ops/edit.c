@@ -134,7 +134,8 @@ run(Edit *edit, const char *name, int64 id)
 	return edit->is_done;
 }
 
-/* The key of a published message is its topic's, so it stays if only one subscription's copy goes.
+/*
+ * The key of a published message is its topic's, so it stays if only one subscription's copy goes.
  */
 bool
 edit_cancel(const char *name, int64 id)

@@ -3,7 +3,7 @@
  *	  Says in words why a message has not been delivered.
  *
  * It judges nothing itself, but asks what a receive asks: the message's state, its group, the
- *limits.
+ * limits.
  */
 #include "postgres.h"
 

@@ -33,7 +33,8 @@ lift(Changes *changes, const Destination *queue, MessageRow *row, Reason reason,
 	message_read(row, message);
 }
 
-/* It keeps its "destination" header.  It was not sent to the target, so it replaces nothing there.
+/*
+ * It keeps its "destination" header.  It was not sent to the target, so it replaces nothing there.
  */
 static void
 leave_queue(const Destination *queue, const Destination *target, Message *message)

@@ -8,7 +8,8 @@
 #include "cron/cron.h"
 #include "store/schedule.h"
 
-/* Takes what the user gave, and "cron" compiled with the present as origin.  Gives the next time.
+/*
+ * Takes what the user gave, and "cron" compiled with the present as origin.  Gives the next time.
  */
 extern TimestampTz schedule_set(Schedule *wanted, const Cron *cron);
 

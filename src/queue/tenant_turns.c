@@ -6,9 +6,9 @@
  * there are.  A round starts after the one that was served last, and wraps around.
  *
  * Tenants that passed must not be asked again and again.  So they have a hint like the one that
- *rows have, under the same two rules: a tenant that passes is kept with its obstacle, and whatever
- * reopens a row reopens its tenant.  Each tenant's own rows have a hint too, so a turn costs the
- * same however many tenants there are, and whatever the others have waiting.
+ * rows have, under the same two rules: a tenant that passes is kept with its obstacle, and
+ * whatever reopens a row reopens its tenant.  Each tenant's own rows have a hint too, so a turn
+ * costs the same however many tenants there are, and whatever the others have waiting.
  */
 #include "postgres.h"
 

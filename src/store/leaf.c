@@ -4,9 +4,9 @@
  *
  * The keys of a batch are neighbours, yet index_insert() descends the tree and writes a WAL record
  * for each.  Here one descent finds the leaf, as it does for index_insert(), and all the entries
- *that belong on that page and fit are added under its lock, with one generic record.  The first
- *that does not fit is left to index_insert(), so splits and the removal of dead entries stay the
- *server's.
+ * that belong on that page and fit are added under its lock, with one generic record.  The first
+ * that does not fit is left to index_insert(), so splits and the removal of dead entries stay the
+ * server's.
  */
 #include "postgres.h"
 
@@ -30,7 +30,9 @@ leaf_insert_all(Store *store, StoreIndex *index, HeapTuple *tuples, int count)
 
 #else
 
-/* A generic record compares two copies of the page, which costs about as much as this many inserts.
+/*
+ * A generic record compares two copies of the page, which costs about as much as this many
+ * inserts.
  */
 #define MIN_ENTRIES 8
 

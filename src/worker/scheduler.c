@@ -5,7 +5,7 @@
  * One transaction deletes a schedule's row, sends its message and inserts the row with the next
  * time.  A kill, a crash, a failover or a dump thus has both the message and the step, or neither,
  * and that is all that "exactly once" rests on.  The stored time only moves forward, so a clock
- *that steps back sends nothing twice.
+ * that steps back sends nothing twice.
  *
  * A time that is found late is still sent if the scheduler was merely busy.  It was "missed", and
  * is subject to the schedule's choice, if nothing was watching when it came.  Each run promises to
