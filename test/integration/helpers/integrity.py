@@ -30,7 +30,7 @@ def messages(conn: Connection) -> list[tuple[str, int, str]]:
         """SELECT s.name, count(*),
                   md5(string_agg(md5((id, body, priority, properties, delivery_count)::text), ''
                                  ORDER BY id, properties::text))
-             FROM jmsq.stats s, jmsq.browse(s.name, state => 'all') m
+             FROM jmsq.destinations s, jmsq.browse(s.name, state => 'all') m
             WHERE s.kind <> 'topic' AND m.persistent
             GROUP BY s.name ORDER BY s.name""",
     )
@@ -39,7 +39,7 @@ def messages(conn: Connection) -> list[tuple[str, int, str]]:
 def check_restore(cluster: Cluster, database: str) -> None:
     """A dump of jmsq's data restores with no error, and gives the same messages and settings."""
     dump, copy = cluster.directory / f"{database}.dump", f"{database}_restored"
-    cluster.run("pg_dump", "-Fc", "-Z0", "--schema=jmsq", "--extension=jmsq", "-f", dump, database)
+    cluster.run("pg_dump", "-Fc", "-Z0", "--exclude-table-data=public.*", "-f", dump, database)
     cluster.sql(f"CREATE DATABASE {copy}")
     cluster.run("pg_restore", "--exit-on-error", "--dbname", copy, dump)
     dump.unlink()

@@ -61,7 +61,7 @@ class FeatureRun(UpkeepRun):
 
     def evict(self, client: Client) -> None:
         names = [f"{self.name}.idle{n}" for n in self.random.sample(range(self.idle_queues), 12)]
-        query = "SELECT jmsq.receive_body(name) FROM unnest(%s::text[]) name, jmsq.create_queue(name)"
+        query = "SELECT jmsq.receive_body(q) FROM unnest(%s::text[]) q, jmsq.create_queue(q)"
         self.call(self.observer, query, names)
 
     def some_body(self) -> str:
@@ -105,12 +105,13 @@ class FeatureRun(UpkeepRun):
         others = {m.tenant for m in options} - {served.tenant}
         for waiting in waiting_since.values():
             waiting &= others
-        self.expect(("passed over", waiting_since.get(served.tenant, set())), ("passed over", set()))
+        passed_over = waiting_since.get(served.tenant, set())
+        self.expect([f"{tenant} is passed over" for tenant in passed_over], [])
         waiting_since[served.tenant] = others
         self.seen["turn"] += bool(others)
 
     def is_in_doubt(self, queue: Queue) -> bool:
-        """An open transaction may or may not hold others up with a message that is not in flight."""
+        """A lock on a message that is not in flight may or may not hold others up."""
         contents = self.model.contents(queue)
         for message in (m for m in contents if m.locker):
             if queue.has_limits and message.receipt and not message.takes_a_slot:
@@ -138,8 +139,9 @@ class FeatureRun(UpkeepRun):
 
     def note_side_effects(self, client: Client, transaction: Transaction, queue: Queue) -> None:
         """A replaced message is deleted by whoever comes across it."""
+        query = "SELECT state FROM jmsq.explain(%s, %s)"
         for message in self.replaced(transaction, queue):
-            if not self.call(client, "SELECT state FROM jmsq.explain(%s, %s)", queue.name, message.id):
+            if not self.call(client, query, queue.name, message.id):
                 self.model.withdraw(transaction, message)
                 self.seen["dropped late"] += 1
 
@@ -159,8 +161,11 @@ class FeatureRun(UpkeepRun):
         if self.clear_the_way(client, self.queues):
             super().maintain(client)
 
-    def send_would_wait(self, client: Client, message: Message) -> bool:
-        return any(
+    def can_send(self, client: Client, message: Message) -> bool:
+        """Not if it would wait for another sender, or race with its own expiry to be replaced."""
+        if message.expired and "document" in message.properties:
+            return False
+        return not any(
             (m.sender or (m.locker if m.requeued else None)) not in (None, client.transaction)
             for queue in self.model.route(message)
             for m in self.model.versions(queue, message.value_of(queue.last_value_property))
@@ -208,8 +213,9 @@ class FeatureRun(UpkeepRun):
             if priority is not None:
                 successor.priority = priority
             if delay_ms is not None:
+                waits = delay_ms > 0 and successor.state != "exhausted"
                 successor.due = successor.rescheduled_at = self.model.statements
-                successor.delayed_at = self.model.statements if delay_ms else 0
+                successor.delayed_at = self.model.statements if waits else 0
 
         call = "reschedule(%s, %s, %s, priority => %s)"
         self.edit(client, call, (*self.some_message(), delay_ms, priority), action)
@@ -229,7 +235,8 @@ class FeatureRun(UpkeepRun):
                     successor.value = successor.value_of(message.queue.last_value_property)
 
         given = None if properties is None else json.dumps(properties)
-        self.edit(client, "amend(%s, %s, %s::text, %s)", (*self.some_message(), body, given), action)
+        call = "amend(%s, %s, %s::text, %s)"
+        self.edit(client, call, (*self.some_message(), body, given), action)
 
     def explain(self, client: Client) -> None:
         destination, id = self.some_message()

@@ -9,7 +9,16 @@ from collections.abc import Callable
 from typing import Any
 
 from helpers.model_clients import Client, Clients
-from helpers.reference_model import DETAIL, ROLLED_BACK, Holder, Message, Queue, Request, Selector, Transaction
+from helpers.reference_model import (
+    DETAIL,
+    ROLLED_BACK,
+    Holder,
+    Message,
+    Queue,
+    Request,
+    Selector,
+    Transaction,
+)
 from helpers.support import Connection
 
 HOUR_MS = 3_600_000
@@ -128,8 +137,8 @@ class Run(Clients):
         """Could the server rightly give either of two answers on what is in flight?"""
         return False
 
-    def send_would_wait(self, client: Client, message: Message) -> bool:
-        return False
+    def can_send(self, client: Client, message: Message) -> bool:
+        return True
 
     def note_side_effects(self, client: Client, transaction: Transaction, queue: Queue) -> None:
         """Follow what the last call was free to do, or to leave for later."""
@@ -152,8 +161,8 @@ class Run(Clients):
             "correlation_id": choice([None, None, "x", "y"]),
             "properties": self.some_properties(),
         }
-        sample = Message(0, destination, "", **options, expired=False, delayed_at=0)
-        if self.send_would_wait(client, sample):
+        sample = Message(0, destination, "", **options, expired=ttl_ms == 1, delayed_at=0)
+        if not self.can_send(client, sample):
             return
         verb = "publish" if queue.topic and self.chance(0.5) else "send"
         function = f"{verb}(%s, %s::text" if size == 1 else "send_batch(%s, %s::text[]"
@@ -301,7 +310,8 @@ class Run(Clients):
         for message, receipt in self.some_receipts(client, 1):
             if self.is_in_doubt(message.queue):
                 return
-            if not (self.model.is_current(message, receipt) and self.model.can_extend(asker, message)):
+            is_current = self.model.is_current(message, receipt)
+            if not (is_current and self.model.can_extend(asker, message)):
                 self.expect_stale(client, call, receipt, lease_ms)
                 return
             [(end,)] = self.call(client, f"SELECT {call}", receipt, lease_ms)

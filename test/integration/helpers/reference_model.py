@@ -112,7 +112,7 @@ class Message:
     untouched: bool = False  # since it was requeued
     withdrawn: bool = False  # its locker took it away while it waited
     was_delivered: bool = False  # since it was sent or edited
-    has_token: bool = False  # the same, or since it was released to a new place
+    has_token: bool = False  # it has been delivered since it was sent, edited or released anew
     given_back: bool = False  # with no reason, and nobody has locked it since
     sender: Transaction | None = None  # until it commits
     visible_from: int | None = None  # the commit that last stored it
@@ -379,7 +379,8 @@ class Model:
         for other in contents:
             if other.group_id is None or other.group_id != message.group_id:
                 continue
-            if other.sender not in (None, transaction) and not (other.locker and other.was_delivered):
+            is_out = other.locker and other.was_delivered
+            if other.sender not in (None, transaction) and not is_out:
                 continue
             if other.is_spent and other.is_free_to(transaction):
                 continue
@@ -491,7 +492,9 @@ class Model:
             **{name: getattr(message, name) for name in lasting},
         )
         successor.queue = message.queue
-        if message.retry_delayed_at:
+        if message.retry_delayed_at and message.state == "exhausted":
+            successor.delayed_at, successor.due = 0, self.statements
+        elif message.retry_delayed_at:
             successor.due = 0
         self.withdraw(transaction, message)
         self._store(transaction, successor)

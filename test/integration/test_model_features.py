@@ -1,0 +1,55 @@
+"""Tenants, limits, last values, shared bodies and edits, used together, do what the model does.
+
+JMSQ_MODEL_SEEDS=FIRST-LAST runs other seeds than the usual few.
+"""
+
+import os
+from functools import partial
+
+import pytest
+
+from harness.cluster import TEST_SETTINGS
+from helpers.integrity import ORPHANS, check_relations, check_restore
+from helpers.model_feature_run import FeatureRun
+from helpers.support import Cluster, column, scalar
+
+FIRST_SEED, LAST_SEED = map(int, os.environ.get("JMSQ_MODEL_SEEDS", "1-2").split("-"))
+STEPS = 1200
+
+
+@pytest.fixture(scope="module", params=["hints", "no_hints", "evicted_hints"])
+def hints(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def server(installation, hints):
+    """One for all seeds, on which only jmsq.maintain() moves messages."""
+    with Cluster(installation) as cluster:
+        cluster.initdb({**TEST_SETTINGS, "max_worker_processes": 0})
+        if hints == "evicted_hints":
+            cluster.configure(**{"jmsq.max_tracked_queues": 16})
+        cluster.start()
+        yield cluster
+        cluster.check_log()
+
+
+@pytest.mark.parametrize("seed", range(FIRST_SEED, LAST_SEED + 1))
+def test_random_calls_with_every_feature_match_the_model(server, seed, hints):
+    evicts = hints == "evicted_hints"
+    database = f"seed_{seed}"
+    server.sql(f"CREATE DATABASE {database}")
+    server.sql("CREATE EXTENSION jmsq", database)
+    connect = partial(server.connect, database)
+    run = FeatureRun(connect, seed, hints != "no_hints", idle_queues=40 * evicts)
+    run.run(STEPS)
+
+    assert run.deliveries > STEPS / 10
+    assert {"cancel", "reschedule", "amend", "holder", None} <= set(+run.seen)
+    assert evicts or run.seen["turn"] > 0
+    with connect() as conn:
+        assert column(conn, ORPHANS) == []
+        assert scalar(conn, "SELECT pg_relation_size('jmsq.stored_body')") > 0
+        check_relations(conn)
+    check_restore(server, database)
+    server.sql(f"DROP DATABASE {database}")
