@@ -21,6 +21,7 @@ from . import (
     fairness,
     handlers,
     latency,
+    peers,
     report,
     space,
     throughput,
@@ -40,6 +41,7 @@ DEFAULT: dict[str, Benchmark] = {
 }
 ON_REQUEST: dict[str, Benchmark] = {
     "chart": chart.run,
+    "peers": peers.run,
     "space": partial(space.run, LEASING),
     "space-history": partial(space.run, RECORDING),
 }
