@@ -14,6 +14,7 @@ import javax.sql.DataSource;
 import jmsq.client.Domain;
 import jmsq.client.Provider;
 import jmsq.message.AllowList;
+import jmsq.spring.SpringTransactions;
 
 /**
  * Makes JMS connections to a PostgreSQL database that has the jmsq extension.
@@ -22,12 +23,19 @@ import jmsq.message.AllowList;
  * last JMS connection. Use one factory for a database, since its connections share them.
  */
 public final class JmsqConnectionFactory implements QueueConnectionFactory, TopicConnectionFactory {
+  private static final boolean HAS_SPRING =
+      JmsqConnectionFactory.class.getResource(
+              "/org/springframework/jdbc/datasource/ConnectionHolder.class")
+          != null;
+
   private final Provider provider;
 
-  /** Takes all its JDBC connections from one source, which may be a pool. */
+  /**
+   * Takes all its JDBC connections from one source, which may be a pool. While Spring has a
+   * transaction on that source, the thread's sends and receives are part of it.
+   */
   public JmsqConnectionFactory(DataSource source) {
-    Provider.Database database = database(source);
-    provider = new Provider(database, database);
+    this(source, source);
   }
 
   /**
@@ -39,7 +47,11 @@ public final class JmsqConnectionFactory implements QueueConnectionFactory, Topi
    *     temporary destinations; it must give real sessions
    */
   public JmsqConnectionFactory(DataSource pooled, DataSource direct) {
-    provider = new Provider(database(pooled), database(direct));
+    Provider.Database sends = database(pooled);
+    provider = new Provider(sends, direct == pooled ? sends : database(direct));
+    if (HAS_SPRING) {
+      provider.setCurrentTransaction(new SpringTransactions(pooled));
+    }
   }
 
   /** Connects through the driver, to a URL such as {@code jdbc:postgresql://host/database}. */
@@ -57,8 +69,9 @@ public final class JmsqConnectionFactory implements QueueConnectionFactory, Topi
     provider = new Provider(database, database);
   }
 
-  private static Provider.Database database(DataSource source) {
-    Objects.requireNonNull(source, "The DataSource is null.");
+  private static Provider.Database database(DataSource given) {
+    Objects.requireNonNull(given, "The DataSource is null.");
+    DataSource source = HAS_SPRING ? SpringTransactions.unproxied(given) : given;
     return (user, password) ->
         user == null ? source.getConnection() : source.getConnection(user, password);
   }
@@ -85,8 +98,8 @@ public final class JmsqConnectionFactory implements QueueConnectionFactory, Topi
   }
 
   /**
-   * Lets a transaction manager take in the sends and receives of later connections. For Spring, see
-   * {@link jmsq.spring.SpringTransactions}.
+   * Lets a transaction manager other than Spring's take in the sends and receives of later
+   * connections.
    *
    * @param current gives the JDBC connection of the calling thread's transaction, or null
    */

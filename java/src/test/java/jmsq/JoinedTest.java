@@ -12,9 +12,14 @@ import jakarta.jms.JMSContext;
 import jakarta.jms.Message;
 import java.util.List;
 import java.util.concurrent.Future;
+import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.jdbc.datasource.DataSourceTransactionManager;
+import org.springframework.jdbc.datasource.TransactionAwareDataSourceProxy;
+import org.springframework.jms.core.JmsTemplate;
+import org.springframework.transaction.support.TransactionTemplate;
 
 /** A context inside the application's own JDBC transaction. */
 class JoinedTest extends ServerTest {
@@ -51,6 +56,22 @@ class JoinedTest extends ServerTest {
     assertTrue(consumer.receive(LONG_MS).getJMSRedelivered());
     jdbc.commit();
     assertEquals("0", value("SELECT sum(ready + delayed + in_flight) FROM jmsq.stats"));
+  }
+
+  @Test
+  void plainSpringNeedsOnlyAFactoryOnItsDataSource() throws Exception {
+    DataSource source = new TransactionAwareDataSourceProxy(pool(1));
+    JmsTemplate jms = new JmsTemplate(new JmsqConnectionFactory(source));
+    TransactionTemplate transactions =
+        new TransactionTemplate(new DataSourceTransactionManager(source));
+    transactions.executeWithoutResult(
+        status -> {
+          jms.convertAndSend("work", "dropped");
+          status.setRollbackOnly();
+        });
+    transactions.executeWithoutResult(status -> jms.convertAndSend("work", "kept"));
+    jms.convertAndSend("work", "alone");
+    assertEquals(List.of("kept", "alone"), stored("work", "all"));
   }
 
   @Test

@@ -12,14 +12,17 @@ final class Delivery {
     /** The application has finished with it, and the provider owes the acknowledgement. */
     HANDLED,
     /** It was acknowledged in a transaction of the application's, which may yet roll back. */
-    DELEGATED
+    DELEGATED,
+    /** It was taken in a transaction of the application's, and the session keeps no record. */
+    JOINED
   }
 
   final JmsqMessageConsumer consumer;
   final Stored message;
-  State state = State.AHEAD;
+  State state;
 
-  Delivery(JmsqMessageConsumer consumer, Stored message) {
+  Delivery(JmsqMessageConsumer consumer, Stored message, State state) {
+    this.state = state;
     this.consumer = consumer;
     this.message = message;
   }

@@ -249,8 +249,11 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
           }
 
           @Override
-          public void acknowledgeIn(java.sql.Connection transaction) throws JMSException {
-            work.acknowledgeIn(transaction, delivery);
+          public void acknowledgeInTransaction() throws JMSException {
+            java.sql.Connection joined = session.connection.currentTransaction();
+            if (joined != null) {
+              work.acknowledgeIn(joined, delivery);
+            }
           }
         });
     return message;

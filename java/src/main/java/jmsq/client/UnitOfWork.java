@@ -90,7 +90,7 @@ final class UnitOfWork {
         holder = login.sessions.borrow();
       }
       for (Stored message : source.atHome ? home.call(hold) : hold.on(holder)) {
-        ahead.add(new Delivery(consumer, message));
+        ahead.add(new Delivery(consumer, message, State.AHEAD));
         holdsGroup |= message.envelope().groupId() != null;
       }
       return takeAhead(consumer);
@@ -131,7 +131,7 @@ final class UnitOfWork {
     if (source.atHome) {
       MessageSql.ack(link, List.of(taken.get(0).receipt()));
     }
-    return new Delivery(consumer, taken.get(0));
+    return new Delivery(consumer, taken.get(0), State.JOINED);
   }
 
   /** Acknowledges a message, or leaves that to the last of those that were taken with it. */
@@ -148,6 +148,9 @@ final class UnitOfWork {
 
   synchronized void acknowledgeIn(java.sql.Connection joined, Delivery delivery)
       throws JMSException {
+    if (delivery.state == State.JOINED) {
+      return;
+    }
     if (!transacted || delivery.state != State.DELIVERED || !delivered.contains(delivery)) {
       throw new IllegalStateException(
           "Only an unsettled message of a transacted session can be acknowledged in another transaction.");

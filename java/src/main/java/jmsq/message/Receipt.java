@@ -1,7 +1,6 @@
 package jmsq.message;
 
 import jakarta.jms.JMSException;
-import java.sql.Connection;
 
 /** What a received message knows of its session. */
 public interface Receipt {
@@ -9,8 +8,9 @@ public interface Receipt {
   void acknowledge() throws JMSException;
 
   /**
-   * Settles this message alone, in the open transaction of a JDBC connection. The session must be
-   * transacted, and must afterwards commit or roll back as that transaction did.
+   * Settles this message alone, in the calling thread's database transaction, if its connection
+   * joins one. The session must be transacted, and must afterwards commit or roll back as that
+   * transaction did.
    */
-  void acknowledgeIn(Connection transaction) throws JMSException;
+  void acknowledgeInTransaction() throws JMSException;
 }

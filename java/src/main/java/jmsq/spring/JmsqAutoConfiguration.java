@@ -13,7 +13,6 @@ import org.springframework.boot.autoconfigure.condition.ConditionalOnSingleCandi
 import org.springframework.context.annotation.Bean;
 import org.springframework.core.env.Environment;
 import org.springframework.jdbc.datasource.ConnectionHolder;
-import org.springframework.jdbc.datasource.TransactionAwareDataSourceProxy;
 import org.springframework.jms.core.JmsTemplate;
 
 /**
@@ -31,35 +30,28 @@ import org.springframework.jms.core.JmsTemplate;
     })
 @ConditionalOnClass({JmsTemplate.class, ConnectionHolder.class})
 @ConditionalOnSingleCandidate(DataSource.class)
-@ConditionalOnMissingBean(ConnectionFactory.class)
 public class JmsqAutoConfiguration {
   @Bean
+  @ConditionalOnMissingBean(ConnectionFactory.class)
   ConsumerPool jmsqConsumerPool(DataSource source) throws SQLException {
-    return new ConsumerPool(plain(source));
+    return new ConsumerPool(source);
   }
 
   @Bean
+  @ConditionalOnMissingBean(ConnectionFactory.class)
   JmsqConnectionFactory jmsConnectionFactory(
       DataSource source, ConsumerPool consumers, Environment environment) {
-    JmsqConnectionFactory factory = new JmsqConnectionFactory(plain(source), consumers.source);
-    factory.setCurrentTransaction(new SpringTransactions(plain(source)));
-    factory.setAllowedClasses(
-        environment.getProperty(
-            "jmsq.allowed-classes", System.getProperty("jmsq.allowedClasses", "")));
+    JmsqConnectionFactory factory = new JmsqConnectionFactory(source, consumers.source);
+    String allowed = environment.getProperty("jmsq.allowed-classes");
+    if (allowed != null) {
+      factory.setAllowedClasses(allowed);
+    }
     return factory;
   }
 
   @Bean
   @ConditionalOnProperty(name = "jmsq.transactional-listeners", matchIfMissing = true)
-  ListenerEnlistment jmsqListenerEnlistment(
-      ListableBeanFactory beans, JmsqConnectionFactory factory, DataSource source) {
-    return new ListenerEnlistment(beans, factory, new SpringTransactions(plain(source)));
-  }
-
-  /** Such a proxy would lend the provider a connection that is in the middle of a transaction. */
-  private static DataSource plain(DataSource source) {
-    return source instanceof TransactionAwareDataSourceProxy proxy
-        ? proxy.getTargetDataSource()
-        : source;
+  ListenerEnlistment jmsqListenerEnlistment(ListableBeanFactory beans) {
+    return new ListenerEnlistment(beans);
   }
 }

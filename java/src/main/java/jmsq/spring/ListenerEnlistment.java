@@ -4,6 +4,7 @@ import jakarta.jms.ConnectionFactory;
 import jakarta.jms.Session;
 import java.util.ArrayList;
 import java.util.List;
+import jmsq.JmsqConnectionFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.context.SmartLifecycle;
 import org.springframework.jms.config.JmsListenerEndpointRegistry;
@@ -18,15 +19,10 @@ import org.springframework.transaction.PlatformTransactionManager;
  */
 final class ListenerEnlistment implements SmartLifecycle {
   private final ListableBeanFactory beans;
-  private final ConnectionFactory factory;
-  private final SpringTransactions transactions;
   private volatile boolean running;
 
-  ListenerEnlistment(
-      ListableBeanFactory beans, ConnectionFactory factory, SpringTransactions transactions) {
+  ListenerEnlistment(ListableBeanFactory beans) {
     this.beans = beans;
-    this.factory = factory;
-    this.transactions = transactions;
   }
 
   @Override
@@ -42,16 +38,18 @@ final class ListenerEnlistment implements SmartLifecycle {
       if (any instanceof AbstractMessageListenerContainer container
           && usesJmsq(container.getConnectionFactory())
           && container.getSessionAcknowledgeMode() != Session.CLIENT_ACKNOWLEDGE) {
-        TransactionalListener.enlist(
-            container, beans.getBean(PlatformTransactionManager.class), transactions);
+        beans
+            .getBeanProvider(PlatformTransactionManager.class)
+            .ifAvailable(manager -> TransactionalListener.enlist(container, manager));
       }
     }
   }
 
-  private boolean usesJmsq(ConnectionFactory candidate) {
-    return candidate == factory
-        || candidate instanceof SingleConnectionFactory wrapper
-            && usesJmsq(wrapper.getTargetConnectionFactory());
+  private static boolean usesJmsq(ConnectionFactory factory) {
+    if (factory instanceof SingleConnectionFactory cache) {
+      return usesJmsq(cache.getTargetConnectionFactory());
+    }
+    return factory instanceof JmsqConnectionFactory;
   }
 
   @Override

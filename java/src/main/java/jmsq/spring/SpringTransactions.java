@@ -6,19 +6,27 @@ import java.util.function.Supplier;
 import javax.sql.DataSource;
 import org.springframework.jdbc.UncategorizedSQLException;
 import org.springframework.jdbc.datasource.ConnectionHolder;
+import org.springframework.jdbc.datasource.TransactionAwareDataSourceProxy;
 import org.springframework.transaction.support.TransactionSynchronization;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /**
- * Finds the connection that Spring's transaction manager has bound to the calling thread, for
- * {@link jmsq.JmsqConnectionFactory#setCurrentTransaction}. Any thread may call it.
+ * Finds the connection that Spring's transaction manager has bound to the calling thread. Any
+ * thread may call it.
  */
 public final class SpringTransactions implements Supplier<Connection> {
   private final DataSource source;
 
   /** The source is the one that the transaction manager has. */
   public SpringTransactions(DataSource source) {
-    this.source = source;
+    this.source = unproxied(source);
+  }
+
+  /** A transaction-aware proxy would lend a connection that is in the middle of a transaction. */
+  public static DataSource unproxied(DataSource source) {
+    return source instanceof TransactionAwareDataSourceProxy proxy
+        ? proxy.getTargetDataSource()
+        : source;
   }
 
   /**

@@ -4,7 +4,6 @@ import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageListener;
 import jakarta.jms.Session;
-import java.util.function.Supplier;
 import jmsq.message.JmsqMessage;
 import org.springframework.jms.listener.AbstractMessageListenerContainer;
 import org.springframework.jms.listener.SessionAwareMessageListener;
@@ -20,23 +19,17 @@ import org.springframework.transaction.support.TransactionTemplate;
 public final class TransactionalListener implements SessionAwareMessageListener<Message> {
   private final SessionAwareMessageListener<Message> listener;
   private final TransactionTemplate template;
-  private final Supplier<java.sql.Connection> current;
 
   private TransactionalListener(
-      SessionAwareMessageListener<Message> listener,
-      PlatformTransactionManager manager,
-      SpringTransactions current) {
+      SessionAwareMessageListener<Message> listener, PlatformTransactionManager manager) {
     this.listener = listener;
     this.template = new TransactionTemplate(manager);
-    this.current = current;
   }
 
   /** Wraps the listener of a container that has not started, and makes its sessions transacted. */
   @SuppressWarnings("unchecked") // as the container itself calls it
   public static void enlist(
-      AbstractMessageListenerContainer container,
-      PlatformTransactionManager manager,
-      SpringTransactions current) {
+      AbstractMessageListenerContainer container, PlatformTransactionManager manager) {
     Object given = container.getMessageListener();
     if (given == null || given instanceof TransactionalListener) {
       return;
@@ -46,25 +39,19 @@ public final class TransactionalListener implements SessionAwareMessageListener<
             ? (SessionAwareMessageListener<Message>) aware
             : (message, session) -> ((MessageListener) given).onMessage(message);
     container.setSessionTransacted(true);
-    container.setupMessageListener(new TransactionalListener(listener, manager, current));
+    container.setupMessageListener(new TransactionalListener(listener, manager));
   }
 
   @Override
   public void onMessage(Message message, Session session) throws JMSException {
-    if (current.get() != null) {
-      // The container has a transaction manager, so the receive has joined its transaction.
-      listener.onMessage(message, session);
-      return;
-    }
     template.executeWithoutResult(
         status -> {
           try {
             listener.onMessage(message, session);
             // Last, so that it fails if the listener has swallowed an error that aborted the
             // transaction.
-            java.sql.Connection connection = current.get();
-            if (connection != null && message instanceof JmsqMessage own) {
-              own.receipt().acknowledgeIn(connection);
+            if (message instanceof JmsqMessage own) {
+              own.receipt().acknowledgeInTransaction();
             }
           } catch (JMSException e) {
             throw JmsUtils.convertJmsAccessException(e);
