@@ -1,6 +1,7 @@
 """Producers and consumers at full speed on one queue: nothing is doubled, stranded or reordered."""
 
 import json
+import math
 import random
 import threading
 import time
@@ -14,7 +15,9 @@ PRODUCING_SECONDS = 2
 LEAST_MESSAGES = 500
 MAX_BACKLOG = 150
 PRODUCERS = 3
+COLOURS, TENANTS = ["red", "blue"], ["ann", "bob", "cy", None]
 RED, BLUE = "colour = 'red'", "colour = 'blue'"
+OVERLAPPING = [None, None, RED, BLUE, "JMSPriority > 4"]
 
 
 class Witness:
@@ -24,7 +27,10 @@ class Witness:
     only if two holds did.
     """
 
-    def __init__(self):
+    def __init__(self, max_in_flight, tenant_max_in_flight):
+        self.max_in_flight = max_in_flight or math.inf
+        self.tenant_max_in_flight = tenant_max_in_flight or math.inf
+        self.in_flight = Counter()  # by tenant
         self.lock = threading.Lock()
         self.sent = set()
         self.settled = set()
@@ -39,7 +45,10 @@ class Witness:
     def note_taken(self, consumer, messages):
         with self.lock:
             in_batch = Counter()
-            for id, count, group, sequence, _ in messages:
+            for id, count, group, sequence, tenant, _ in messages:
+                self.in_flight[tenant] += 1
+                assert self.in_flight[tenant] <= self.tenant_max_in_flight
+                assert sum(self.in_flight.values()) <= self.max_in_flight
                 assert id not in self.settled, f"message {id} came again after it was settled"
                 assert id not in self.holders, f"message {id} has two holders"
                 self.holders[id] = consumer
@@ -54,7 +63,8 @@ class Witness:
 
     def note_letting_go(self, messages, settled):
         with self.lock:
-            for id, _, group, _, _ in messages:
+            for id, _, group, _, tenant, _ in messages:
+                self.in_flight[tenant] -= 1
                 del self.holders[id]
                 self.holders.pop(group, None)
                 if settled:
@@ -84,7 +94,7 @@ def produce(conn, number, witness, stop):
                     rng.choice([1, 4, 4, 8]),
                     rng.random() < 0.8,
                     rng.choice([0] * 9 + [10]),
-                    json.dumps({"colour": rng.choice(["red", "blue"])}),
+                    json.dumps({"colour": rng.choice(COLOURS), "tenant": rng.choice(TENANTS)}),
                     group,
                     sequences[group] if group else None,
                 ],
@@ -105,7 +115,7 @@ def consume(conn, number, selector, witness, stop):
             conn.execute("BEGIN; SAVEPOINT attempt")
         messages = rows(
             conn,
-            "SELECT id, delivery_count, group_id, group_seq, receipt"
+            "SELECT id, delivery_count, group_id, group_seq, properties ->> 'tenant', receipt"
             " FROM jmsq.receive('work', %s, %s, %s, %s, %s)",
             [
                 rng.choice([0, 200, 200]),
@@ -137,13 +147,24 @@ def consume(conn, number, selector, witness, stop):
 
 
 @pytest.mark.parametrize(
-    "selectors",
-    [[None] * 5, [RED, RED, BLUE, BLUE], [None, None, RED, BLUE, "JMSPriority > 4"]],
-    ids=["no_selectors", "disjoint_selectors", "overlapping_selectors"],
+    "selectors, most, tenants_most",
+    [
+        pytest.param([None] * 5, 0, 0, id="no_selectors"),
+        pytest.param([RED, RED, BLUE, BLUE], 0, 0, id="disjoint_selectors"),
+        pytest.param(OVERLAPPING, 0, 0, id="overlapping_selectors"),
+        pytest.param(OVERLAPPING, 4, 0, id="a_limit"),
+        pytest.param(OVERLAPPING, 7, 2, id="tenants_with_limits"),
+    ],
 )
-def test_concurrent_clients_settle_every_message_once_and_groups_in_order(conn, connect, selectors):
-    conn.execute("SELECT jmsq.configure('work', max_deliveries => 0)")
-    witness = Witness()
+def test_concurrent_clients_settle_every_message_once_and_groups_in_order(
+    conn, connect, selectors, most, tenants_most
+):
+    conn.execute(
+        "SELECT jmsq.configure('work', max_deliveries => 0, max_in_flight => %s,"
+        " tenant_max_in_flight => %s, tenant_property => %s)",
+        [most, tenants_most, "tenant" if tenants_most else None],
+    )
+    witness = Witness(most, tenants_most)
     stop_producing, stop_consuming = threading.Event(), threading.Event()
     producers = [
         in_background(produce, connect(), number, witness, stop_producing)
