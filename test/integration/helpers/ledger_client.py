@@ -196,7 +196,7 @@ class Client:
             if (role, error.sqlstate) not in [("producer", "JQ006"), ("lease", "JQ004")]:
                 raise
             self.conn.rollback()
-            time.sleep(0.02)
+            time.sleep(0.05)
 
 
 def main(role: str, conninfo: str, batch: str, confirmations: str) -> None:
