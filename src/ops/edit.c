@@ -101,6 +101,10 @@ edit_copy(void *argument, const Destination *queue, MessageRow *row)
 				message.position.due = Max(message.position.due, message.delivery.retry_at);
 				message.delivery.received_at = 0;
 				edit->rewrite(edit, queue, &message);
+
+				/* One with no attempt left has nothing to wait for, and upkeep must find it. */
+				if (state_is_last_attempt(row, queue, message.delivery.count))
+					message.position.due = Min(message.position.due, changes->now);
 				enqueue_again(&changes->enqueuer, queue, &message);
 			}
 		}

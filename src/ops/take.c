@@ -2,8 +2,8 @@
  * take.c
  *	  Takes the messages that a queue has ready now.
  *
- * A message goes out if its own state, the selector, a later value, the limits and its group all let
- * it, which are asked in that order.  A queue with tenants is read one tenant's turn at a time.
+ * A message goes out if its own state, the selector, a later value, the limits and its group all
+ *let it, which are asked in that order.  A queue with tenants is read one tenant's turn at a time.
  */
 #include "postgres.h"
 
@@ -37,6 +37,7 @@ typedef struct Taker
 	int count;
 	bool is_full;
 	bool needs_flush;
+	bool has_reopened; /* a group has a new front, which can be any tenant's */
 
 	/* Of the current scan. */
 	bool is_over;
@@ -96,8 +97,9 @@ next_delivery(const Taker *taker, const Delivery *last)
 
 	return (Delivery){.token = random_token(),
 					  .hold = request->mode != ACK_CLIENT ? HOLD_NONE
-							  : request->lease_ms > 0 ? duration_add(taker->changes.now, request->lease_ms)
-													  : -connection_token(),
+							  : request->lease_ms > 0
+								  ? duration_add(taker->changes.now, request->lease_ms)
+								  : -connection_token(),
 					  .retry_at = delay_ms == 0 ? 0 : duration_add(taker->changes.now, delay_ms),
 					  .received_at = taker->changes.now,
 					  .count = count,
@@ -201,7 +203,10 @@ try_take_in_turn(Taker *taker, MessageRow *message, Obstacle *obstacle)
 	has_met_groups |= taken;
 }
 
-/* Deletes a message that has been replaced, unless nothing is to be taken. */
+/*
+ * Deletes a message that has been replaced, or else those that it replaces, unless nothing is to be
+ * taken.  Gives whether the scan has to pass over it.
+ */
 static bool
 drop_if_replaced(Taker *taker, MessageRow *message, Obstacle *obstacle)
 {
@@ -211,7 +216,11 @@ drop_if_replaced(Taker *taker, MessageRow *message, Obstacle *obstacle)
 		return false;
 	claim_leave(&changes->claim);
 	if (!last_value_is_replaced(&changes->tables, taker->queue, message))
-		return false;
+	{
+		taker->needs_new_scan =
+			taker->request->sink != NULL && last_value_drop_earlier(changes, taker->queue, message);
+		return taker->needs_new_scan;
+	}
 	if (taker->request->sink == NULL)
 		return true;
 
@@ -278,6 +287,7 @@ take_in_order(Taker *taker)
 		change_flush(&taker->changes);
 		group_turns_finish(&taker->turns);
 		result = scan_end(scan);
+		taker->has_reopened |= taker->needs_new_scan;
 	} while (taker->needs_new_scan && !taker->is_full && !taker->is_over);
 	return result.obstacle;
 }
@@ -312,13 +322,20 @@ offer_turn(void *argument, int rank, TenantKey tenant, Obstacle *obstacle)
 static void
 take_by_turns(Taker *taker)
 {
-	TenantTurns *turns = tenant_turns_begin(&taker->changes.tables, taker->queue, &taker->options);
 	TimestampTz next;
 
 	taker->options.is_for_tenant = true;
-	while (tenant_turns_next(turns, offer_turn, taker) == TURN_SERVED && !taker->is_full)
-		;
-	next = tenant_turns_end(turns);
+	do
+	{
+		TenantTurns *turns =
+			tenant_turns_begin(&taker->changes.tables, taker->queue, &taker->options);
+
+		taker->has_reopened = false;
+		while (tenant_turns_next(turns, offer_turn, taker) == TURN_SERVED && !taker->is_full &&
+			   !taker->has_reopened)
+			;
+		next = tenant_turns_end(turns);
+	} while (taker->has_reopened && !taker->is_full);
 
 	/* The visit that a tenant's rate has booked may have given way to an earlier one. */
 	if (limit_is_on_rate(taker->queue))
@@ -338,7 +355,7 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 	taker.queue = queue;
 	taker.request = request;
 	taker.count = 0;
-	taker.is_full = taker.needs_flush = false;
+	taker.is_full = taker.needs_flush = taker.has_reopened = false;
 	change_begin(&taker.changes);
 	if (needs_lock)
 	{
@@ -347,15 +364,15 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 		lock_briefly(LOCK_TURN, queue->id.key);
 		taker.changes.now = segment_clock();
 	}
-	taker.turns = (GroupTurns){&taker.changes.tables, queue, taker.changes.now,
-							   request->lease_ms > 0, NULL};
-	taker.options = (ScanOptions){
-		.purpose = filter_is_stable(request->filter) ? SCAN_RECEIVE : SCAN_UNHINTED,
-		.tag = filter_tag(request->filter),
-		.subset = subset_for_filter(request->filter, queue->id.key),
-		.is_one_off = filter_is_one_off(request->filter),
-		.snapshot = snapshot,
-		.now = taker.changes.now};
+	taker.turns =
+		(GroupTurns){&taker.changes.tables, queue, taker.changes.now, request->lease_ms > 0, NULL};
+	taker.options =
+		(ScanOptions){.purpose = filter_is_stable(request->filter) ? SCAN_RECEIVE : SCAN_UNHINTED,
+					  .tag = filter_tag(request->filter),
+					  .subset = subset_for_filter(request->filter, queue->id.key),
+					  .is_one_off = filter_is_one_off(request->filter),
+					  .snapshot = snapshot,
+					  .now = taker.changes.now};
 
 	/* One who asks for a certain message takes nobody's turn. */
 	if (has_tenants && taker.options.subset.id == 0 && taker.options.subset.correlation == 0)

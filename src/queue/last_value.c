@@ -7,9 +7,10 @@
  * - If another sender's row is not committed yet, this one waits for it.  Otherwise each would miss
  *	 the other's row, and both would stay.
  * - That sender may have drawn the higher id.  Then it is this message that is replaced.
- * - A message in flight is left alone, but it can come back.  So whoever is about to deliver one, and
- *	 upkeep, first look for a later one.  That look alone makes the rule hold; the sender's deletes
- *	 only keep the queue short, which is why it may stop before it has read every old row.
+ * - A message in flight is left alone, but it can come back.  So whoever is about to deliver one,
+ *	 and upkeep, first look for a later one.
+ * - The later one may go out first, and then nothing would be left to find.  So its receiver
+ *	 deletes the earlier ones that have come back.
  */
 #include "postgres.h"
 
@@ -18,7 +19,10 @@
 #include "queue/state.h"
 #include "store/locks.h"
 
-/* A look ends after this many rows that have been replaced or consumed. */
+/*
+ * An old snapshot keeps the rows that have been replaced or consumed.  A look ends after this many,
+ * since their senders have dealt with all before them.  That is not true of rolled-back ones.
+ */
 #define MAX_DEAD_ROWS 8
 
 typedef struct Versions
@@ -44,7 +48,8 @@ next_version(Versions *versions)
 	Cursor *cursor = &versions->cursor.cursor;
 	MessageRow *version = &versions->cursor.current;
 
-	while (cursor->fetched - versions->live < MAX_DEAD_ROWS && cursor_next_entry(cursor))
+	while (cursor->fetched - cursor->dead - versions->live < MAX_DEAD_ROWS &&
+		   cursor_next_entry(cursor))
 	{
 		Row *row = cursor_fetch(cursor);
 		Message other;
@@ -73,6 +78,19 @@ is_waiting(const Changes *changes, const Destination *queue, const MessageRow *v
 		   state_of(version, queue, changes->now, &obstacle) <= STATE_DELAYED;
 }
 
+static bool
+drop_if_waiting(Changes *changes, const Destination *queue, MessageRow *version)
+{
+	bool drops;
+
+	claim_enter(&changes->claim, version);
+	drops = is_waiting(changes, queue, version);
+	if (drops)
+		change_delete(changes, queue, version, REASON_REPLACED, NULL);
+	claim_leave(&changes->claim);
+	return drops;
+}
+
 /* Gives a sender to wait for, if there is one. */
 static TransactionId
 replace_versions(Changes *changes, Versions *versions, bool unlogged, bool *is_last)
@@ -88,12 +106,7 @@ replace_versions(Changes *changes, Versions *versions, bool unlogged, bool *is_l
 		else if (version->position.id > versions->message->position.id)
 			*is_last = false;
 		else
-		{
-			claim_enter(&changes->claim, version);
-			if (is_waiting(changes, versions->queue, version))
-				change_delete(changes, versions->queue, version, REASON_REPLACED, NULL);
-			claim_leave(&changes->claim);
-		}
+			drop_if_waiting(changes, versions->queue, version);
 	}
 	message_cursor_close(&versions->cursor);
 	return sender;
@@ -152,4 +165,27 @@ last_value_is_replaced(Twins *tables, const Destination *queue, const MessageRow
 		message_cursor_close(&versions.cursor);
 	}
 	return is_replaced;
+}
+
+bool
+last_value_drop_earlier(Changes *changes, const Destination *queue, const MessageRow *row)
+{
+	bool has_dropped = false;
+	Message message;
+	Versions versions = {queue, &message};
+
+	if (queue->last_value_property == NULL)
+		return false;
+	message_read(row, &message);
+	for (int unlogged = 0; unlogged < 2; unlogged++)
+	{
+		MessageRow *version;
+
+		open_versions(&versions, &changes->tables, unlogged, PG_INT64_MIN);
+		while ((version = next_version(&versions)) != NULL)
+			if (version->row->visible && version->position.id < row->position.id)
+				has_dropped |= drop_if_waiting(changes, queue, version);
+		message_cursor_close(&versions.cursor);
+	}
+	return has_dropped;
 }

@@ -2,16 +2,16 @@
  * limit.c
  *	  Whether a queue's limits, or a tenant's, let one more message go out.
  *
- * There are no slots to take and give back, so none can leak.  What is in flight is counted from the
- * rows, which is right after a restart, a killed connection or a prepared transaction alike.  A hint
- * says where such rows can be and how many at most, so they are read only near the limit.
+ * There are no slots to take and give back, so none can leak.  What is in flight is counted from
+ *the rows, which is right after a restart, a killed connection or a prepared transaction alike.  A
+ *hint says where such rows can be and how many at most, so they are read only near the limit.
  *
  * LOCK_TURN makes the count and the delivery one step.  Two things can change without it:
  *
  * - A delivery ends.  The count was then too high, never too low, and the commit wakes a waiter.
  * - A lapsed lease is extended.  The extender locks the row, which makes it count, and only then
- *	 takes the lock and counts.  A receive that counted before the row was locked has been counted by
- *	 then, and the extension fails if that makes one too many.
+ *	 takes the lock and counts.  A receive that counted before the row was locked has been counted
+ *by then, and the extension fails if that makes one too many.
  */
 #include "postgres.h"
 
@@ -41,6 +41,10 @@ is_in_flight(const MessageRow *message, const Destination *queue, TimestampTz no
 		return false;
 	if (!TransactionIdIsValid(row->locker))
 		return state_of(message, queue, now, obstacle) == STATE_IN_FLIGHT;
+
+	/* One that is only being moved or dropped takes no room, even if it has been out before. */
+	if (row->deleting && state_shown(message, queue, now) != STATE_IN_FLIGHT)
+		return false;
 	*obstacle = obstacle_transaction(row->locker, true);
 	return message->delivery.token != 0;
 }

@@ -5,10 +5,10 @@
  * No row counts the copies, since consumers would fight over it.  Whoever deletes a copy notes its
  * id, and upkeep deletes the body if the index by id shows no other.
  *
- * - That look is under one snapshot.  Without one, it could pass the place of a moved copy's new row
- *	 before the insert, and reach its old row after the commit.
+ * - That look is under one snapshot.  Without one, it could pass the place of a moved copy's new
+ *	 row before the insert, and reach its old row after the commit.
  * - The note comes before the commit, so upkeep may still see the copy.  Unless it finds one that
- *	 nobody is deleting, it notes the id again.
+ *	 nobody is deleting, it notes the id again.  So it does if the body itself is uncommitted.
  * - A crash loses the notes, so a new worker looks at every body.  It spares the restored ones: a
  *	 restore that is under way may have loaded them and not yet their copies.
  */
@@ -21,7 +21,8 @@
 #include "queue/shared_bodies.h"
 #include "store/shared_body.h"
 
-/* A shared body costs each receive a lookup, so it has to save this much in all and for each copy. */
+/* A shared body costs each receive a lookup, so it has to save this much in all and for each copy.
+ */
 #define MIN_SAVED_BYTES 2048
 #define MIN_BODY_BYTES 512
 
@@ -62,6 +63,11 @@ is_orphan(void *argument, const SharedBody *body)
 
 	if (body->is_restored && !sweep->was_noted)
 		return false;
+	if (body->is_in_doubt)
+	{
+		orphans_note((IdSpan){body->id, body->id});
+		return false;
+	}
 	message_cursor_open_id(&cursor, twins_get(&sweep->tables, false), body->id, sweep->snapshot);
 	while (!has_lasting_copy && (copy = message_cursor_next(&cursor)) != NULL)
 		if (copy->row->visible && message_shares_body(copy))

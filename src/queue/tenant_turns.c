@@ -24,6 +24,7 @@ struct TenantTurns
 	Twins *tables;
 	TimestampTz now;
 	int64 epoch;
+	int64 tag; /* stands for the selector */
 	bool uses_hint;
 	Hint hint;
 
@@ -46,6 +47,7 @@ tenant_turns_begin(Twins *tables, const Destination *queue, const ScanOptions *o
 
 	turns->tables = tables;
 	turns->now = options->now;
+	turns->tag = options->tag;
 	turns->epoch = liveness_epoch();
 
 	/* The obstacles depend on the limits, so any change of settings needs a new hint. */
@@ -154,7 +156,7 @@ visit_range(TenantTurns *turns, const Range *range, const Span *window)
 		CHECK_FOR_INTERRUPTS();
 		turns->outcome = turns->offer(turns->argument, place.rank, tenant, &obstacle);
 		if (turns->outcome == TURN_SERVED)
-			turn_note_tenant(turns->hint.queue, place.rank, tenant);
+			turn_note_tenant(turns->hint.queue, turns->tag, place.rank, tenant);
 		keep(turns, place, place, turns->outcome == TURN_PASSED ? obstacle : OBSTACLE_NONE);
 		rest.first = position_after(place);
 	}
@@ -210,7 +212,7 @@ tenant_turns_next(TenantTurns *turns, TurnOffer offer, void *argument)
 	for (int rank = 0; rank <= MAX_PRIORITY && turns->outcome == TURN_PASSED; rank++)
 		if (has_candidates(turns, rank))
 		{
-			TenantKey last = turn_last_tenant(turns->hint.queue, rank);
+			TenantKey last = turn_last_tenant(turns->hint.queue, turns->tag, rank);
 
 			make_pass(turns, rank, last + 1, TENANT_LAST);
 			make_pass(turns, rank, TENANT_NONE, last);

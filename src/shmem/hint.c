@@ -91,7 +91,8 @@ hint_end(Hint *hint)
 static QueueId
 owner_of(const Hint *hint)
 {
-	return hint->tenant == TENANT_UNTAGGED ? hint->queue : pool_tenant_id(hint->queue, hint->tenant);
+	return hint->tenant == TENANT_UNTAGGED ? hint->queue
+										   : pool_tenant_id(hint->queue, hint->tenant);
 }
 
 static int64
@@ -135,7 +136,8 @@ find_hint(Pool *pool, QueueEntry *queue, HintKind kind, int64 tag)
 static void
 make_room_in_queue(Pool *pool, QueueEntry *queue, const Hint *hint)
 {
-	int most = hint->may_be_large ? Max(pool->header->hints.capacity / 2, USUAL_HINTS) : USUAL_HINTS;
+	int most =
+		hint->may_be_large ? Max(pool->header->hints.capacity / 2, USUAL_HINTS) : USUAL_HINTS;
 	HintEntry *oldest = NULL;
 	int count = 0;
 
@@ -190,6 +192,18 @@ remove_hints(Pool *pool, QueueEntry *queue, uint32 kinds)
 	}
 }
 
+/* A reopening is added to all of a tenant's hints, each of which is about one rank. */
+static void
+open_within(RangeSet *set, Span span, const Span *domain)
+{
+	if (position_compare(&span.first, &domain->first) < 0)
+		span.first = domain->first;
+	if (position_compare(&span.last, &domain->last) > 0)
+		span.last = domain->last;
+	if (position_compare(&span.first, &span.last) <= 0)
+		range_set_open(set, &span);
+}
+
 /* Gives how many rows were seen to wait. */
 static int64
 copy_out(const Pool *pool, const HintEntry *entry, int table, Hint *hint, TimestampTz now)
@@ -209,7 +223,7 @@ copy_out(const Pool *pool, const HintEntry *entry, int table, Hint *hint, Timest
 		range_set_push(is_insert ? &hint->inserts[table] : set, &range);
 	}
 	for (Link link = entry->reopened[table]; link != 0; link = pool->nodes[link].next)
-		range_set_open(set, &pool->nodes[link].range.span);
+		open_within(set, pool->nodes[link].range.span, &hint->domain);
 	return waiting;
 }
 
@@ -481,9 +495,9 @@ hint_reopen_limited_tenant(QueueId id, TenantKey tenant)
 
 	for (int rank = 0; rank <= MAX_PRIORITY; rank++)
 		if (ranks & 1U << rank)
-			reopen_in(pool, queue,
-					  &(Reopening){KIND(HINT_TURNS),
-								   .turn = span_of(hint_turn_position(rank, tenant))});
+			reopen_in(
+				pool, queue,
+				&(Reopening){KIND(HINT_TURNS), .turn = span_of(hint_turn_position(rank, tenant))});
 	pool_unlock(pool);
 }
 

@@ -25,8 +25,8 @@ typedef struct Hint
 	QueueId queue;
 	TenantKey tenant; /* if not TENANT_UNTAGGED, the hint is about this tenant's rows only */
 	HintKind kind;
-	int64 tag;		  /* equal for scans that rule out the same rows; the checkout changes it */
-	Span domain;	  /* what a new hint covers */
+	int64 tag;		   /* equal for scans that rule out the same rows; the checkout changes it */
+	Span domain;	   /* all that it can ever cover */
 	bool may_be_large; /* no 1.0 library can read it */
 
 	RangeSet sets[2];
@@ -79,7 +79,8 @@ extern void hint_reopen_for_upkeep(QueueId id, bool unlogged, const Span *span);
 /* So many rows there have gone in flight. */
 extern void hint_note_in_flight(const HintPlace *place, int64 count);
 
-/* Call the first before counting what a tenant has in flight, and the second when some of it ends. */
+/* Call the first before counting what a tenant has in flight, and the second when some of it ends.
+ */
 extern void hint_note_tenant_limit(QueueId id, int rank);
 extern void hint_reopen_limited_tenant(QueueId id, TenantKey tenant);
 

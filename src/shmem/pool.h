@@ -17,8 +17,16 @@
 #include "shmem/stats.h"
 
 #define POOL_COUNT 16
+#define ROUNDS_PER_QUEUE 16
 
 typedef int32 Link;
+
+/* The turns that tenants take within one rank, under one selector. */
+typedef struct Round
+{
+	int64 key;
+	TenantKey last_served;
+} Round;
 
 typedef struct RangeNode
 {
@@ -71,8 +79,8 @@ typedef struct QueueExtra
 	TimestampTz window_start; /* since when "window_deliveries" have been counted */
 	int64 window_deliveries;
 	TimestampTz busy_until;
-	TenantKey turns[MAX_PRIORITY + 1]; /* by rank, the tenant that was served last */
-	uint32 limited_ranks; /* those in which a tenant's max_in_flight has been checked */
+	Round rounds[ROUNDS_PER_QUEUE]; /* the latest first */
+	uint32 limited_ranks;			/* those in which a tenant's max_in_flight has been checked */
 } QueueExtra;
 
 typedef struct GroupSlot

@@ -7,9 +7,12 @@
 
 #include "base/position.h"
 
-/* Gives TENANT_UNTAGGED, which is before all tenants, if none has been served. */
-extern TenantKey turn_last_tenant(QueueId id, int rank);
-extern void turn_note_tenant(QueueId id, int rank, TenantKey tenant);
+/*
+ * Gives TENANT_UNTAGGED, which is before all tenants, if none has been served.  The tag stands for
+ * the selector.
+ */
+extern TenantKey turn_last_tenant(QueueId id, int64 tag, int rank);
+extern void turn_note_tenant(QueueId id, int64 tag, int rank, TenantKey tenant);
 
 /* Higher for a queue that jmsq.wait has named more lately. */
 extern int64 turn_last_named(QueueId id);

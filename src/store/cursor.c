@@ -176,7 +176,7 @@ cursor_open(Cursor *cursor, Store *store, const IndexKey *key, Snapshot snapshot
 	cursor->scan = NULL;
 	cursor->context = CurrentMemoryContext;
 	cursor->map_buffer = InvalidBuffer;
-	cursor->fetched = 0;
+	cursor->fetched = cursor->dead = 0;
 }
 
 /* Makes the key "(column, ...) >= (first[column], ...)". */
@@ -286,6 +286,7 @@ cursor_fetch(Cursor *cursor)
 		pgstat_count_heap_fetch(cursor->index);
 		return &cursor->row;
 	}
+	cursor->dead += dead;
 	cursor->scan->kill_prior_tuple = dead && !cursor->scan->xactStartedInRecovery;
 	return NULL;
 }

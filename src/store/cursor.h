@@ -41,6 +41,7 @@ typedef struct Cursor
 	ScanKeyData row_keys[MAX_KEY_COLUMNS];
 	Buffer map_buffer;
 	int64 fetched; /* how many index entries it has followed */
+	int64 dead;	   /* how many of those led to a row that no snapshot can see */
 } Cursor;
 
 extern bool row_is_inserted_by_other(const Row *row);
@@ -64,8 +65,9 @@ extern void cursor_seek(Cursor *cursor, const int64 *first, const int64 *last);
 extern Row *cursor_next(Cursor *cursor);
 
 /*
- * Or, to read the index alone: seek by the first few columns, step through the entries' keys, and ask
- * the heap only where needed.  cursor_fetch() gives NULL for a row that cursor_next() would skip.
+ * Or, to read the index alone: seek by the first few columns, step through the entries' keys, and
+ * ask the heap only where needed.  cursor_fetch() gives NULL for a row that cursor_next() would
+ * skip.
  */
 extern void cursor_seek_keys(Cursor *cursor, int columns, const int64 *first, const int64 *last);
 extern bool cursor_next_entry(Cursor *cursor);

@@ -97,15 +97,15 @@ shared_body_sweep(int64 first, int64 last, Snapshot snapshot, int64 *budget, Orp
 	{
 		SharedBody body = {row->prefix[STORED_BODY_ID - 1], row->prefix[STORED_BODY_SENT_AT - 1],
 						   row->prefix[STORED_BODY_INSERTER - 1] !=
-							   HeapTupleHeaderGetRawXmin(row->tuple.t_data)};
+							   HeapTupleHeaderGetRawXmin(row->tuple.t_data),
+						   !row->visible || TransactionIdIsValid(row->locker)};
 
 		if ((*budget)-- <= 0 && body.id > first)
 		{
 			next = body.id;
 			break;
 		}
-		if (row->visible && !row->gone && !TransactionIdIsValid(row->locker) &&
-			is_orphan(argument, &body))
+		if (!row->gone && is_orphan(argument, &body))
 			store_delete(row->store, &row->tuple.t_self);
 	}
 	cursor_close(&cursor);

@@ -24,12 +24,13 @@ typedef struct SharedBody
 	int64 id;
 	TimestampTz sent_at;
 	bool is_restored; /* it came by SQL, so its copies may be yet to come */
+	bool is_in_doubt; /* the snapshot does not see it yet, or a transaction is deleting it */
 } SharedBody;
 
 typedef bool (*OrphanTest)(void *argument, const SharedBody *body);
 
 /*
- * Deletes those of the bodies that the snapshot sees, in a span of ids, that are orphans.  Looks at
+ * Deletes those of the bodies in a span of ids that are orphans, which none in doubt is.  Looks at
  * about *budget of them, and takes that off.  Gives the id to go on with.
  */
 extern int64 shared_body_sweep(int64 first, int64 last, Snapshot snapshot, int64 *budget,

@@ -110,3 +110,24 @@ def test_the_worker_goes_on_when_the_clock_steps_back(make_cluster, monkeypatch,
         conn.execute("SELECT jmsq.unhandle('q')")
     with server.connect() as observer:
         wait_until_gone(observer, pid)
+
+
+def test_time_outs_end_and_health_warns_when_the_clock_steps_back(make_cluster, monkeypatch):
+    server = make_cluster(start=False)
+    clock = ShiftedClock(server, monkeypatch)
+    server.start()
+    findings = "SELECT count(*) FROM jmsq.health() WHERE subject = 'clock'"
+    with server.connect() as conn:
+        clock.set("2100-01-01 13:00")
+        conn.execute("CREATE EXTENSION jmsq; SELECT jmsq.send('other', 'a')")
+        assert scalar(conn, findings) == 0
+
+        clock.set("2100-01-01 12:00")
+        conn.execute("SET statement_timeout = '30s'")
+        assert scalar(conn, "SELECT jmsq.receive_body('empty', 50)") is None
+        assert scalar(conn, "CALL jmsq.wait('{empty}', 50)") is None
+        assert scalar(conn, "SELECT jmsq.receive_body('other')") == "a"
+        assert scalar(conn, findings) == 1
+
+        clock.set("2100-01-01 13:01")
+        assert scalar(conn, findings) == 0
