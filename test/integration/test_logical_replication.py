@@ -4,7 +4,6 @@ from helpers.handlers import define, done, finding
 from helpers.lifecycle import describe, lease, notified, take_bodies
 from helpers.support import rows, scalar, wait_until
 
-TABLES = "jmsq.stored_message, jmsq.destination, jmsq.creator, jmsq.dedupe, jmsq.permission"
 CONTENTS = "SELECT id, lane, md5(body) FROM jmsq.stored_message ORDER BY id"
 
 
@@ -18,7 +17,12 @@ def test_a_subscriber_gets_the_rows_and_can_take_over(make_cluster):
             wait_until(lambda: rows(copy, CONTENTS) == expected, what="the rows to arrive")
 
         source.execute("SELECT jmsq.send('orders', 'copied at the start')")
-        source.execute(f"CREATE PUBLICATION queues FOR TABLE {TABLES}")
+        source.execute(
+            """SELECT jmsq.subscribe('scans', 'scans' || n) FROM generate_series(1, 3) n;
+               SELECT jmsq.publish('scans', repeat('x', 2000))"""
+        )
+        assert scalar(source, "SELECT count(*) FROM jmsq.stored_body") == 1
+        source.execute("CREATE PUBLICATION queues FOR TABLES IN SCHEMA jmsq")
         copy.execute("SELECT jmsq.listen('orders')")
         assert take_bodies(copy, "orders") == []
         with notified(copy, "orders"):
@@ -55,6 +59,7 @@ def test_a_subscriber_gets_the_rows_and_can_take_over(make_cluster):
         ) == [("leased", 1), ("ready", 1), ("new", 1)]
         assert take_bodies(copy, "orders.DLQ") == ["rejected"]
         assert scalar(copy, send_once) == first_id
+        assert take_bodies(copy, "scans1") == ["x" * 2000]
 
 
 def test_a_subscriber_changes_nothing_and_runs_no_job_until_it_takes_over(make_cluster):
