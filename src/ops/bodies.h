@@ -5,7 +5,10 @@
 #ifndef JMSQ_BODIES_H
 #define JMSQ_BODIES_H
 
-/* Both need the 1.1 schema.  The first is one slice of the worker's, and gives whether more is due. */
+/*
+ * Both need the 1.1 schema.  The first is one slice of the worker's, and gives whether more is
+ * due.
+ */
 extern bool bodies_sweep(void);
 
 /* The caller has the maintenance lock. */

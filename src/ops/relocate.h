@@ -23,9 +23,12 @@ extern const char *relocate_last_failure(const MessageRow *row);
 extern void relocate_bury(Changes *changes, const Destination *queue, MessageRow *row,
 						  DeathReason reason, const char *detail);
 
-/* Deletes the row and gives its message, for the caller to change and put back with enqueue_again(). */
-extern void relocate_lift(Changes *changes, const Destination *queue, MessageRow *row, Reason reason,
-						  const char *detail, Message *message);
+/*
+ * Deletes the row and gives its message, for the caller to change and put back with
+ * enqueue_again().
+ */
+extern void relocate_lift(Changes *changes, const Destination *queue, MessageRow *row,
+						  Reason reason, const char *detail, Message *message);
 
 /* Ends a hold by giving the message a new row in the same queue.  The detail can be NULL. */
 extern void relocate_release(Changes *changes, const Destination *queue, MessageRow *row,

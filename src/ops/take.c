@@ -3,7 +3,8 @@
  *	  Takes the messages that a queue has ready now.
  *
  * A message goes out if its own state, the selector, a later value, the limits and its group all
- *let it, which are asked in that order.  A queue with tenants is read one tenant's turn at a time.
+ * let it, which are asked in that order.  A queue with tenants is read one tenant's turn at a
+ * time.
  */
 #include "postgres.h"
 

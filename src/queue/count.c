@@ -90,8 +90,7 @@ may_have_expired(Store *store, QueueKey queue, TimestampTz now)
 QueueCounts
 count_messages(const Destination *queue, Snapshot snapshot, TimestampTz now)
 {
-	Counting counting = {
-		queue, now, position_rank_start(0), NO_COUNTS};
+	Counting counting = {queue, now, position_rank_start(0), NO_COUNTS};
 	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
 	QueueFacts facts = stats_facts(queue->id);
 	bool uses_facts = scan_may_use_hints();
@@ -151,7 +150,8 @@ count_by_tenant(const Destination *queue, Snapshot snapshot, TimestampTz now)
 					   .entrysize = sizeof(TenantCounts),
 					   .hcxt = CurrentMemoryContext};
 	TenantCounting all = {
-		{queue, now}, hash_create("jmsq tenants", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
+		{queue, now},
+		hash_create("jmsq tenants", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
 	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
 	HASH_SEQ_STATUS status;
 	TenantCounts *tenant;

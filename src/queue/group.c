@@ -16,8 +16,8 @@
  *	 up to the last message that has ever been taken.
  * - A sender receives its own message before it commits.  Others cannot see that row, but they can
  *	 see that it is locked and has been delivered, and count it as in flight.
- * - The lease on 2 lapses, 1 goes out, and 2 is extended.  The extender locks its row and then makes
- *	 the same check.  Whichever check comes second sees the other's lock.
+ * - The lease on 2 lapses, 1 goes out, and 2 is extended.  The extender locks its row and then
+ *	 makes the same check.  Whichever check comes second sees the other's lock.
  */
 #include "postgres.h"
 
@@ -131,12 +131,12 @@ note_standing(Survey *survey, const MessageRow *message, Standing standing, Obst
 						 true,
 						 message_is_unlogged(message),
 						 message->position,
- message->tenant_key,
- Max(message->position.due, message->delivery.retry_at),
+						 message->tenant_key,
+						 Max(message->position.due, message->delivery.retry_at),
 						 message->expires_at,
 						 message->row->inserter};
 	else if (survey->blocker_id == 0 && (standing == STANDING_FOREIGN ||
-								  (standing == STANDING_HELD && survey->turns->for_lease)))
+										 (standing == STANDING_HELD && survey->turns->for_lease)))
 	{
 		survey->blocker_id = message->position.id;
 

@@ -43,8 +43,8 @@ extern void group_advance(Twins *tables, const Destination *queue, int64 group, 
 /* What a message of a group has to wait for, if it were a new holder's. */
 typedef struct GroupWait
 {
-	int64 front_id; /* of the first waiting message, if that is another one; or 0 */
-	int64 held_id;	/* of another that is in flight, or 0 */
+	int64 front_id;	   /* of the first waiting message, if that is another one; or 0 */
+	int64 held_id;	   /* of another that is in flight, or 0 */
 	TimestampTz until; /* when time ends the wait for that, or else for the front; or TIME_NEVER */
 } GroupWait;
 

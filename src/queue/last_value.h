@@ -16,7 +16,8 @@ extern void last_value_send(Changes *changes, const Destination *queue, Message 
 /* Has a later message with its value been sent, and not yet gone? */
 extern bool last_value_is_replaced(Twins *tables, const Destination *queue, const MessageRow *row);
 
-/* Deletes the waiting messages that it replaces, and says if there were any.  No page is claimed.
+/*
+ * Deletes the waiting messages that it replaces, and says if there were any.  No page is claimed.
  */
 extern bool last_value_drop_earlier(Changes *changes, const Destination *queue,
 									const MessageRow *row);

@@ -3,15 +3,15 @@
  *	  Whether a queue's limits, or a tenant's, let one more message go out.
  *
  * There are no slots to take and give back, so none can leak.  What is in flight is counted from
- *the rows, which is right after a restart, a killed connection or a prepared transaction alike.  A
- *hint says where such rows can be and how many at most, so they are read only near the limit.
+ * the rows, which is right after a restart, a killed connection or a prepared transaction alike.
+ * A hint says where such rows can be and how many at most, so they are read only near the limit.
  *
  * LOCK_TURN makes the count and the delivery one step.  Two things can change without it:
  *
  * - A delivery ends.  The count was then too high, never too low, and the commit wakes a waiter.
  * - A lapsed lease is extended.  The extender locks the row, which makes it count, and only then
  *	 takes the lock and counts.  A receive that counted before the row was locked has been counted
- *by then, and the extension fails if that makes one too many.
+ *	 by then, and the extension fails if that makes one too many.
  */
 #include "postgres.h"
 

@@ -54,8 +54,8 @@ limit_is_tenants(LimitKind kind)
 }
 
 /*
- * To act on the answer, hold the queue's LOCK_TURN from before the check until the delivery has been
- * flushed.  Earlier deliveries must have been flushed too.
+ * To act on the answer, hold the queue's LOCK_TURN from before the check until the delivery has
+ * been flushed.  Earlier deliveries must have been flushed too.
  */
 extern Limited limit_check(Twins *tables, const Destination *queue, const MessageRow *message,
 						   TimestampTz now);

@@ -40,7 +40,7 @@ typedef struct ScanOptions
 /* What a scan has left behind. */
 typedef struct ScanResult
 {
-	TimestampTz next;  /* the first time at which it is worth scanning again, as far as it can tell */
+	TimestampTz next;  /* the first time at which it seems worth scanning again */
 	Obstacle obstacle; /* of a tenant's scan: one for all that was kept; permanent if nothing was */
 } ScanResult;
 

@@ -21,7 +21,8 @@
 #include "queue/shared_bodies.h"
 #include "store/shared_body.h"
 
-/* A shared body costs each receive a lookup, so it has to save this much in all and for each copy.
+/*
+ * A shared body costs each receive a lookup, so it has to save this much in all and for each copy.
  */
 #define MIN_SAVED_BYTES 2048
 #define MIN_BODY_BYTES 512

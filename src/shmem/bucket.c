@@ -3,8 +3,8 @@
  *	  The token buckets behind rate limits.
  *
  * A bucket is one number: when it will be full again, on the monotonic clock.  A full one needs no
- * slot, so slots are never evicted, which would refill a bucket.  If all that a bucket could use are
- * taken, it has no token until one comes free.  Another rate or period makes another bucket.
+ * slot, so slots are never evicted, which would refill a bucket.  If all that a bucket could use
+ * are taken, it has no token until one comes free.  Another rate or period makes another bucket.
  */
 #include "postgres.h"
 
@@ -69,8 +69,8 @@ const SegmentArea bucket_area = {area_size, area_attach};
 static uint64
 key_of(const Bucket *bucket)
 {
-	int64 parts[] = {MyDatabaseId,	 bucket->queue.installation, bucket->queue.key,
-					 bucket->tenant, bucket->rate,				 bucket->period_ms};
+	int64 parts[] = {MyDatabaseId, bucket->queue.installation, bucket->queue.key, bucket->tenant,
+					 bucket->rate, bucket->period_ms};
 
 	return hash_bytes_extended((const unsigned char *) parts, sizeof(parts), 0);
 }

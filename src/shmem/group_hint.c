@@ -6,9 +6,9 @@
  * check a hint out, but senders take no such lock: the least id that they add meanwhile is noted,
  * and the checkin does not move past it.
  *
- * On the 1.0 schema the cache is the one in the queue's pool, which 1.0 libraries use too.  All other
- * queues share a larger one, and remember the highest id that any of their groups has given out, so
- * that even a group with no hint need not be read to its end.
+ * On the 1.0 schema the cache is the one in the queue's pool, which 1.0 libraries use too.  All
+ * other queues share a larger one, and remember the highest id that any of their groups has given
+ * out, so that even a group with no hint need not be read to its end.
  */
 #include "postgres.h"
 

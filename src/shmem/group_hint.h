@@ -38,8 +38,7 @@ typedef struct GroupHint
  * All but group_hint_reopen() need the group's lock.  A checkin follows a checkout, and is ignored
  * unless that found a hint or was told to create one.
  */
-extern GroupHint group_hint_check_out(const GroupPlace *place, bool create,
-									  bool *found);
+extern GroupHint group_hint_check_out(const GroupPlace *place, bool create, bool *found);
 extern void group_hint_check_in(const GroupPlace *place, const GroupHint *hint);
 
 /* A message is about to go in flight. */

@@ -79,7 +79,8 @@ extern void hint_reopen_for_upkeep(QueueId id, bool unlogged, const Span *span);
 /* So many rows there have gone in flight. */
 extern void hint_note_in_flight(const HintPlace *place, int64 count);
 
-/* Call the first before counting what a tenant has in flight, and the second when some of it ends.
+/*
+ * Call the first before counting what a tenant has in flight, and the second when some of it ends.
  */
 extern void hint_note_tenant_limit(QueueId id, int rank);
 extern void hint_reopen_limited_tenant(QueueId id, TenantKey tenant);

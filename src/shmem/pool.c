@@ -141,7 +141,8 @@ pool_lock_number(int number)
 Pool *
 pool_lock(QueueId id)
 {
-	Pool *pool = (id.installation & TENANT_BIT ? tenant_pools : pools) + queue_hash(id) % POOL_COUNT;
+	Pool *pool =
+		(id.installation & TENANT_BIT ? tenant_pools : pools) + queue_hash(id) % POOL_COUNT;
 
 	LWLockAcquire(&pool->header->lock, LW_EXCLUSIVE);
 	return pool;

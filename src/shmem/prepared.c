@@ -39,7 +39,8 @@ static DeferredList *list;
 static int
 capacity(void)
 {
-	return max_prepared_xacts == 0 ? 0 : max_prepared_xacts * QUEUES_PER_TRANSACTION + SPARE_ENTRIES;
+	return max_prepared_xacts == 0 ? 0
+								   : max_prepared_xacts * QUEUES_PER_TRANSACTION + SPARE_ENTRIES;
 }
 
 static Size

@@ -30,8 +30,8 @@ typedef struct RangeSet
 	int count;
 	Range *ranges;
 
-	int usual;	 /* past this many, neighbours are merged */
-	int most;	 /* but ranges that wait for different transactions stay apart, up to this many */
+	int usual; /* past this many, neighbours are merged */
+	int most;  /* but ranges that wait for different transactions stay apart, up to this many */
 	int kept_apart;
 	TransactionId last_xid;
 

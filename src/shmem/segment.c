@@ -53,9 +53,9 @@ typedef struct Segment
 static const SegmentArea *const first_areas[] = {&liveness_area, &agenda_area, &waiter_area,
 												 &pool_area, NULL};
 static const SegmentArea *const second_areas[] = {
-	&agenda_supplement_area,
-	&runner_slot_area,
-	&pool_extra_area, &pool_tenant_area, &group_hint_area, &bucket_area, &prepared_area, &orphans_area, NULL,
+	&agenda_supplement_area, &runner_slot_area, &pool_extra_area,
+	&pool_tenant_area,		 &group_hint_area,	&bucket_area,
+	&prepared_area,			 &orphans_area,		NULL,
 };
 
 static const Segment first_segment = {"jmsq", first_areas};

@@ -54,7 +54,8 @@ tenant_limit_write(const Destination *queue, TenantKey tenant, text *name, Tenan
 	columns_set_pointer(&row, TENANT_LIMIT_TENANT, name);
 	columns_set_if(&row, TENANT_LIMIT_MAX_IN_FLIGHT, Int32GetDatum(limit.max_in_flight),
 				   limit.max_in_flight != LIMIT_OF_QUEUE);
-	columns_set_if(&row, TENANT_LIMIT_RATE, Int32GetDatum(limit.rate), limit.rate != LIMIT_OF_QUEUE);
+	columns_set_if(&row, TENANT_LIMIT_RATE, Int32GetDatum(limit.rate),
+				   limit.rate != LIMIT_OF_QUEUE);
 	catalog_insert(STORE_TENANT_LIMIT, queue->transient, key, &row);
 }
 

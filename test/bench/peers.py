@@ -219,13 +219,13 @@ STREAMS = {
 
 
 def run_stream(name: str, stream: Stream, options: Options) -> Iterator[Figure]:
-    peers = (Pgmq, Pgque)
+    jmsq, *peers = contenders = [Jmsq(stream), Pgmq(stream), Pgque(stream)]
     rounds = [
-        {kind: measure(kind(stream), options.seconds) for kind in (Jmsq, *peers)}
+        {contender: measure(contender, options.seconds) for contender in contenders}
         for _ in range(1 if stream.bystander else options.rounds)
     ]
     for peer in peers:
-        pairs = [(outcomes[Jmsq], outcomes[peer]) for outcomes in rounds]
+        pairs = [(outcomes[jmsq], outcomes[peer]) for outcomes in rounds]
         if stream.sends_a_second:
             waits = [(ours.mean_wait_ms, theirs.mean_wait_ms) for ours, theirs in pairs]
             yield compare(waits, MILLISECONDS, peer.name, detail=name, at_most=1.0)
