@@ -205,7 +205,8 @@ body_replace(const BodyConverter *converter, NullableDatum value, Message *messa
 	body_convert(converter, value, message);
 	if (message->body_bytes != NULL)
 		message->body_type = old == BODY_OBJECT && was_binary ? old : BODY_BYTES;
-	else if ((old == BODY_MAP || old == BODY_STREAM) && is_json(converter) &&
+	else if (message->body != NULL && (old == BODY_MAP || old == BODY_STREAM) &&
+			 is_json(converter) &&
 			 is_flat(VARDATA_ANY(message->body), (int) VARSIZE_ANY_EXHDR(message->body),
 					 old == BODY_MAP ? '{' : '['))
 		message->body_type = old;

@@ -16,6 +16,7 @@
 #include "ops/lookup.h"
 #include "ops/relocate.h"
 #include "queue/group.h"
+#include "queue/last_value.h"
 #include "queue/limit.h"
 #include "session/pending.h"
 #include "session/rights.h"
@@ -137,7 +138,9 @@ explain_row(Twins *tables, const Destination *queue, MessageRow *row, TimestampT
 	Message message;
 
 	explanation->state = state_shown(row, queue, explainer->now);
-	if (explanation->state == STATE_EXPIRED)
+	if (explanation->state == STATE_EXPIRED ||
+		(explanation->state != STATE_IN_FLIGHT && row->last_value_key != 0 &&
+		 last_value_is_replaced(tables, queue, row)))
 		return NULL;
 	pending_apply(row);
 	message_read(row, &message);

@@ -85,6 +85,7 @@ def test_a_retry_does_not_follow_the_later_value_that_it_waited_with(latest):
     receipt = scalar(latest, "SELECT receipt FROM jmsq.receive('q', lease_ms => %s)", [HOUR_MS])
     send(latest, "new", document=1)
     latest.execute("SELECT jmsq.release(%s, %s)", [receipt, HOUR_MS])
+    assert scalar(latest, "SELECT count(*) FROM jmsq.explain('q', %s)", [old]) == 0
     assert receive(latest) == ["new"]
     latest.execute("SELECT jmsq.reschedule('q', %s, 0)", [old])
     assert receive(latest) == []
