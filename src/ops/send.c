@@ -115,7 +115,8 @@ convert_chunk(const Sender *sender, int start, Message *messages, int64 *ids)
 	int count = 0;
 	int64 first_id;
 
-	for (; start + count < request->count && count < CHUNK_MESSAGES && bytes < CHUNK_BYTES; count++)
+	Assert(start < request->count);
+	do
 	{
 		NullableDatum body = {request->bodies[start + count], request->body_is_null[start + count]};
 		Message *message = &messages[count];
@@ -125,7 +126,8 @@ convert_chunk(const Sender *sender, int start, Message *messages, int64 *ids)
 		body_convert(&request->converter, body, message);
 		if (message->body != NULL || message->body_bytes != NULL)
 			bytes += VARSIZE_ANY(message->body != NULL ? message->body : message->body_bytes);
-	}
+		count++;
+	} while (start + count < request->count && count < CHUNK_MESSAGES && bytes < CHUNK_BYTES);
 
 	first_id = sequence_take_ids(count);
 	for (int i = 0; i < count; i++)
