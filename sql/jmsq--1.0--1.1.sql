@@ -132,6 +132,7 @@ SELECT jmsq._begin_update();
 DROP FUNCTION jmsq._begin_update();
 
 -- Release 1.0 could give two rows one primary key.  All but one move to the next free position.
+-- A receipt names a position, so the one with the latest lease stays.
 DO $$
 DECLARE
     t regclass;
@@ -141,7 +142,9 @@ DECLARE
 BEGIN
     FOREACH t IN ARRAY '{jmsq.stored_message, jmsq.stored_message_unlogged}'::regclass[] LOOP
         FOR place IN EXECUTE format(
-            'SELECT ctid FROM (SELECT ctid, row_number() OVER (PARTITION BY lane, due, id) FROM %s) n
+            'SELECT ctid
+               FROM (SELECT ctid, row_number() OVER (PARTITION BY lane, due, id ORDER BY hold DESC)
+                       FROM %s) n
               WHERE row_number > 1', t)
         LOOP
             EXECUTE format('DELETE FROM %s WHERE ctid = $1 RETURNING *', t)
@@ -322,7 +325,7 @@ COMMENT ON FUNCTION jmsq._check_command IS 'Internal: refuses a command that wou
 -- This runs for everybody's tables, so it calls the library only if one of jmsq's is concerned.
 -- Its plans must stay cheap while one session fills the catalogs, as a restore does.
 CREATE FUNCTION jmsq._guard_definitions() RETURNS event_trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
     SET jit = off SET enable_seqscan = off AS $$
 DECLARE
     extension oid;
@@ -331,13 +334,14 @@ DECLARE
     trigger_name name;
 BEGIN
     SELECT oid, extnamespace INTO extension, home FROM pg_extension WHERE extname = 'jmsq';
-    IF tg_tag = 'ALTER SCHEMA' AND EXISTS (
-        SELECT FROM pg_event_trigger_ddl_commands() d
-          JOIN pg_namespace n ON n.oid = d.objid JOIN pg_roles r ON r.oid = n.nspowner
-         WHERE n.oid = home AND (n.nspname <> 'jmsq' OR NOT r.rolsuper))
-    THEN
-        RAISE 'schema "jmsq" must keep its name, and belong to a superuser'
-            USING ERRCODE = 'JQ005', HINT = 'Give a role rights with jmsq.grant.';
+    IF tg_tag = 'ALTER SCHEMA' THEN
+        PERFORM FROM pg_event_trigger_ddl_commands() d
+           JOIN pg_namespace n ON n.oid = d.objid JOIN pg_roles r ON r.oid = n.nspowner
+          WHERE n.oid = home AND (n.nspname <> 'jmsq' OR NOT r.rolsuper);
+        IF FOUND THEN
+            RAISE 'schema "jmsq" must keep its name, and belong to a superuser'
+                USING ERRCODE = 'JQ005', HINT = 'Give a role rights with jmsq.grant.';
+        END IF;
     END IF;
 
     FOR c IN
@@ -390,8 +394,7 @@ END
 $$;
 COMMENT ON FUNCTION jmsq._guard_triggers IS 'Internal: keeps jmsq''s triggers from being dropped.';
 
-REVOKE ALL ON FUNCTION jmsq._notice_removal, jmsq._check_command, jmsq._guard_definitions,
-                       jmsq._guard_triggers FROM PUBLIC;
+REVOKE ALL ON FUNCTION jmsq._notice_removal, jmsq._guard_definitions, jmsq._guard_triggers FROM PUBLIC;
 
 CREATE EVENT TRIGGER jmsq_guard_definitions ON ddl_command_end
     WHEN TAG IN ('CREATE TRIGGER', 'ALTER TRIGGER', 'CREATE RULE', 'CREATE TABLE', 'ALTER TABLE',

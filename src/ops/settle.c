@@ -59,8 +59,12 @@ fetch_at(Settler *settler, Store *store, const ItemPointerData *tid, const Recei
 	if (!row_fetch(&settler->row, store, tid, NULL))
 		return false;
 	message_peek(message, &settler->row);
+
+	/* A row is due after its last delivery only if it has since been requeued as a retry. */
 	return message->queue == receipt->queue && message->delivery.token == receipt->token &&
-		   message->position.id == receipt->position.id;
+		   message->position.id == receipt->position.id &&
+		   (message->position.due == receipt->position.due ||
+			message->position.due > message->delivery.received_at);
 }
 
 /* Finds the row that has the receipt's token: where it was, or else by an index. */

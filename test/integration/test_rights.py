@@ -25,6 +25,11 @@ CALLS = {
     "send_batch": ("SELECT jmsq.send_batch('q', ARRAY['x'])", needs("send")),
     "publish": ("SELECT jmsq.publish('t', 'x')", needs("send")),
     "reply": ("SELECT jmsq.reply('q', 'x')", needs("send")),
+    "send_returning": ("SELECT jmsq.send_returning('q', 'x')", needs("send")),
+    "schedule": ("SELECT jmsq.schedule('new', '@daily', 'q', 'x')", needs("send")),
+    "explain": ("SELECT jmsq.explain('q', 4)", needs("browse")),
+    "history": ("SELECT jmsq.history('q')", needs("browse")),
+    "tenants": ("SELECT jmsq.tenants('q')", needs("browse")),
     "receive": ("SELECT jmsq.receive('q')", needs("receive")),
     "receive_body": ("SELECT jmsq.receive_body('q')", needs("receive")),
     "browse": ("SELECT jmsq.browse('q')", needs("browse")),
@@ -47,9 +52,19 @@ CALLS = {
     "reclaim": ("SELECT jmsq.reclaim('q')", needs("manage")),
     "drop": ("SELECT jmsq.drop('q', true)", needs("manage")),
     "maintain": ("SELECT jmsq.maintain()", needs("manage")),
+    "configure_tenant": ("SELECT jmsq.configure_tenant('q', 'a')", needs("manage")),
+    "unhandle": ("SELECT jmsq.unhandle('handled')", needs("manage")),
+    # Another role sent this message, so the right to send is not enough.
+    "cancel": ("SELECT jmsq.cancel('q', 4)", needs("manage")),
+    "reschedule": ("SELECT jmsq.reschedule('q', 4, 0)", needs("manage")),
+    "amend": ("SELECT jmsq.amend('q', 4, 'x')", needs("manage")),
+    "_health_server": ("SELECT jmsq._health_server()", needs(*RIGHTS, "pg_monitor")),
     "health": ("SELECT jmsq.health()", needs(*RIGHTS, "pg_monitor")),
     "_worker_can_start": ("SELECT jmsq._worker_can_start()", needs(*RIGHTS, "pg_monitor")),
-    # These take manage on the source and send on the target, so no right alone will do.
+    # These take more than one right.
+    "replay": ("SELECT jmsq.replay('q', 'q', '2000-01-01')", needs()),
+    "handle": ("SELECT jmsq.handle('q', 'public.work')", needs()),
+    "unschedule": ("SELECT jmsq.unschedule('yearly')", needs()),
     "move": ("SELECT jmsq.move('q', 'new')", needs()),
     "redrive": ("SELECT jmsq.redrive('q.DLQ')", needs()),
     "grant": ("SELECT jmsq.grant('q', 'public', 'send')", {"owner"}),
@@ -62,7 +77,20 @@ CALLS = {
     "recover": ("SELECT jmsq.recover()", PROFILES),
     "unlisten": ("SELECT jmsq.unlisten('q')", PROFILES),
     "channel": ("SELECT jmsq.channel('q')", PROFILES),
+    # These read no queue, or only through the listings below.
+    "ms": ("SELECT jmsq.ms('1 s')", PROFILES),
+    "cron_times": ("SELECT jmsq.cron_times('@daily')", PROFILES),
+    "_clock_lead": ("SELECT jmsq._clock_lead()", PROFILES),
+    "_jobs_obstacle": ("SELECT jmsq._jobs_obstacle()", PROFILES),
+    "_health_schedules": ("SELECT jmsq._health_schedules()", PROFILES),
+    "_health_handlers": ("SELECT jmsq._health_handlers()", PROFILES),
+    "_health_vacuum": ("SELECT jmsq._health_vacuum('1 h')", PROFILES),
+    # Only an event trigger can get a command to pass.
+    "_check_command": ("SELECT jmsq._check_command(0, false, NULL)", PROFILES),
     # Triggers.
+    "_guard_definitions": ("SELECT jmsq._guard_definitions()", set()),
+    "_guard_triggers": ("SELECT jmsq._guard_triggers()", set()),
+    "_notice_removal": ("SELECT jmsq._notice_removal()", set()),
     "_refuse_update": ("SELECT jmsq._refuse_update()", set()),
     "_notice_message": ("SELECT jmsq._notice_message()", set()),
     "_notice_change": ("SELECT jmsq._notice_change()", set()),
@@ -76,6 +104,16 @@ LISTINGS = {
     "grants": ("jmsq.grants", needs(*RIGHTS)),
     "_destinations": ("jmsq._destinations(true)", needs(*RIGHTS, "pg_monitor")),
     "_status": ("jmsq._status('q')", needs(*RIGHTS, "pg_monitor")),
+    "settings": ("jmsq.settings", needs(*RIGHTS)),
+    "_settings": ("jmsq._settings()", needs(*RIGHTS)),
+    **{
+        source.partition("(")[0]: (f"jmsq.{source}", needs(*RIGHTS, "pg_monitor"))
+        for source in (
+            *("flow", "_flow_of('q')", "_hold_ups('q')"),
+            *("schedules", "_schedules()", "handlers", "_handlers()"),
+            *("_health_queues('1 h')", "_health_backlog('q', false, 2, '1 h', '1 h', true)"),
+        )
+    },
     "_grants": ("jmsq._grants()", needs(*RIGHTS)),
 }
 
@@ -103,8 +141,11 @@ def lease(conn, queue):
 
 
 def stock(conn):
-    """Make a queue with ready, leased and dead messages, and a subscription. Gives a receipt."""
-    conn.execute("SELECT jmsq.configure('q', max_deliveries => 0)")
+    """Make a queue with ready, leased and dead messages, and one of all else. Gives a receipt."""
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 0, retention_ms => 3600000)")
+    conn.execute("CREATE FUNCTION work(jmsq.message) RETURNS int RETURN 1")
+    conn.execute("SELECT jmsq.handle('handled', 'work')")
+    conn.execute("SELECT jmsq.schedule('yearly', '@every 1 year', 'q', 'secret')")
     conn.execute("SELECT jmsq.send_batch('q', array_fill('secret'::text, ARRAY[4]))")
     conn.execute("SELECT jmsq.subscribe('t', 's', selector => 'card = ''secret''')")
     conn.execute("SELECT jmsq.reject(%s, 'secret')", [lease(conn, "q")])
@@ -173,7 +214,7 @@ def test_a_profile_can_do_exactly_what_it_should(conn, database, user_with, prof
 def test_all_rights_on_another_name_open_nothing_here(conn, user_with):
     receipt = stock(conn)
     user = user_with({"Q": "all", "q.*.x": "all", "qq": "all"})
-    unnamed = {"health", "_worker_can_start", "maintain"}
+    unnamed = {"health", "_health_server", "_worker_can_start", "maintain"}
     for name, (call, allowed) in CALLS.items():
         if allowed != PROFILES and name not in unnamed:
             assert outcome(user, sql.SQL(call).format(receipt=receipt)) == DENIED, name
@@ -470,7 +511,7 @@ def test_names_selectors_and_reasons_stay_text(conn, connect, make_role):
         assert properties["JMS_jmsq_detail"] == text
         assert properties["JMS_jmsq_original_destination"] == text
         remedy = call("remedy FROM jmsq.health() WHERE subject = %(dlq)s")
-        redrive = remedy[remedy.index("jmsq.redrive("):remedy.index(", or discard")]
+        redrive = remedy[remedy.index("jmsq.redrive("):remedy.index(". As a last resort")]
         assert scalar(user, f"SELECT {redrive}") == 1
         assert call("user_id FROM jmsq.browse(%(q)s)") == role
         assert call("jmsq.purge(%(q)s, %(selector)s)") == 1
