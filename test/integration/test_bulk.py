@@ -34,6 +34,7 @@ def prepare(conn, call, queue, count):
         conn.execute(BULK_CALLS[call], {"q": queue})
 
 
+@pytest.mark.bulky
 def test_the_cost_is_linear(conn):
     for number, call in enumerate(BULK_CALLS):
         cost = {}
@@ -154,6 +155,7 @@ def test_max_length_is_overshot_only_by_senders_that_were_open_together(conn, co
     assert scalar(conn, "SELECT jmsq.send('q', 'x')") > 0
 
 
+@pytest.mark.bulky
 def test_expired_messages_do_not_count_towards_max_length(make_cluster):
     with make_cluster({"max_worker_processes": 0}).connect() as conn:
         conn.execute("SELECT jmsq.configure('q', max_length => 2)")

@@ -7,6 +7,8 @@ import pytest
 
 from helpers.support import SOAK, buffers_touched, raises_sqlstate, scalar
 
+pytestmark = pytest.mark.bulky
+
 CHEAP = 30
 POLL = "SELECT * FROM jmsq.receive('q')"
 TAKE = "SELECT 1 / count(*) FROM jmsq.receive('q')"

@@ -4,6 +4,8 @@ import pytest
 
 from helpers.support import buffers_touched, column, scalar, wait_until
 
+pytestmark = pytest.mark.bulky
+
 ROUNDS = 20
 HOUR = 3_600_000
 

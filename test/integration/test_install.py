@@ -57,7 +57,8 @@ def package(installation, tmp_path_factory):
     if not shutil.which("dh"):
         pytest.skip("debhelper is not installed")
     output = tmp_path_factory.mktemp("package")
-    run(REPOSITORY / "debian/build-package", output)
+    quickly = {"DEB_BUILD_OPTIONS": "noopt optimize=-lto parallel=2"}
+    run(REPOSITORY / "debian/build-package", output, env=clean_environment() | quickly)
     (package,) = output.glob(f"postgresql-{installation.major}-jmsq_*.deb")
     return package
 

@@ -7,6 +7,8 @@ import pytest
 from helpers.memory import MB, allocated, cap_memory
 from helpers.support import SOAK, column, rows, scalar
 
+pytestmark = pytest.mark.bulky
+
 COUNT = 1_000_000 if SOAK else 100_000
 
 # Less than the smallest allocation for each call, so a leak of any size shows.

@@ -64,6 +64,7 @@ def faulty_installation():
         yield faulty
 
 
+@pytest.mark.bulky
 def test_the_model_catches_a_missing_hint_pull_back(faulty_installation, make_cluster):
     cluster = make_cluster(installation=faulty_installation)
     Run(cluster.connect, seed=1, use_hints=False).run(STEPS)

@@ -12,6 +12,8 @@ from harness.build import release_sources
 from harness.suites import DRIVERS, keep_result, names_in, run_one
 from helpers.support import REPOSITORY
 
+pytestmark = pytest.mark.bulky
+
 
 def changes_in(server, layer, name, sources):
     actual, problem = run_one(server, layer, name, sources)
