@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import zlib
 from contextlib import ExitStack
 
 import pytest
@@ -29,6 +30,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "old_installation" in item.fixturenames:
             item.add_marker(pytest.mark.release)
+        if zlib.crc32(item.path.name.encode()) % 2:
+            item.add_marker(pytest.mark.odd)
         if SOAK or (marker := item.get_closest_marker("time_limit")):
             seconds = 0 if SOAK else marker.args[0]
             item.add_marker(pytest.mark.timeout(seconds, func_only=True), append=False)
