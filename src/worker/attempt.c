@@ -14,7 +14,6 @@
 
 #include "access/xact.h"
 #include "catalog/pg_authid.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/inval.h"
@@ -34,8 +33,7 @@
 #include "store/replica.h"
 #include "worker/attempt.h"
 #include "worker/call.h"
-
-#define MAX_ERROR_BYTES 1000
+#include "worker/failure.h"
 
 typedef struct Taken
 {
@@ -126,14 +124,6 @@ take(Taken *taken)
 	held_remove(taken->receipt.token);
 }
 
-static char *
-describe(const ErrorData *error)
-{
-	return psprintf("%s: %.*s", unpack_sql_state(error->sqlerrcode),
-					pg_mbcliplen(error->message, (int) strlen(error->message), MAX_ERROR_BYTES),
-					error->message);
-}
-
 static void
 log_failure(const ErrorData *error)
 {
@@ -150,7 +140,7 @@ give_back(const Receipt *receipt, const ErrorData *error)
 	AcceptInvalidationMessages();
 	if (handle_judge(handler).problem == NULL)
 	{
-		char *reason = describe(error);
+		char *reason = failure_describe(error);
 
 		log_failure(error);
 		settle_release(receipt, DELAY_DEFAULT, reason, true);
@@ -243,7 +233,7 @@ recover(void)
 	if (handler != NULL)
 	{
 		begin();
-		handler_note_error(handler, describe(error));
+		handler_note_error(handler, failure_describe(error));
 		commit();
 	}
 	FreeErrorData(error);

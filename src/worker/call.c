@@ -22,6 +22,7 @@
 #include "pgstat.h"
 #include "storage/latch.h"
 #include "utils/guc.h"
+#include "utils/memutils.h"
 #include "utils/portal.h"
 #include "utils/snapmgr.h"
 
@@ -31,6 +32,7 @@
 #include "shmem/runner_slot.h"
 #include "store/store.h"
 #include "worker/call.h"
+#include "worker/failure.h"
 
 static volatile int64 deadline = NO_DEADLINE;
 static volatile sig_atomic_t has_timed_out = false;
@@ -103,18 +105,37 @@ invoke(const Call *call)
 	PopActiveSnapshot();
 }
 
-/* The transaction has queued no trigger of its own, so those that are fired are the call's. */
+/*
+ * The transaction has queued no trigger of its own, so those that are fired are the call's.  The
+ * clock stops before an error goes further, or the call's rollback would renew the cancellation.
+ */
 static void
-run(const Call *call)
+invoke_until_deadline(const Call *call)
 {
+	deadline = call->deadline;
+	PG_TRY();
+	{
+		invoke(call);
+		CommandCounterIncrement();
+		AfterTriggerFireDeferred();
+	}
+	PG_FINALLY();
+	{
+		stop_clock();
+	}
+	PG_END_TRY();
+}
+
+static void
+run(void *argument)
+{
+	const Call *call = argument;
 	uint64 attachments = store_generation(STORE_ATTACHMENT);
 	int settings_level = NewGUCNestLevel();
 
-	deadline = call->deadline;
-	invoke(call);
-	CommandCounterIncrement();
-	AfterTriggerFireDeferred();
-	stop_clock();
+	/* A rollback then frees all that the function has allocated. */
+	MemoryContextSwitchTo(CurTransactionContext);
+	invoke_until_deadline(call);
 	if (has_timed_out)
 		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED), errmsg("canceling handler"));
 
@@ -127,31 +148,12 @@ run(const Call *call)
 }
 
 ErrorData *
-call_handler(const Call *call)
+call_handler(Call *call)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
+	ErrorData *error;
 
 	has_timed_out = false;
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		run(call);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		stop_clock();
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-
+	error = failure_catch(run, call);
 	if (error != NULL && has_timed_out)
 	{
 		error->sqlerrcode = ERRCODE_QUERY_CANCELED;

@@ -22,7 +22,7 @@ typedef struct Call
 extern void call_initialize(void);
 
 /* In a subtransaction.  If that is rolled back, gives the error. */
-extern ErrorData *call_handler(const Call *call);
+extern ErrorData *call_handler(Call *call);
 
 /* Once the transaction has ended, removes what a call has left in the session. */
 extern void call_clear_session(void);

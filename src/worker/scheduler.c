@@ -23,11 +23,9 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 
 #include "base/clock.h"
 #include "base/duration.h"
@@ -37,6 +35,7 @@
 #include "session/rights.h"
 #include "shmem/segment.h"
 #include "store/schedule.h"
+#include "worker/failure.h"
 #include "worker/scheduler.h"
 
 #define PROPERTY_SCHEDULE PROPERTY_PREFIX "schedule"
@@ -56,7 +55,6 @@
 
 #define MIN_RETRY_USECS (200 * USECS_PER_MSEC)
 #define MAX_RETRY_USECS USECS_PER_MINUTE
-#define MAX_ERROR_BYTES 1000
 
 /* One schedule's share of a run. */
 typedef struct Turn
@@ -98,8 +96,9 @@ times_to_keep(const Schedule *schedule, TimestampTz now)
 }
 
 static void
-skip_missed_times(Turn *turn)
+skip_missed_times(void *argument)
 {
+	Turn *turn = argument;
 	Schedule *schedule = turn->schedule;
 
 	turn->cron = cron_compile(schedule->cron, schedule->timezone, schedule->origin);
@@ -134,8 +133,9 @@ send_message(const Schedule *schedule)
 
 /* If it fails, the end of the subtransaction restores the user and the setting. */
 static void
-send_owed_time(Turn *turn)
+send_owed_time(void *argument)
 {
+	Turn *turn = argument;
 	Schedule *schedule = turn->schedule;
 	TimestampTz next = cron_next(&turn->cron, schedule->owed_at);
 	int nest_level = NewGUCNestLevel();
@@ -160,39 +160,10 @@ send_owed_time(Turn *turn)
 	schedule->last_error = NULL;
 }
 
-/* Gives the error, if there was one. */
-static ErrorData *
-try_in_subtransaction(void (*step)(Turn *), Turn *turn)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		step(turn);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	return error;
-}
-
 static void
 record_error(Schedule *schedule, const ErrorData *error)
 {
-	int length = pg_mbcliplen(error->message, (int) strlen(error->message), MAX_ERROR_BYTES);
-	char *text = psprintf("%s: %.*s", unpack_sql_state(error->sqlerrcode), length, error->message);
+	char *text = failure_describe(error);
 
 	if (schedule->last_error == NULL)
 		ereport(LOG, errmsg("jmsq schedule \"%s\" has failed: %s", schedule->name, text));
@@ -219,11 +190,11 @@ static int
 take_turn(Schedule *schedule, TimestampTz now)
 {
 	Turn turn = {.schedule = schedule, .now = now, .following = TIME_NEVER};
-	ErrorData *error = try_in_subtransaction(skip_missed_times, &turn);
+	ErrorData *error = failure_catch(skip_missed_times, &turn);
 	int tried = 0;
 
 	for (; error == NULL && schedule->owed_at <= now && tried < MESSAGES_PER_TURN; tried++)
-		error = try_in_subtransaction(send_owed_time, &turn);
+		error = failure_catch(send_owed_time, &turn);
 
 	if (error != NULL)
 		plan_retry(&turn, error);
