@@ -18,8 +18,8 @@
 #include "shmem/agenda.h"
 #include "shmem/runner_slot.h"
 #include "store/replica.h"
+#include "store/schedule.h"
 #include "worker/runner.h"
-#include "worker/scheduler.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
 
@@ -101,7 +101,7 @@ jmsq_handlers(PG_FUNCTION_ARGS)
 static bool
 has_jobs(void)
 {
-	return handler_read_all() != NIL || scheduler_has_schedules();
+	return handler_read_all() != NIL || schedule_list(1) != NIL;
 }
 
 /* The worker's setting counts, not this connection's, unless no worker has looked yet. */

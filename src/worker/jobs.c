@@ -62,7 +62,7 @@ load_changes(void)
 
 	if (!is_loaded || schedules != schedule_generation)
 	{
-		has_schedules = scheduler_has_schedules();
+		has_schedules = scheduler_load();
 		schedules_due_at = has_schedules ? TIME_PAST : TIME_NEVER;
 	}
 	if (!is_loaded || handlers != handler_generation)

@@ -79,7 +79,7 @@ static TimestampTz search_from = TIME_PAST;
 static TimestampTz unwatched_before = TIME_PAST;
 
 bool
-scheduler_has_schedules(void)
+scheduler_load(void)
 {
 	search_from = TIME_PAST;
 	return schedule_list(1) != NIL;

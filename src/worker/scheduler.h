@@ -7,11 +7,13 @@
 
 #include "base/position.h"
 
+/* Both are called in a transaction of the worker, with a snapshot, and only on the 1.1 schema. */
+
 /*
- * Both are called in a transaction of the worker, with a snapshot, and only on the 1.1 schema.
- * Whenever the table may have changed, the first must be called, and then the second.
+ * Has the next run read the table from its start, and gives whether there are any schedules.
+ * Whenever the table may have changed, call this and then scheduler_run().
  */
-extern bool scheduler_has_schedules(void);
+extern bool scheduler_load(void);
 
 /* Sends a slice of what is due.  Gives the time at which to call it again, or TIME_NEVER. */
 extern TimestampTz scheduler_run(void);
