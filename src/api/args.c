@@ -12,6 +12,7 @@
 #include "api/args.h"
 #include "base/compat.h"
 #include "base/name.h"
+#include "destination/resolve.h"
 #include "message/properties.h"
 #include "ops/receive.h"
 #include "selector/selector.h"
@@ -219,6 +220,17 @@ arg_begin_managing(FunctionCallInfo fcinfo, const char *function, const char *na
 	connection_begin_write(function);
 	transaction_confirm_durably();
 	return arg_name(fcinfo, 0, name);
+}
+
+const Destination *
+arg_begin_monitoring(FunctionCallInfo fcinfo)
+{
+	const char *name = arg_required_string(fcinfo, 0, "name");
+	const Destination *destination;
+
+	connection_begin_read();
+	destination = resolve_name(name);
+	return destination != NULL && resolve_is_listed(destination, true) ? destination : NULL;
 }
 
 char *

@@ -10,6 +10,7 @@
 
 #include "base/receipt.h"
 #include "message/filter.h"
+#include "store/destination.h"
 
 #define MAX_HEADER_BYTES 1024
 
@@ -63,6 +64,9 @@ extern Receipt arg_receipt(Datum value);
 
 /* Starts a call that manages the destination in its first argument, and gives that name. */
 extern char *arg_begin_managing(FunctionCallInfo fcinfo, const char *function, const char *name);
+
+/* Starts a call that reports on the destination in its first argument.  NULL if it is hidden. */
+extern const Destination *arg_begin_monitoring(FunctionCallInfo fcinfo);
 
 /* An argument that the installed schema may lack counts as NULL there. */
 static inline bool

@@ -18,8 +18,6 @@
 #include "ops/take.h"
 #include "session/connection.h"
 
-#define MAX_PROPERTY_NAME_BYTES 200
-
 SQL_FUNCTION(jmsq_configure);
 SQL_FUNCTION(jmsq_configure_tenant);
 SQL_FUNCTION(jmsq_pause);
@@ -59,8 +57,7 @@ check_property_name(const char *setting, const char *name)
 	if (name == NULL || strcmp(name, "JMSXGroupID") == 0)
 		return;
 	is_valid = strlen(name) <= MAX_PROPERTY_NAME_BYTES &&
-			   (strncmp(name, "JMS", 3) != 0 || strncmp(name, "JMS_", 4) == 0 ||
-				strncmp(name, "JMSX_", 5) == 0);
+			   !selector_is_reserved(property_cstring(name).string);
 	for (const char *at = name; *at != '\0'; at++)
 		is_valid &= IS_HIGHBIT_SET(*at) || !iscntrl((unsigned char) *at);
 	if (!is_valid)

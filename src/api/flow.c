@@ -12,37 +12,24 @@
 
 #include "api/args.h"
 #include "api/result.h"
-#include "destination/resolve.h"
 #include "ops/hold_up.h"
 #include "queue/count.h"
-#include "session/connection.h"
 #include "session/rights.h"
+#include "shmem/segment.h"
 
 #define MSECS_PER_SEC 1000.0
 
 SQL_FUNCTION(jmsq_hold_ups);
 SQL_FUNCTION(jmsq_flow);
 
-/* NULL unless the current user may see the destination in the first argument. */
-static Destination *
-begin_report(FunctionCallInfo fcinfo, ResultSet *result)
-{
-	const char *name = arg_required_string(fcinfo, 0, "name");
-	Destination *destination;
-
-	connection_begin_read();
-	result_begin(result, fcinfo);
-	destination = resolve_name(name);
-	return destination != NULL && resolve_is_listed(destination, true) ? destination : NULL;
-}
-
 Datum
 jmsq_hold_ups(PG_FUNCTION_ARGS)
 {
+	const Destination *queue = arg_begin_monitoring(fcinfo);
 	ResultSet result;
-	const Destination *queue = begin_report(fcinfo, &result);
 	ListCell *cell;
 
+	result_begin(&result, fcinfo);
 	if (queue == NULL || queue->kind == KIND_TOPIC)
 		return (Datum) 0;
 	foreach (cell, hold_up_sample(queue))
@@ -79,9 +66,10 @@ add_tenants(ResultSet *result, const Destination *queue)
 Datum
 jmsq_flow(PG_FUNCTION_ARGS)
 {
+	const Destination *destination = arg_begin_monitoring(fcinfo);
 	ResultSet result;
-	const Destination *destination = begin_report(fcinfo, &result);
 
+	result_begin(&result, fcinfo);
 	if (destination == NULL)
 		return (Datum) 0;
 	result_add(&result, Int32GetDatum(destination->max_in_flight));

@@ -127,14 +127,11 @@ add_status(ResultSet *result, const Destination *destination)
 Datum
 jmsq_status(PG_FUNCTION_ARGS)
 {
-	const char *name = arg_required_string(fcinfo, 0, "name");
-	Destination *destination;
+	const Destination *destination = arg_begin_monitoring(fcinfo);
 	ResultSet result;
 
-	connection_begin_read();
 	result_begin(&result, fcinfo);
-	destination = resolve_name(name);
-	if (destination != NULL && resolve_is_listed(destination, true))
+	if (destination != NULL)
 	{
 		add_status(&result, destination);
 		result_end_row(&result);

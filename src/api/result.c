@@ -22,11 +22,17 @@ result_begin(ResultSet *result, FunctionCallInfo fcinfo)
 	result->count = 0;
 }
 
+static void
+check_column_count(const ResultSet *result, TupleDesc descriptor)
+{
+	if (result->count != descriptor->natts)
+		elog(ERROR, "the jmsq library does not match the installed extension");
+}
+
 void
 result_end_row(ResultSet *result)
 {
-	if (result->count != result->set->setDesc->natts)
-		elog(ERROR, "the jmsq library does not match the installed extension");
+	check_column_count(result, result->set->setDesc);
 	tuplestore_putvalues(result->set->setResult, result->set->setDesc, result->values,
 						 result->nulls);
 	result->count = 0;
@@ -121,8 +127,7 @@ result_message(const Output *output, TupleDesc descriptor)
 	ResultSet row = {0};
 
 	add_message(&row, output);
-	if (row.count != descriptor->natts)
-		elog(ERROR, "the jmsq library does not match the installed extension");
+	check_column_count(&row, descriptor);
 	return HeapTupleGetDatum(heap_form_tuple(descriptor, row.values, row.nulls));
 }
 

@@ -107,10 +107,13 @@ to_text(const BodyConverter *converter, Datum value)
 	return CStringGetTextDatum(OidOutputFunctionCall(converter->output_function, value));
 }
 
-/* Is valid JSON one object or array with no other inside, and with no empty key? */
+/* Is valid JSON a map's object or a stream's array, with no other inside and no empty key? */
 static bool
-is_flat(const char *json, int length, char opener)
+is_flat(text *body, BodyType type)
 {
+	const char *json = VARDATA_ANY(body);
+	int length = (int) VARSIZE_ANY_EXHDR(body);
+	char opener = type == BODY_MAP ? '{' : '[';
 	const char *string_start = NULL;
 	bool last_string_was_empty = false;
 	int containers = 0;
@@ -147,8 +150,7 @@ check_json(const BodyConverter *converter, text *body)
 {
 	BodyType type = converter->body_type;
 
-	if (type != BODY_OBJECT &&
-		!is_flat(VARDATA_ANY(body), (int) VARSIZE_ANY_EXHDR(body), type == BODY_MAP ? '{' : '['))
+	if (type != BODY_OBJECT && !is_flat(body, type))
 		ereport(ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT),
 				type == BODY_MAP ? errmsg("a map body must be a flat JSON object with no empty key")
 								 : errmsg("a stream body must be a flat JSON array"),
@@ -206,8 +208,6 @@ body_replace(const BodyConverter *converter, NullableDatum value, Message *messa
 	if (message->body_bytes != NULL)
 		message->body_type = old == BODY_OBJECT && was_binary ? old : BODY_BYTES;
 	else if (message->body != NULL && (old == BODY_MAP || old == BODY_STREAM) &&
-			 is_json(converter) &&
-			 is_flat(VARDATA_ANY(message->body), (int) VARSIZE_ANY_EXHDR(message->body),
-					 old == BODY_MAP ? '{' : '['))
+			 is_json(converter) && is_flat(message->body, old))
 		message->body_type = old;
 }

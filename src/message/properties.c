@@ -16,8 +16,14 @@
 /* jsonb is never this many times larger than its text. */
 #define MAX_BINARY_OVERHEAD 8
 
-#define MAX_NAME_BYTES 200
 #define QUOTED_NAME_BYTES 100
+
+typedef enum WhichToCopy
+{
+	COPY_ALL,
+	COPY_GIVEN, /* those that a sender gave */
+	COPY_OWN	/* those that jmsq added */
+} WhichToCopy;
 
 /* Where a sender should put what it gave as a property with a header's name. */
 static const struct
@@ -78,11 +84,11 @@ check_name(const JsonbValue *key)
 		refuse_reserved_name(quotable(key));
 	if (length == 0)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT), errmsg("property name is empty"),
-				errhint("Use 1 to %d bytes.", MAX_NAME_BYTES));
-	if (length > MAX_NAME_BYTES && !selector_is_identifier(name, length))
+				errhint("Use 1 to %d bytes.", MAX_PROPERTY_NAME_BYTES));
+	if (length > MAX_PROPERTY_NAME_BYTES && !selector_is_identifier(name, length))
 		ereport(ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT),
 				errmsg("property name \"%s...\" is too long: %d bytes", quotable(key), length),
-				errhint("Use 1 to %d bytes.", MAX_NAME_BYTES));
+				errhint("Use 1 to %d bytes.", MAX_PROPERTY_NAME_BYTES));
 	if ((control = name_find_control(name, length)) >= 0)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT),
 				errmsg("property name contains the control character U+%04X", control),
@@ -150,21 +156,29 @@ properties_accept(Jsonb *given)
 	return JB_ROOT_COUNT(given) == 0 ? NULL : given;
 }
 
-/* Starts an object with the stored properties.  Gives how many there are. */
+static JsonbParseState *
+begin_object(void)
+{
+	JsonbParseState *state = NULL;
+
+	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	return state;
+}
+
+/* Adds some of the stored properties to an object.  Gives how many. */
 static int
-begin_copy(JsonbParseState **state, struct varlena *stored, bool with_own)
+copy_properties(JsonbParseState **state, struct varlena *stored, WhichToCopy which)
 {
 	JsonbIterator *iterator;
 	JsonbValue key;
 	JsonbValue value;
 	int count = 0;
 
-	pushJsonbValue(state, WJB_BEGIN_OBJECT, NULL);
 	if (stored == NULL)
 		return 0;
 	iterator = JsonbIteratorInit(&((Jsonb *) pg_detoast_datum(stored))->root);
 	while (properties_next(&iterator, &key, &value))
-		if (with_own || !starts_with(&key, PROPERTY_PREFIX))
+		if (which == COPY_ALL || (which == COPY_OWN) == starts_with(&key, PROPERTY_PREFIX))
 		{
 			pushJsonbValue(state, WJB_KEY, &key);
 			pushJsonbValue(state, WJB_VALUE, &value);
@@ -174,7 +188,7 @@ begin_copy(JsonbParseState **state, struct varlena *stored, bool with_own)
 }
 
 static struct varlena *
-end_copy(JsonbParseState **state)
+end_object(JsonbParseState **state)
 {
 	return (struct varlena *) JsonbValueToJsonb(pushJsonbValue(state, WJB_END_OBJECT, NULL));
 }
@@ -182,31 +196,23 @@ end_copy(JsonbParseState **state)
 struct varlena *
 properties_without_own(struct varlena *stored)
 {
-	JsonbParseState *state = NULL;
+	JsonbParseState *state = begin_object();
 
-	return begin_copy(&state, stored, false) == 0 ? NULL : end_copy(&state);
+	return copy_properties(&state, stored, COPY_GIVEN) == 0 ? NULL : end_object(&state);
 }
 
 struct varlena *
 properties_replace(struct varlena *stored, struct varlena *given)
 {
-	JsonbParseState *state = NULL;
-	int count = begin_copy(&state, given, false);
-	JsonbIterator *iterator;
-	JsonbValue key;
-	JsonbValue value;
+	JsonbParseState *state;
+	int count;
 
 	if (stored == NULL)
 		return given;
-	iterator = JsonbIteratorInit(&((Jsonb *) pg_detoast_datum(stored))->root);
-	while (properties_next(&iterator, &key, &value))
-		if (starts_with(&key, PROPERTY_PREFIX))
-		{
-			pushJsonbValue(&state, WJB_KEY, &key);
-			pushJsonbValue(&state, WJB_VALUE, &value);
-			count++;
-		}
-	return count == 0 ? NULL : end_copy(&state);
+	state = begin_object();
+	count = copy_properties(&state, given, COPY_GIVEN);
+	count += copy_properties(&state, stored, COPY_OWN);
+	return count == 0 ? NULL : end_object(&state);
 }
 
 static JsonbValue
@@ -225,14 +231,14 @@ to_jsonb_value(SelectorValue value)
 struct varlena *
 properties_with(struct varlena *stored, const char *name, SelectorValue value)
 {
-	JsonbParseState *state = NULL;
+	JsonbParseState *state = begin_object();
 	JsonbValue key = to_jsonb_value(property_cstring(name));
 	JsonbValue added = to_jsonb_value(value);
 
-	begin_copy(&state, stored, true);
+	copy_properties(&state, stored, COPY_ALL);
 	pushJsonbValue(&state, WJB_KEY, &key);
 	pushJsonbValue(&state, WJB_VALUE, &added);
-	return end_copy(&state);
+	return end_object(&state);
 }
 
 /* Through text, since the server's own conversions raise errors.  Its LC_NUMERIC is always C. */

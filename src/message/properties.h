@@ -10,6 +10,7 @@
 #include "selector/selector.h"
 
 #define MAX_PROPERTIES_BYTES (1024 * 1024)
+#define MAX_PROPERTY_NAME_BYTES 200
 
 #define PROPERTY_PREFIX "JMS_jmsq_"
 #define PROPERTY_ORIGIN PROPERTY_PREFIX "original_destination"
