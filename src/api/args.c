@@ -185,7 +185,7 @@ arg_selector(FunctionCallInfo fcinfo, int number)
 	return arg_string(fcinfo, number, "selector", SELECTOR_MAX_BYTES);
 }
 
-/* A slip must not mean everything. */
+/* A selector that is NULL or empty by mistake must not mean every message. */
 const Filter *
 arg_bulk_filter(FunctionCallInfo fcinfo, int number)
 {

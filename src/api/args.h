@@ -19,7 +19,7 @@
 	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                                               \
 	PG_FUNCTION_INFO_V1(name)
 
-/* Each takes the argument's number and, for messages, its name.  NULL gives "otherwise". */
+/* Each takes the argument's number and, for errors, its name.  NULL gives "otherwise". */
 extern void arg_require(FunctionCallInfo fcinfo, int number, const char *name);
 extern bool arg_bool(FunctionCallInfo fcinfo, int number, bool otherwise);
 extern int32 arg_int32(FunctionCallInfo fcinfo, int number, const char *name, int32 least,

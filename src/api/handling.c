@@ -30,6 +30,7 @@ SQL_FUNCTION(jmsq_jobs_obstacle);
 
 PGDLLEXPORT void jmsq_handler_main(Datum argument);
 
+/* A runner starts here, since it needs this layer to build a value of the type jmsq.message. */
 void
 jmsq_handler_main(Datum argument)
 {

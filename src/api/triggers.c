@@ -1,7 +1,6 @@
 /*
  * triggers.c
- *	  Notices what is written to jmsq's tables from outside, by SQL, a restore or logical
- * replication.
+ *	  Notices what SQL, a restore or logical replication writes to jmsq's tables.
  *
  * jmsq's own writes do not go through the executor, so they fire no trigger.
  */

@@ -2,7 +2,7 @@
  * calendar.c
  *	  Finds the next time that matches the fields of a cron expression.
  *
- * A "reading" is what a wall clock shows, counted in seconds from the start of the Julian calendar.
+ * A "reading" is what a wall clock shows, counted in seconds from the start of Julian day 0.
  * It knows no zone, so all its days are equally long.  A zone cuts real time into stretches, within
  * each of which the reading is the time plus one offset.  The search goes stretch by stretch.
  *

@@ -16,9 +16,7 @@ extern const Filter *filter_compile(const char *source);
 /* The same for a selector that the caller has just given, as against a stored one.  It warns. */
 extern const Filter *filter_accept(const char *source);
 
-/*
- * After a pass over a queue: warns of a name that looks like a header's, and that no message had.
- */
+/* After a pass over a queue, warns of a name that looks like a header's and no message had. */
 extern void filter_end_pass(const Filter *filter);
 
 /* For a row that matches and is to be deleted: raises JQ002 if it matches through a slip. */

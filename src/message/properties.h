@@ -12,11 +12,14 @@
 #define MAX_PROPERTIES_BYTES (1024 * 1024)
 #define MAX_PROPERTY_NAME_BYTES 200
 
+/* The properties that jmsq adds.  A new one also goes in the list in selector/lint_name.c. */
 #define PROPERTY_PREFIX "JMS_jmsq_"
 #define PROPERTY_ORIGIN PROPERTY_PREFIX "original_destination"
 #define PROPERTY_REASON PROPERTY_PREFIX "reason"
 #define PROPERTY_DETAIL PROPERTY_PREFIX "detail"
 #define PROPERTY_DELIVERY_COUNT PROPERTY_PREFIX "delivery_count"
+#define PROPERTY_SCHEDULE PROPERTY_PREFIX "schedule"
+#define PROPERTY_SCHEDULED_AT PROPERTY_PREFIX "scheduled_at"
 
 /* Checks what a sender gave, and drops the properties that are jmsq's own. */
 extern Jsonb *properties_accept(Jsonb *given);

@@ -69,7 +69,7 @@ on_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 		connection_end_token();
 }
 
-/* No callback follows COMMIT PREPARED.  The worker's routine notices such a change. */
+/* No callback follows COMMIT PREPARED.  The worker notices that when it refreshes its jobs. */
 static void
 on_transaction_event(XactEvent event, void *arg)
 {

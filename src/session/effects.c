@@ -165,9 +165,7 @@ defer(QueueId id, QueueChange change)
 		prepared_defer(id, &change);
 }
 
-/*
- * After an abort or a prepare it is the worker's visit that finds out what has become receivable.
- */
+/* After an abort or a prepare, the worker's visit finds out what has become receivable. */
 static void
 announce(const Record *record, Outcome outcome)
 {

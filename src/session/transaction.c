@@ -27,7 +27,10 @@ static XLogRecPtr expendable_wal_end = InvalidXLogRecPtr;
 
 static int64 stint = 0;
 
-/* Where that cannot be known, as when the library is loaded in a subtransaction, these say yes. */
+/*
+ * Is this transaction a block, and will AND CHAIN make the next one a block?  Where that cannot be
+ * known, as when the library is loaded in a subtransaction, these say yes.
+ */
 static bool is_block;
 static bool next_is_block = false;
 

@@ -11,7 +11,10 @@
 
 extern void transaction_initialize(void);
 
-/* Names the time since this connection last gave messages up by an abort, PREPARE or DISCARD. */
+/*
+ * A "stint" lasts until an abort, PREPARE or DISCARD ALL may have made this connection give
+ * messages up.  This gives a random number that stands for the current one.
+ */
 extern int64 transaction_stint(void);
 extern void transaction_end_stint(void);
 

@@ -9,6 +9,8 @@
  *
  * With a preloaded library the launcher is permanent, since that is what has the server start it
  * again after a crash.  It first gives each database a worker, which stays if it finds jobs.
+ *
+ * Users and the manual know this process by its title, "jmsq sentry".
  */
 #include "postgres.h"
 

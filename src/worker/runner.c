@@ -5,6 +5,8 @@
  * A runner serves one handler all its life, so no handler ever meets what another has left in a
  * process.  Between messages it waits in the queue's line like any consumer.  It exits when it has
  * been idle for a while, when the worker asks it to, or when the handler changes or cannot run.
+ *
+ * Users and the manual know this process by its title, "jmsq handler".
  */
 #include "postgres.h"
 

@@ -38,9 +38,6 @@
 #include "worker/failure.h"
 #include "worker/scheduler.h"
 
-#define PROPERTY_SCHEDULE PROPERTY_PREFIX "schedule"
-#define PROPERTY_SCHEDULED_AT PROPERTY_PREFIX "scheduled_at"
-
 /* A transaction has fewer subtransactions than a backend can list, which keeps snapshots cheap. */
 #define SLICE_SCHEDULES 48
 #define SLICE_USECS (20 * USECS_PER_MSEC)

@@ -4,7 +4,7 @@
  *
  * The first jmsq call starts it.  It stays while the database has clients, schedules or handlers,
  * unless a command needs the database.  This file is its life as a process; tasks.c, jobs.c and
- * routine.c are its work.
+ * routine.c are its work.  "Jobs" are schedules and handlers.
  */
 #include "postgres.h"
 
