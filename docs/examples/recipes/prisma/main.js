@@ -41,7 +41,7 @@ async function main(prisma) {
     SELECT id, body, receipt FROM jmsq.receive(${QUEUE}, lease_ms => 30000)`;
   if (message) {
     await prisma.$transaction(async (tx) => {
-      await tx.$executeRaw`SELECT jmsq.ack(${message.receipt})`; // $queryRaw cannot read void
+      await tx.$executeRaw`SELECT jmsq.ack(${message.receipt})`;
       await pay(tx, message);
     });
   }
