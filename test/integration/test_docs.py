@@ -1,15 +1,15 @@
-"""The manual's SQL runs, its links lead somewhere, and its reference leaves nothing out."""
+"""The manual's code runs, its links lead somewhere, and its reference leaves nothing out."""
 
 import re
 
 import pytest
 
+from helpers.manual import FENCE, blocks, example
 from helpers.support import REPOSITORY, column, rows
 
 MANUAL = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 REFERENCE = (REPOSITORY / "docs/reference.md").read_text()
-
-FENCE = re.compile(r"^(<!-- not run -->\n)? *```(\w*)\n(.*?)^ *```$", re.M | re.S)
+SUFFIXES = {".go", ".java", ".js", ".py"}
 
 
 def name_of(page):
@@ -17,8 +17,11 @@ def name_of(page):
 
 
 def runnable_sql(page):
-    blocks = FENCE.findall(page.read_text())
-    return "".join(code for not_run, language, code in blocks if language == "sql" and not not_run)
+    return "".join(b.code for b in blocks(page) if b.language == "sql" and not b.runner)
+
+
+def squeezed(code):
+    return " ".join(code.split())
 
 
 def prose(page):
@@ -51,6 +54,23 @@ def test_the_sql_on_a_page_runs(page, cluster, database, conn, roles_to_drop):
         roles_to_drop.extend(set(column(conn, "SELECT oid FROM pg_roles")) - roles)
     print(psql.stdout)
     assert psql.returncode == 0, psql.stderr
+
+
+@pytest.mark.parametrize("page", [page for page in MANUAL if page.name != "java.md"], ids=name_of)
+def test_all_other_code_is_an_excerpt_of_an_example_or_names_its_test(page):
+    sources = [path for path in REPOSITORY.glob("docs/examples/**/*") if path.suffix in SUFFIXES]
+    programs = [squeezed(path.read_text()) for path in sources]
+    for block in blocks(page):
+        if block.runner:
+            assert name_of(page) in (REPOSITORY / "test/integration" / block.runner).read_text()
+        elif block.language not in ("sql", "sh", "mermaid", ""):
+            assert any(squeezed(block.code) in program for program in programs), block.code
+
+
+def test_the_sample_of_a_test_passes(conn, connect, make_role):
+    sample = {}
+    exec(example("docs/contributing.md", "def test_"), sample)
+    sample["test_a_role_needs_a_grant_to_receive"](conn, connect, make_role)
 
 
 @pytest.mark.parametrize("page", [*MANUAL, *REPOSITORY.glob("src/*.md")], ids=name_of)

@@ -2,13 +2,15 @@
 
 import json
 import select
+import subprocess
 from datetime import datetime, timezone
 
 import psycopg
 import pytest
 from psycopg.types.json import Jsonb
 
-from helpers.drivers import Jdbc, Node, Psycopg, tcp_cluster
+from helpers.drivers import Jdbc, Node, Psycopg, address, java_command, node_command, tcp_cluster
+from helpers.manual import example
 from helpers.support import column, raises_sqlstate, rows, scalar, wait_until
 
 pytestmark = pytest.mark.drivers
@@ -358,3 +360,42 @@ def test_node_sends_an_object_as_json_but_not_an_array(node):
         node.rows(send, ["a", "b"])
     node.rows(send, json.dumps(["a", "b"]))
     assert node.rows("SELECT body FROM jmsq.browse('q')") == [('{"a": 1}',), ('["a", "b"]',)]
+
+
+# The send that the manual shows for each driver
+
+
+def assert_a_lamp_is_ordered(conn):
+    sent = rows(conn, "SELECT body, properties FROM jmsq.browse('orders')")
+    assert sent == [("lamp", {"region": "EU"})]
+
+
+def test_the_manuals_send_with_psycopg(conn):
+    exec(example("docs/drivers.md", "conn.execute"), {"conn": conn, "Jsonb": Jsonb})
+    assert_a_lamp_is_ordered(conn)
+
+
+def test_the_manuals_send_with_jdbc(cluster, database, conn, tmp_path):
+    source = tmp_path / "Send.java"
+    source.write_text(
+        f"""class Send {{ public static void main(String[] args) throws Exception {{
+                var conn = java.sql.DriverManager.getConnection(args[0]);
+                {example("docs/drivers.md", "conn.prepareStatement")}
+            }} }}"""
+    )
+    url = f"jdbc:postgresql:{address(cluster, database)}"
+    subprocess.run([*java_command(source, tmp_path), url], check=True)
+    assert_a_lamp_is_ordered(conn)
+
+
+def test_the_manuals_send_with_node(cluster, database, conn, tmp_path):
+    script = tmp_path / "send.js"
+    script.write_text(
+        f"""const client = new (require('pg').Client)();
+            const buffer = Buffer.from([0xff, 0xd8]);
+            client.connect().then(async () => {{
+                {example("docs/drivers.md", "client.query")}
+            }}).finally(() => client.end());"""
+    )
+    subprocess.run(node_command(script), env=cluster.environment(database), check=True)
+    assert column(conn, "SELECT body_bytes FROM jmsq.browse('images')") == [b"\xff\xd8"]

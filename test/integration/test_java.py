@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from helpers.drivers import QUICK_JVM, address, tcp_cluster
+from helpers.manual import example
 from helpers.support import REPOSITORY, column, scalar, wait_until
 
 pytestmark = [pytest.mark.java, pytest.mark.time_limit(900)]
@@ -77,6 +78,21 @@ def test_the_manuals_program_needs_only_the_jar_and_three_more(jar, libraries, s
     classpath = os.pathsep.join([jar, *filter(RUNTIME_LIBRARIES.search, libraries)])
     url = "jdbc:postgresql:" + address(server, "postgres")
     command = ["java", *QUICK_JVM, "-cp", classpath, "Hello.java", url]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "hello\n"
+
+
+def test_the_readmes_example_sends_and_receives(jar, libraries, server, tmp_path):
+    code = example("README.md", "JmsqConnectionFactory")
+    (tmp_path / "Tour.java").write_text(
+        f"""import jakarta.jms.*;
+            import jmsq.JmsqConnectionFactory;
+            class Tour {{ public static void main(String[] args) {{
+                {code.replace("//localhost/shop", address(server, "shop"))}
+            }} }}"""
+    )
+    server.sql("CREATE DATABASE shop")
+    server.sql("CREATE EXTENSION jmsq", "shop")
+    command = ["java", *QUICK_JVM, "-cp", os.pathsep.join([jar, *libraries]), "Tour.java"]
     assert subprocess.check_output(command, cwd=tmp_path, text=True) == "hello\n"
 
 

@@ -2,13 +2,15 @@
 
 from helpers.handlers import define, done, finding
 from helpers.lifecycle import describe, lease, notified, take_bodies
+from helpers.manual import example
 from helpers.support import rows, scalar, wait_until
 
 CONTENTS = "SELECT id, lane, md5(body) FROM jmsq.stored_message ORDER BY id"
 
 
 def test_a_subscriber_gets_the_rows_and_can_take_over(make_cluster):
-    publisher, subscriber = make_cluster({"wal_level": "logical"}), make_cluster()
+    publisher, subscriber = make_cluster({"wal_level": "logical"}), make_cluster(extension=False)
+    publish, install, subscribe, _ = example("docs/operations.md", "CREATE PUBLICATION").split(";")
     with publisher.connect() as source, subscriber.connect() as copy:
 
         def catch_up():
@@ -22,13 +24,12 @@ def test_a_subscriber_gets_the_rows_and_can_take_over(make_cluster):
                SELECT jmsq.publish('scans', repeat('x', 2000))"""
         )
         assert scalar(source, "SELECT count(*) FROM jmsq.stored_body") == 1
-        source.execute("CREATE PUBLICATION queues FOR TABLES IN SCHEMA jmsq")
+        source.execute(publish)
+        copy.execute(install)
         copy.execute("SELECT jmsq.listen('orders')")
         assert take_bodies(copy, "orders") == []
         with notified(copy, "orders"):
-            copy.execute(
-                f"CREATE SUBSCRIPTION queues CONNECTION '{publisher.conninfo()}' PUBLICATION queues"
-            )
+            copy.execute(subscribe.replace("host=old dbname=app", publisher.conninfo()))
             syncing = "SELECT count(*) FROM pg_subscription_rel WHERE srsubstate <> 'r'"
             wait_until(lambda: scalar(copy, syncing) == 0, what="the first copy")
 

@@ -3,6 +3,7 @@
 import psycopg
 import pytest
 
+from helpers.manual import example
 from helpers.support import REPOSITORY, column, raises_sqlstate, rows, scalar
 
 QUEUES = [f"tenant.{number}" for number in range(8)]
@@ -31,6 +32,13 @@ def router(shards, cluster, make_database):
 def queues_on(shard):
     with shard.connect() as conn:
         return set(column(conn, "SELECT name FROM jmsq.destinations"))
+
+
+def test_the_manuals_calls_send_and_settle_a_message(cluster, router, connect):
+    calls = example("docs/operations.md", "SELECT sharded.send")
+    cluster.run("psql", "-Xq", "-vON_ERROR_STOP=1", input=calls, dbname=router)
+    stats = "SELECT name, ready, in_flight FROM sharded.stats()"
+    assert rows(connect(router), stats) == [("tenant.7", 0, 0)]
 
 
 def test_each_queue_lives_on_one_shard(shards, router, connect):
