@@ -19,11 +19,11 @@ typedef struct Spelling
 } Spelling;
 
 /* Something that other languages allow, and what to write instead. */
-typedef struct Slip
+typedef struct ForeignSymbol
 {
 	const char *text;
 	const char *hint;
-} Slip;
+} ForeignSymbol;
 
 static const Spelling keywords[] = {
 	{"AND", TOKEN_AND},		{"BETWEEN", TOKEN_BETWEEN}, {"ESCAPE", TOKEN_ESCAPE},
@@ -41,7 +41,7 @@ static const Spelling symbols[] = {
 	{",", TOKEN_COMMA},
 };
 
-static const Slip slips[] = {
+static const ForeignSymbol foreign_symbols[] = {
 	{"!=", "Use <> for \"not equal\"."},
 	{"==", "Use a single = for \"equal\"."},
 	{"=<", "Use <= for \"less than or equal\"."},
@@ -236,12 +236,12 @@ scan_symbol(Lexer *lexer)
 {
 	Token *token = &lexer->token;
 
-	for (size_t i = 0; i < lengthof(slips); i++)
+	for (size_t i = 0; i < lengthof(foreign_symbols); i++)
 	{
-		if (starts_with(token->start, lexer->end, slips[i].text))
+		if (starts_with(token->start, lexer->end, foreign_symbols[i].text))
 		{
-			token->stop = token->start + strlen(slips[i].text);
-			fail_token(lexer, "unexpected", slips[i].hint);
+			token->stop = token->start + strlen(foreign_symbols[i].text);
+			fail_token(lexer, "unexpected", foreign_symbols[i].hint);
 		}
 	}
 	for (size_t i = 0; i < lengthof(symbols); i++)
