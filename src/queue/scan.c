@@ -86,6 +86,7 @@ name_hint(Hint *hint, const Destination *queue, const ScanOptions *options)
 	hint->tenant = options->subset.tenant;
 	hint->domain = span_everything();
 	hint->may_be_large = is_updated && options->purpose != SCAN_UPKEEP;
+	hint->may_borrow = is_updated;
 
 	/* Which rows are exhausted depends on the limit, so a new limit needs a new hint. */
 	hint->tag = options->tag ^ queue->max_deliveries;

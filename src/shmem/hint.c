@@ -136,8 +136,7 @@ find_hint(Pool *pool, QueueEntry *queue, HintKind kind, int64 tag)
 static void
 make_room_in_queue(Pool *pool, QueueEntry *queue, const Hint *hint)
 {
-	int most =
-		hint->may_be_large ? Max(pool->header->hints.capacity / 2, USUAL_HINTS) : USUAL_HINTS;
+	int most = hint->may_borrow ? Max(pool->header->hints.capacity / 2, USUAL_HINTS) : USUAL_HINTS;
 	HintEntry *oldest = NULL;
 	int count = 0;
 

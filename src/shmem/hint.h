@@ -28,6 +28,7 @@ typedef struct Hint
 	int64 tag;		   /* equal for scans that rule out the same rows; the checkout changes it */
 	Span domain;	   /* all that it can ever cover */
 	bool may_be_large; /* no 1.0 library can read it */
+	bool may_borrow;   /* no 1.0 library uses its queue, which can thus have many hints */
 
 	RangeSet sets[2];
 	RangeSet inserts[2]; /* spans to open when a transaction ends; unordered, and may overlap */

@@ -94,11 +94,24 @@ def test_a_poll_while_open_transactions_have_sent_alternately(conn, connect, sca
     assert mean_cost(conn, POLL) == 0
 
 
+def polls_with_selectors(count):
+    return f"""SELECT count(*) FROM generate_series(1, {count}) n,
+               jmsq.receive('q', selector => 'n = ' || n)"""
+
+
+def test_the_first_upkeep_of_a_queue_costs_no_selector_its_hint(make_cluster):
+    with make_cluster({"max_worker_processes": 0}).connect() as conn:
+        fill(conn, 3000)
+        polls = polls_with_selectors(40)
+        assert scalar(conn, polls) == 0
+        conn.execute("SELECT jmsq.maintain()")
+        assert buffers_touched(conn, polls) <= CHEAP
+
+
 @pytest.mark.parametrize("selectors", [40, 400])
 def test_a_poll_with_one_of_many_selectors(conn, selectors):
     fill(conn, 3000)
-    polls = f"""SELECT count(*) FROM generate_series(1, {selectors}) n,
-                jmsq.receive('q', selector => 'n = ' || n)"""
+    polls = polls_with_selectors(selectors)
     assert scalar(conn, polls) == 0
     assert buffers_touched(conn, polls) == 0
     conn.execute("""SELECT jmsq.send('q', 'm', properties => '{"n": 1}')""")
