@@ -82,6 +82,8 @@ def cluster(installation):
     """The shared server. A test that stops or reconfigures a server uses make_cluster."""
     with Cluster(installation) as cluster:
         cluster.initdb()
+        # Autovacuum makes backends read the catalogs again, which would spoil a count of buffers.
+        cluster.configure(autovacuum_naptime="1min" if SOAK else "1d")
         cluster.start()
         yield cluster
 
