@@ -299,6 +299,18 @@ store_open_index(Store *store, StoreIndex *index)
 	return index->rel;
 }
 
+static char *
+name_columns(Relation rel, const IndexKey *key)
+{
+	StringInfoData names;
+
+	initStringInfo(&names);
+	for (int i = 0; i < key->count; i++)
+		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "",
+						 NameStr(TupleDescAttr(rel->rd_att, key->columns[i] - 1)->attname));
+	return names.data;
+}
+
 Relation
 store_find_index(Store *store, const IndexKey *key)
 {
@@ -314,5 +326,6 @@ store_find_index(Store *store, const IndexKey *key)
 	ereport(ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
 			errmsg("table \"jmsq.%s\" lacks an index that jmsq needs",
 				   RelationGetRelationName(store->rel)),
-			errhint("Run REINDEX on the table."));
+			errhint("Run REINDEX on the table. If its index on (%s) was dropped, create it again.",
+					name_columns(store->rel, key)));
 }

@@ -83,6 +83,16 @@ def test_an_index_on_delivery_state_is_refused_until_it_is_dropped(conn, connect
     assert rows(conn, "SELECT body, delivery_count FROM jmsq.receive('orders')") == [("first", 1)]
 
 
+def test_a_dropped_index_is_named_and_can_be_made_again(conn):
+    conn.execute("DROP INDEX jmsq.stored_message_id_lane_idx")
+    sent = scalar(conn, "SELECT jmsq.send('q', 'kept')")
+    with raises_sqlstate("JQ005", "lacks an index", "on (id, lane) was dropped"):
+        conn.execute("SELECT jmsq.explain('q', %s)", [sent])
+    conn.execute("CREATE INDEX ON jmsq.stored_message (id, lane)")
+    assert column(conn, "SELECT state FROM jmsq.explain('q', %s)", [sent]) == ["ready"]
+    assert take_bodies(conn, "q") == ["kept"]
+
+
 def test_an_extra_index_is_maintained(conn, connect):
     with Load(connect) as load:
         load.wait_for_progress()
