@@ -39,6 +39,7 @@ typedef struct Edit
 	Changes changes;
 	bool is_done;		 /* to some copy */
 	TimestampTz sent_at; /* once it is */
+	char *sent_to;		 /* likewise; NULL if it is where it was sent */
 	bool must_repeat;
 	TransactionId other; /* to wait for before that */
 } Edit;
@@ -93,6 +94,7 @@ edit_copy(void *argument, const Destination *queue, MessageRow *row)
 		{
 			edit->is_done = true;
 			edit->sent_at = message.sent_at;
+			edit->sent_to = message.sent_to == NULL ? NULL : text_to_cstring(message.sent_to);
 			if (edit->rewrite == NULL)
 				change_delete(changes, queue, row, REASON_CANCELLED, NULL);
 			else
@@ -138,17 +140,17 @@ run(Edit *edit, const char *name, int64 id)
 	return edit->is_done;
 }
 
-/*
- * The key of a published message is its topic's, so it stays if only one subscription's copy goes.
- */
+/* The key of a published message is its topic's, so it stays if only one copy is cancelled. */
 bool
 edit_cancel(const char *name, int64 id)
 {
 	Edit edit = {0};
+	const Destination *first;
 
 	if (!run(&edit, name, id))
 		return false;
-	if (edit.destination->kind != KIND_SUBSCRIPTION)
+	first = edit.sent_to == NULL ? NULL : resolve_name(edit.sent_to);
+	if (edit.destination->kind == KIND_TOPIC || first == NULL || first->kind != KIND_TOPIC)
 		dedupe_forget_message(id, edit.sent_at);
 	return true;
 }

@@ -109,6 +109,21 @@ def test_cancel_frees_the_dedupe_key_and_purge_does_not(conn):
     assert send(conn, options=", dedupe_key => 'k'") == second
 
 
+@pytest.mark.parametrize("place", ["q.DLQ", "elsewhere"])
+@pytest.mark.parametrize("is_published", [True, False])
+def test_cancelling_a_moved_message_frees_its_key_unless_it_is_one_copy(conn, place, is_published):
+    sent_to = "t" if is_published else "q"
+    if is_published:
+        conn.execute("SELECT jmsq.subscribe('t', 'q'), jmsq.subscribe('t', 'other')")
+    id = send(conn, options=", dedupe_key => 'k'", queue=sent_to)
+    if place == "q.DLQ":
+        conn.execute("SELECT jmsq.reject(%s)", [lease(conn)])
+    else:
+        conn.execute("SELECT jmsq.move('q', 'elsewhere')")
+    assert edit(conn, "cancel(%s, %s)", id, place)
+    assert (send(conn, options=", dedupe_key => 'k'", queue=sent_to) == id) == is_published
+
+
 def test_cancelling_a_groups_front_lets_the_next_go(conn, connect):
     front = send(conn, "front", ", group_id => 'g', delay_ms => 3600000")
     send(conn, "next", ", group_id => 'g'")
