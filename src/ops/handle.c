@@ -125,7 +125,7 @@ handle_set(Handler *request, Oid function)
 	require_updated_schema();
 	request->queue = name_key(request->destination);
 	request->owner = GetUserId();
-	if (filter_compile(request->selector) == NULL)
+	if (filter_accept(request->selector) == NULL)
 		request->selector = NULL;
 	check_destination(request);
 	name_function(request, function);

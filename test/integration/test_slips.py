@@ -145,6 +145,12 @@ def test_a_subscriber_is_warned_and_the_publisher_is_not(session, connect):
     assert Session(connect()).hints("SELECT jmsq.publish('t', 'x')") == []
 
 
+def test_whoever_sets_a_handler_is_warned(session):
+    session.conn.execute("CREATE FUNCTION work(jmsq.message) RETURNS void LANGUAGE sql AS ''")
+    call = "SELECT jmsq.handle('q', 'work', selector => %s)"
+    session.warns_once("JMSCorrelationID", call, "JMSCorrelationId = 'a'")
+
+
 def test_a_property_that_senders_use_is_no_slip(session):
     send = "SELECT jmsq.send(%s, 'x', properties => %s)"
     for queue, properties in [("q", {}), ("q", {"state": "CA"}), ("q", {}), ("other", {})]:
