@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include <ctype.h>
 #include <math.h>
 
 #include "utils/builtins.h"
@@ -12,6 +11,7 @@
 #include "api/args.h"
 #include "api/result.h"
 #include "base/compat.h"
+#include "base/name.h"
 #include "destination/configure.h"
 #include "destination/resolve.h"
 #include "message/properties.h"
@@ -52,15 +52,11 @@ check_fraction(const char *name, double value, double least, double most, const 
 static void
 check_property_name(const char *setting, const char *name)
 {
-	bool is_valid;
-
 	if (name == NULL || strcmp(name, "JMSXGroupID") == 0)
 		return;
-	is_valid = strlen(name) <= MAX_PROPERTY_NAME_BYTES &&
-			   !selector_is_reserved(property_cstring(name).string);
-	for (const char *at = name; *at != '\0'; at++)
-		is_valid &= IS_HIGHBIT_SET(*at) || !iscntrl((unsigned char) *at);
-	if (!is_valid)
+	if (strlen(name) > MAX_PROPERTY_NAME_BYTES ||
+		selector_is_reserved(property_cstring(name).string) ||
+		name_find_control(name, (int) strlen(name)) >= 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s is not a name that a property can have", setting),
 				errhint("Use 1 to %d bytes with no control character. Of the headers, only "

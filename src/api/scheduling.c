@@ -11,6 +11,7 @@
 #include "api/cron.h"
 #include "api/result.h"
 #include "base/duration.h"
+#include "base/name.h"
 #include "base/settings.h"
 #include "ops/schedule.h"
 #include "ops/send.h"
@@ -53,11 +54,10 @@ begin_change(FunctionCallInfo fcinfo, const char *function)
 static void
 check_name(const char *name)
 {
-	bool is_valid = name[0] != '\0' && name[0] != ' ' && name[strlen(name) - 1] != ' ';
+	int length = (int) strlen(name);
 
-	for (const char *at = name; *at != '\0'; at++)
-		is_valid &= (unsigned char) *at >= ' ' && *at != '\x7F';
-	if (!is_valid)
+	if (length == 0 || name[0] == ' ' || name[length - 1] == ' ' ||
+		name_find_control(name, length) >= 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("schedule name \"%s\" is not valid", name),
 				errhint("Use a name that is not empty, has no control character, and has no space "

@@ -288,6 +288,7 @@ def test_jitter_spreads_retry_delays_evenly(conn):
         "redelivery_jitter => 'NaN'",
         "tenant_property => 'JMSType'",
         "tenant_property => chr(10)",
+        "tenant_property => chr(133)",
         "last_value_property => repeat('x', 201)",
     ],
 )
