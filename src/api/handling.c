@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -80,8 +79,7 @@ jmsq_handlers(PG_FUNCTION_ARGS)
 		int rights = rights_on(GetUserId(), handler->destination);
 		Verdict verdict;
 
-		if (rights == 0 && !has_privs_of_role(GetUserId(), ROLE_PG_MONITOR) &&
-			!has_privs_of_role(GetUserId(), handler->owner))
+		if (rights == 0 && !rights_may_monitor() && !has_privs_of_role(GetUserId(), handler->owner))
 			continue;
 		verdict = handle_judge(handler);
 		result_add_string(&result, handler->destination);

@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_authid.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -222,7 +221,7 @@ Datum
 jmsq_worker_can_start(PG_FUNCTION_ARGS)
 {
 	connection_begin_read();
-	if (!has_privs_of_role(GetUserId(), ROLE_PG_MONITOR))
+	if (!rights_may_monitor())
 		rights_require(NULL, RIGHT_ALL);
 	PG_RETURN_BOOL(agenda_worker_status() != WORKER_NO_SLOT);
 }

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 
@@ -183,5 +182,5 @@ resolve_is_listed(const Destination *destination, bool for_monitoring)
 	if (name_is_generated(destination->name))
 		return resolve_is_attached_here(destination) &&
 			   has_privs_of_role(user, destination->creator);
-	return for_monitoring && has_privs_of_role(user, ROLE_PG_MONITOR);
+	return for_monitoring && rights_may_monitor();
 }

@@ -1,6 +1,6 @@
 /*
  * history.h
- *	  Reads a destination's history, and deletes the events that are no longer shown.
+ *	  Reads a destination's history.
  */
 #ifndef JMSQ_HISTORY_H
 #define JMSQ_HISTORY_H
@@ -32,12 +32,5 @@ extern bool history_is_kept(const Destination *destination);
 extern void history_choose_latest(EventSet *set, const Destination *destination, HistoryQuery query,
 								  int64 limit);
 extern void history_choose_all(EventSet *set, const Destination *destination, HistoryQuery query);
-
-/*
- * In history_trim.c.  The first does one bounded slice for the worker, and gives true if there is
- * more to do at once.  The second does all; its caller has the maintenance lock.
- */
-extern bool history_trim(void);
-extern void history_trim_all(void);
 
 #endif

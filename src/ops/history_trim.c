@@ -22,7 +22,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/clock.h"
-#include "ops/history.h"
+#include "ops/history_trim.h"
 #include "queue/event_log.h"
 #include "shmem/segment.h"
 #include "store/locks.h"

@@ -45,7 +45,6 @@ deadline_after(int64 timeout_ms)
 static bool
 sleep_until_woken(int64 deadline)
 {
-	static uint32 wait_event = 0;
 	int64 now = clock_monotonic();
 	int64 poll_ms =
 		agenda_worker_status() == WORKER_RUNNING ? POLL_WITH_WORKER_MS : POLL_WITHOUT_WORKER_MS;
@@ -55,14 +54,12 @@ sleep_until_woken(int64 deadline)
 
 	if (now >= deadline)
 		return false;
-	if (wait_event == 0)
-		wait_event = WaitEventExtensionNew("JmsqMessage");
 
 	own_due = transaction_next_delay_end(time);
 	if (own_due < time + (until - now))
 		until = now + (own_due - time);
 	for (; !waiter_is_woken() && now < until; now = clock_monotonic())
-		connection_sleep_ms((until - now + USECS_PER_MSEC - 1) / USECS_PER_MSEC, wait_event);
+		connection_sleep_ms((until - now + USECS_PER_MSEC - 1) / USECS_PER_MSEC, waiter_event());
 	waiter_rearm();
 
 	/* The backend of a client that has gone would take a message, commit, and lose it. */

@@ -108,8 +108,7 @@ relocate_bury(Changes *changes, const Destination *queue, MessageRow *row, Death
 	set_property(&message, PROPERTY_ORIGIN, property_cstring(queue->name));
 	set_property(&message, PROPERTY_REASON, property_cstring(reasons[reason]));
 	set_property(&message, PROPERTY_DELIVERY_COUNT, property_integer(message.delivery.count));
-	set_property(&message, PROPERTY_PREFIX "dead_at",
-				 property_integer(duration_since_1970(changes->now)));
+	set_property(&message, PROPERTY_DEAD_AT, property_integer(duration_since_1970(changes->now)));
 	message.delivery = (Delivery){0};
 	message.dead_letter = true;
 	message.expires_at = TIME_NEVER;

@@ -9,11 +9,9 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "base/duration.h"
 #include "base/pattern.h"
 #include "destination/create.h"
 #include "destination/removal.h"
@@ -24,14 +22,13 @@
 #include "message/tags.h"
 #include "ops/history.h"
 #include "ops/replay.h"
+#include "ops/send.h"
 #include "queue/last_value.h"
 #include "session/effects.h"
 #include "session/rights.h"
 #include "shmem/segment.h"
-#include "store/sequence.h"
 #include "store/locks.h"
-
-#define PROPERTY_REPLAY_OF PROPERTY_PREFIX "replay_of"
+#include "store/sequence.h"
 
 typedef struct Replayer
 {
@@ -101,11 +98,7 @@ offer(Replayer *replayer, const Destination *queue, Message *message)
 static void
 renew(Message *message, const Destination *target)
 {
-	text *user = rights_user_name();
-
-	message->user_id = user == NULL ? NULL : pg_detoast_datum_copy(user);
-	message->app_id = cstring_to_text(application_name);
-	message->producer_txid = (int64) U64FromFullTransactionId(GetTopFullTransactionId());
+	send_sign(message);
 	message->properties =
 		properties_with(properties_without_own(message->properties), PROPERTY_REPLAY_OF,
 						property_integer(message->position.id));
@@ -119,9 +112,7 @@ renew(Message *message, const Destination *target)
 static void
 set_expiry(Message *message, const Destination *target, const Destination *queue)
 {
-	int64 ttl_ms = target->default_ttl_ms != 0 ? target->default_ttl_ms : queue->default_ttl_ms;
-
-	message->expires_at = ttl_ms == 0 ? TIME_NEVER : duration_add(message->sent_at, ttl_ms);
+	message->expires_at = send_default_expiry(target, queue, message->sent_at);
 }
 
 static bool

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/datum.h"
@@ -164,5 +163,5 @@ bool
 schedule_is_listed(const Schedule *schedule)
 {
 	return rights_on(GetUserId(), schedule->destination) != 0 || is_owned(schedule) ||
-		   has_privs_of_role(GetUserId(), ROLE_PG_MONITOR);
+		   rights_may_monitor();
 }

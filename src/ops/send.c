@@ -74,15 +74,37 @@ find_destination(const SendRequest *request)
 }
 
 static TimestampTz
+expiry_after(TimestampTz sent_at, int64 ttl_ms)
+{
+	return ttl_ms == 0 ? TIME_NEVER : duration_add(sent_at, ttl_ms);
+}
+
+TimestampTz
+send_default_expiry(const Destination *target, const Destination *queue, TimestampTz sent_at)
+{
+	return expiry_after(sent_at, (target->default_ttl_ms != 0 ? target : queue)->default_ttl_ms);
+}
+
+static TimestampTz
 expiry_time(const Sender *sender, const Destination *queue)
 {
-	int64 ttl_ms = sender->request->ttl_ms;
+	TimestampTz sent_at = sender->template.sent_at;
 
-	if (ttl_ms == TTL_DEFAULT)
-		ttl_ms = settings.default_ttl_ms != 0				? settings.default_ttl_ms
-				 : sender->destination->default_ttl_ms != 0 ? sender->destination->default_ttl_ms
-															: queue->default_ttl_ms;
-	return ttl_ms == 0 ? TIME_NEVER : duration_add(sender->template.sent_at, ttl_ms);
+	if (sender->request->ttl_ms != TTL_DEFAULT)
+		return expiry_after(sent_at, sender->request->ttl_ms);
+	if (settings.default_ttl_ms != 0)
+		return expiry_after(sent_at, settings.default_ttl_ms);
+	return send_default_expiry(sender->destination, queue, sent_at);
+}
+
+void
+send_sign(Message *message)
+{
+	text *user = rights_user_name();
+
+	message->user_id = user == NULL ? NULL : pg_detoast_datum_copy(user);
+	message->app_id = cstring_to_text(application_name);
+	message->producer_txid = (int64) U64FromFullTransactionId(GetTopFullTransactionId());
 }
 
 static void
@@ -90,12 +112,9 @@ fill_template(Sender *sender)
 {
 	const SendRequest *request = sender->request;
 	Message *template = &sender->template;
-	text *user = rights_user_name();
 
 	*template = request->headers;
-	template->user_id = user == NULL ? NULL : pg_detoast_datum_copy(user);
-	template->app_id = cstring_to_text(application_name);
-	template->producer_txid = (int64) U64FromFullTransactionId(GetTopFullTransactionId());
+	send_sign(template);
 	if (sender->destination->kind == KIND_TOPIC)
 		template->sent_to = cstring_to_text(sender->destination->name);
 

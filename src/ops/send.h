@@ -6,6 +6,7 @@
 #define JMSQ_SEND_H
 
 #include "message/body.h"
+#include "store/destination.h"
 
 #define TTL_DEFAULT (-1)
 
@@ -38,5 +39,12 @@ typedef struct SendRequest
 
 /* Fills in an id for each body.  Gives false if the destination was allowed to be gone, and is. */
 extern bool send_messages(SendRequest *request, int64 *ids);
+
+/* Gives a message the current role, application and transaction as its sender. */
+extern void send_sign(Message *message);
+
+/* When a message with no TTL of its own expires in "queue": the target, or a subscription to it. */
+extern TimestampTz send_default_expiry(const Destination *target, const Destination *queue,
+									   TimestampTz sent_at);
 
 #endif

@@ -16,8 +16,8 @@
 #include "base/duration.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
-#include "ops/bodies.h"
-#include "ops/history.h"
+#include "ops/body_sweep.h"
+#include "ops/history_trim.h"
 #include "ops/relocate.h"
 #include "ops/take.h"
 #include "ops/upkeep.h"
@@ -323,7 +323,7 @@ upkeep_all(void)
 	history_trim_all();
 	upkeep_forget_roles();
 	if (store_is_updated())
-		bodies_sweep_all();
+		body_sweep_all();
 
 	lock_release_maintenance();
 	return moved;

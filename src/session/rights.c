@@ -131,6 +131,12 @@ rights_of(Oid role)
 }
 
 bool
+rights_may_monitor(void)
+{
+	return has_privs_of_role(GetUserId(), ROLE_PG_MONITOR);
+}
+
+bool
 rights_is_administrator(Oid role)
 {
 	return rights_of(role)->is_administrator;

@@ -14,6 +14,9 @@ extern bool rights_role_exists(Oid role);
 /* Is the role a superuser or the database's owner? */
 extern bool rights_is_administrator(Oid role);
 
+/* May the current user see the state, though not the messages, of every destination? */
+extern bool rights_may_monitor(void);
+
 /* A mask of Rights; for NULL, on any name.  For a generated name, only an administrator has any. */
 extern int rights_on(Oid role, const char *name);
 

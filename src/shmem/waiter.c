@@ -119,6 +119,16 @@ waiter_watch(const QueueId *ids, int count)
 	join(ids, count, false, 0);
 }
 
+uint32
+waiter_event(void)
+{
+	static uint32 event = 0;
+
+	if (event == 0)
+		event = WaitEventExtensionNew("JmsqMessage");
+	return event;
+}
+
 void
 waiter_rearm(void)
 {

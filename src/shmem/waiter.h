@@ -19,6 +19,9 @@ extern void waiter_join_line(QueueId id, int64 class);
 /* The same for one who takes nothing, and so is woken by every message. */
 extern void waiter_watch(const QueueId *ids, int count);
 
+/* What pg_stat_activity shows while a waiter sleeps. */
+extern uint32 waiter_event(void);
+
 extern void waiter_rearm(void);
 extern bool waiter_is_woken(void);
 

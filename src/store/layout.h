@@ -2,7 +2,7 @@
  * layout.h
  *	  The column numbers of jmsq's tables.  Private to src/store.
  *
- * These must agree with the install script, which says what the columns mean.
+ * These must agree with the install and update scripts, which say what the columns mean.
  */
 #ifndef JMSQ_LAYOUT_H
 #define JMSQ_LAYOUT_H

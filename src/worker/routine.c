@@ -13,8 +13,8 @@
 #include "base/clock.h"
 #include "base/duration.h"
 #include "destination/removal.h"
-#include "ops/bodies.h"
-#include "ops/history.h"
+#include "ops/body_sweep.h"
+#include "ops/history_trim.h"
 #include "ops/upkeep.h"
 #include "shmem/segment.h"
 #include "store/dedupe.h"
@@ -89,7 +89,7 @@ overtake(void)
 static bool
 sweep_bodies(void)
 {
-	return store_is_updated() && bodies_sweep();
+	return store_is_updated() && body_sweep();
 }
 
 static bool

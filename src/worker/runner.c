@@ -88,10 +88,6 @@ connect_as_owner(const Orders *orders)
 static bool
 wait_for_message(RunnerTicket ticket, int64 until)
 {
-	static uint32 wait_event = 0;
-
-	if (wait_event == 0)
-		wait_event = WaitEventExtensionNew("JmsqMessage");
 	runner_slot_report(ticket, (RunnerReport){RUNNER_IDLE, NO_DEADLINE});
 	pgstat_report_activity(STATE_IDLE, NULL);
 
@@ -101,7 +97,7 @@ wait_for_message(RunnerTicket ticket, int64 until)
 
 		if (left <= 0 || runner_slot_should_leave(ticket))
 			return false;
-		connection_sleep_ms(left / USECS_PER_MSEC + 1, wait_event);
+		connection_sleep_ms(left / USECS_PER_MSEC + 1, waiter_event());
 	}
 	waiter_rearm();
 	return true;

@@ -1,17 +1,17 @@
 /*
- * bodies.c
+ * body_sweep.c
  *	  Upkeep's deleting of shared bodies whose last copy has gone.
  */
 #include "postgres.h"
 
-#include "ops/bodies.h"
+#include "ops/body_sweep.h"
 #include "queue/shared_bodies.h"
 #include "store/locks.h"
 
 #define SLICE_BODIES 2000
 
 bool
-bodies_sweep(void)
+body_sweep(void)
 {
 	/* Notes are lost by a crash, for lack of room, or by a slice that fails. */
 	static bool has_lost_notes = true;
@@ -47,7 +47,7 @@ bodies_sweep(void)
 
 /* The notes stay, since this transaction may roll back. */
 void
-bodies_sweep_all(void)
+body_sweep_all(void)
 {
 	int64 budget = PG_INT64_MAX;
 	IdSpan spans[MAX_ID_SPANS];
