@@ -21,8 +21,10 @@
 /*
  * A B-tree scan checks every entry of a leaf page that is within its bounds before it gives the
  * first.  A receive from a backlog mostly wants one, so it tries a short stretch before the rest.
+ * The rows of a batch are all due at once, so there the stretch is one of ids.
  */
 #define FIRST_WINDOW_USECS 2000
+#define FIRST_WINDOW_IDS 16
 
 /* How many such spans a table's hint keeps, and how many ids may lie between two rows of one. */
 #define MAX_INSERTS 128
@@ -59,6 +61,10 @@ struct Scan
 	Walker walkers[2];
 	Walker *current; /* of the row last given */
 };
+
+/* Of the rows that this process has read: the last, and the last time that two had in common. */
+static Position last_read;
+static TimestampTz batch_due = TIME_NEVER;
 
 bool
 scan_may_use_hints(void)
@@ -267,6 +273,8 @@ first_stop(const Scan *scan, const Span *span)
 	if (TIMESTAMP_NOT_FINITE(span->first.due) || scan->options.is_for_tenant)
 		return span->last;
 	stop.due = span->first.due + FIRST_WINDOW_USECS;
+	if (span->first.due == batch_due && span->first.id < stop.id - FIRST_WINDOW_IDS)
+		stop = (Position){stop.rank, batch_due, span->first.id + FIRST_WINDOW_IDS};
 	return position_compare(&stop, &span->last) < 0 ? stop : span->last;
 }
 
@@ -328,6 +336,9 @@ peek(Scan *scan, Walker *walker)
 		}
 		else if (!scan->options.is_for_tenant || row->tenant_key == scan->options.subset.tenant)
 		{
+			if (row->position.due == last_read.due && row->position.id != last_read.id)
+				batch_due = last_read.due;
+			last_read = row->position;
 			walker->row = row;
 			walker->rest.first = row->position;
 		}
