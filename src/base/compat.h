@@ -16,8 +16,9 @@
 #endif
 
 /*
- * store/delivery.c writes generic WAL records by hand, and store/leaf.c adds to B-tree pages.  Both
- * are the server's own affair, so a version that they have not been compared with does without.
+ * store/page_log.c writes generic WAL records by hand, store/delivery.c locks rows in them, and
+ * store/leaf.c adds to B-tree pages.  All that is the server's own affair, so a version that they
+ * have not been compared with does without.
  */
 #if PG_VERSION_NUM >= 190000
 #define JMSQ_PORTABLE_WAL

@@ -32,7 +32,7 @@
 #include "store/sequence.h"
 
 /* A batch is converted a chunk at a time, and each subscription gets a chunk's rows together. */
-#define CHUNK_MESSAGES ENQUEUE_ROWS
+#define CHUNK_MESSAGES 128
 #define CHUNK_BYTES (1024 * 1024)
 
 typedef struct Sender

@@ -264,7 +264,12 @@ change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
 	Effects *effects = note_change(changes, queue, message, reason, NULL);
 
 	Assert((reason == REASON_RELEASED) == (delivery->hold == HOLD_NONE));
-	claim_lock(&changes->claim, message);
+
+	/* A delivery is reopened only if it has a group, and only a reopening needs the lock now. */
+	if (reason == REASON_DELIVERED && message->group == 0)
+		claim_lock_written(&changes->claim, message);
+	else
+		claim_lock(&changes->claim, message);
 	pending_set(message, delivery);
 	record(changes, queue, message, reason, NULL);
 

@@ -18,7 +18,10 @@
 #include "shmem/prepared.h"
 #include "store/locks.h"
 
-#define ENQUEUE_BYTES (256 * 1024)
+/* Large enough for all the copies of a published batch, which are neighbours in the index by id. */
+#define ENQUEUE_ROWS 2048
+#define ENQUEUE_BYTES (1024 * 1024)
+#define FIRST_CAPACITY 16
 
 /* Before a send is refused, the length is counted anew if that is cheap or was long ago. */
 #define CHEAP_COUNT_ROWS 1000
@@ -31,10 +34,7 @@ enqueue_start(Enqueuer *enqueuer, Twins *tables)
 	enqueuer->tables = tables;
 	event_log_start(&enqueuer->events, tables->context);
 	for (int unlogged = 0; unlogged < 2; unlogged++)
-	{
-		enqueuer->buffers[unlogged].count = 0;
-		enqueuer->buffers[unlogged].bytes = 0;
-	}
+		enqueuer->buffers[unlogged] = (EnqueueBuffer){0};
 }
 
 static bool
@@ -111,8 +111,26 @@ flush_buffer(Enqueuer *enqueuer, bool unlogged)
 		return;
 	store_insert(twins_get(enqueuer->tables, unlogged), buffer->tuples, buffer->count);
 	announce(buffer->arrivals, buffer->count, unlogged);
-	buffer->count = 0;
-	buffer->bytes = 0;
+	pfree(buffer->tuples);
+	pfree(buffer->arrivals);
+	*buffer = (EnqueueBuffer){0};
+}
+
+static void
+make_room(EnqueueBuffer *buffer, MemoryContext context)
+{
+	if (buffer->capacity == 0)
+	{
+		buffer->capacity = FIRST_CAPACITY;
+		buffer->tuples = MemoryContextAlloc(context, buffer->capacity * sizeof(HeapTuple));
+		buffer->arrivals = MemoryContextAlloc(context, buffer->capacity * sizeof(Arrival));
+	}
+	else if (buffer->count == buffer->capacity)
+	{
+		buffer->capacity *= 2;
+		buffer->tuples = repalloc(buffer->tuples, buffer->capacity * sizeof(HeapTuple));
+		buffer->arrivals = repalloc(buffer->arrivals, buffer->capacity * sizeof(Arrival));
+	}
 }
 
 /* Only logged rows can share a body. */
@@ -142,6 +160,7 @@ add(Enqueuer *enqueuer, const Destination *queue, Message *message)
 
 	message->queue = queue->id.key;
 	tuple = form_row(enqueuer, unlogged, message);
+	make_room(buffer, enqueuer->tables->context);
 	buffer->tuples[buffer->count] = tuple;
 	buffer->arrivals[buffer->count++] =
 		(Arrival){queue->id, message->position, message_group(message), message->tenant_key,

@@ -9,8 +9,6 @@
 #include "store/destination.h"
 #include "store/message.h"
 
-#define ENQUEUE_ROWS 128
-
 /* What has to be told of a new row. */
 typedef struct Arrival
 {
@@ -24,9 +22,10 @@ typedef struct Arrival
 typedef struct EnqueueBuffer
 {
 	int count;
+	int capacity;
 	Size bytes;
-	HeapTuple tuples[ENQUEUE_ROWS];
-	Arrival arrivals[ENQUEUE_ROWS];
+	HeapTuple *tuples;
+	Arrival *arrivals;
 } EnqueueBuffer;
 
 typedef struct Enqueuer

@@ -184,7 +184,7 @@ catalog_insert_as(StoreId id, bool unlogged, int64 key, int64 row_id, Columns *c
 
 	columns_set(columns, CATALOG_KEY, Int64GetDatum(key));
 	columns_set(columns, CATALOG_ROW_ID, Int64GetDatum(row_id));
-	tuple = heap_form_tuple(store->rel->rd_att, columns->values + 1, columns->nulls + 1);
+	tuple = columns_form(columns, store->rel->rd_att);
 	store_insert(store, &tuple, 1);
 	finish_change(&twins, unlogged);
 }

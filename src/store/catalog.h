@@ -9,7 +9,7 @@
 #include "nodes/pg_list.h"
 
 #include "store/cursor.h"
-#include "store/layout.h"
+#include "store/columns.h"
 
 /* A copy of a row. */
 typedef struct CatalogRow

@@ -10,9 +10,8 @@
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
+#include "access/htup_details.h"
 #include "access/xact.h"
-#include "storage/bufmgr.h"
 
 #include "store/claim.h"
 #include "store/locks.h"
@@ -62,19 +61,15 @@ prepare(Claim *claim, MessageRow *message)
 void
 claim_lock(Claim *claim, MessageRow *message)
 {
-	Row *row = message->row;
-	HeapTupleData tuple = {.t_self = row->tuple.t_self};
-	TM_FailureData failure;
-	TM_Result result;
-	Buffer buffer;
-
 	prepare(claim, message);
-	row->store->keep_lock = true;
-	result = heap_lock_tuple(row->store->rel, &tuple, GetCurrentCommandId(true), LockTupleExclusive,
-							 LockWaitBlock, false, &buffer, &failure);
-	ReleaseBuffer(buffer);
-	if (result != TM_Ok)
-		elog(ERROR, "message %lld was changed from outside jmsq", (long long) message->position.id);
+	store_lock(message->row->store, &message->row->tuple.t_self);
+}
+
+void
+claim_lock_written(Claim *claim, MessageRow *message)
+{
+	prepare(claim, message);
+	delivery_lock_last(&claim->writer);
 }
 
 void

@@ -2,20 +2,19 @@
  * delivery.c
  *	  A message's delivery state, which is overwritten in its heap page.
  *
- * This is the only file that writes pages.  The columns have a fixed width and are in no index, and
- * the change is logged as generic WAL.  So it makes no dead row, and no rollback undoes it.
+ * The columns have a fixed width and are in no index, and the change is logged as generic WAL.  So
+ * it makes no dead row, and no rollback undoes it.
  *
  * That suits the count.  A hold must be undone, so it is written just before commit.  The commit
  * can fail even then, so the hold goes with the prior one and with the writer's transaction id,
- * and a reader asks the commit log which of the two counts.
+ * and a reader asks the commit log which of the two counts.  Writing the hold with the count would
+ * save a record, but leave every rollback to the commit log, which a dump does not carry.
  */
 #include "postgres.h"
 
-#include "access/generic_xlog.h"
 #include "access/htup_details.h"
+#include "access/multixact.h"
 #include "access/xact.h"
-#include "access/xloginsert.h"
-#include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
@@ -23,6 +22,7 @@
 #include "base/errors.h"
 #include "base/xid.h"
 #include "store/delivery.h"
+#include "store/page_log.h"
 
 /* The first columns of a message row.  None of them can be NULL. */
 typedef struct MessagePrefix
@@ -35,6 +35,9 @@ typedef struct MessagePrefix
 
 StaticAssertDecl(sizeof(MessagePrefix) == ROW_PREFIX_WORDS * sizeof(int64),
 				 "a Row must copy exactly the delivery state and what precedes it");
+StaticAssertDecl(2 * PAGE_LOG_OVERHEAD + SizeofHeapTupleHeader + sizeof(Delivery) <=
+					 PAGE_LOG_BYTES / DELIVERY_WRITER_ROWS,
+				 "a writer's rows must fit one record");
 
 /* Mixed in, this makes the id mean nothing in any other cluster that a dump is restored to. */
 static inline uint64
@@ -77,6 +80,7 @@ delivery_writer_start(DeliveryWriter *writer)
 	writer->store = NULL;
 	writer->buffer = InvalidBuffer;
 	writer->lsn = InvalidXLogRecPtr;
+	writer->locker = InvalidTransactionId;
 	writer->count = 0;
 }
 
@@ -95,8 +99,21 @@ delivery_write(DeliveryWriter *writer, Store *store, const ItemPointerData *tid,
 		writer->buffer = ReadBuffer(store->rel, block);
 	}
 	writer->rows[writer->count].offset = ItemPointerGetOffsetNumberNoCheck(tid);
+	writer->rows[writer->count].locks = false;
 	writer->rows[writer->count].id = id;
 	writer->rows[writer->count++].delivery = *delivery;
+}
+
+void
+delivery_lock_last(DeliveryWriter *writer)
+{
+	Assert(writer->count > 0);
+
+	/* As for any row lock: another locker can put this transaction into a MultiXact. */
+	MultiXactIdSetOldestMember();
+	writer->locker = GetCurrentTransactionId();
+	writer->store->keep_lock = true;
+	writer->rows[writer->count - 1].locks = true;
 }
 
 /* Only this transaction's own CLUSTER or TRUNCATE can have moved a row that it has locked. */
@@ -115,35 +132,71 @@ find_row(Page page, OffsetNumber offset, int64 id)
 			errhint("Do not rewrite jmsq's tables in a transaction that receives from them."));
 }
 
-#ifdef JMSQ_PORTABLE_WAL
-
-static void
-write_page(DeliveryWriter *writer, Delivery **places)
+static HeapTupleHeader
+find_queued_row(const DeliveryWriter *writer, int number)
 {
-	char *page = (char *) BufferGetPage(writer->buffer);
-	GenericXLogState *record = GenericXLogStart(writer->store->rel);
-	char *copy = (char *) GenericXLogRegisterBuffer(record, writer->buffer, 0);
-
-	for (int i = 0; i < writer->count; i++)
-		memcpy(copy + ((char *) places[i] - page), &writer->rows[i].delivery, sizeof(Delivery));
-	GenericXLogFinish(record);
-	if (RelationNeedsWAL(writer->store->rel))
-		writer->lsn = PageGetLSN(page);
+	return find_row(BufferGetPage(writer->buffer), writer->rows[number].offset,
+					writer->rows[number].id);
 }
 
+/* With no other locker to merge with, a lock is only the row's xmax and some flags. */
+static bool
+can_lock_in_record(HeapTupleHeader header)
+{
+#ifdef JMSQ_PORTABLE_WAL
+	return false;
 #else
+	return (header->t_infomask & HEAP_XMAX_INVALID) != 0;
+#endif
+}
+
+static void
+lock_in_record(PageLog *log, HeapTupleHeader header, TransactionId xid)
+{
+	char *start = (char *) &header->t_choice.t_heap.t_xmax;
+
+	header->t_infomask &= ~HEAP_XMAX_BITS;
+	header->t_infomask |= HEAP_XMAX_LOCK_ONLY | HEAP_XMAX_EXCL_LOCK;
+	header->t_infomask2 |= HEAP_KEYS_UPDATED;
+	HeapTupleHeaderSetXmax(header, xid);
+	page_log_note(log, start, (char *) &header->t_hoff - start);
+}
 
 /*
- * Appends a fragment of a generic record: an offset in the page, a length, and that many bytes.
- * GenericXLogFinish() writes the same, but finds them by comparing two copies of the whole page,
- * which costs more than all the rest of a receive.
+ * Has the server lock the rows that the record cannot, and starts again each time, since that lets
+ * go of the buffer.  One lock of the server's also keeps the page from counting as all frozen.
  */
-static char *
-append_fragment(char *end, Page page, const Delivery *old, const Delivery *new)
+static void
+lock_outside_record(DeliveryWriter *writer)
 {
-	const char *before = (const char *) old;
-	const char *after = (const char *) new;
-	OffsetNumber header[2];
+	bool has_locked = false;
+
+	for (int i = 0; i < writer->count;)
+	{
+		ItemPointerData tid;
+
+		if (!writer->rows[i].locks ||
+			(can_lock_in_record(find_queued_row(writer, i)) &&
+			 (has_locked || !PageIsAllVisible(BufferGetPage(writer->buffer)))))
+		{
+			i++;
+			continue;
+		}
+		ItemPointerSet(&tid, BufferGetBlockNumber(writer->buffer), writer->rows[i].offset);
+		LockBuffer(writer->buffer, BUFFER_LOCK_UNLOCK);
+		store_lock(writer->store, &tid);
+		LockBuffer(writer->buffer, BUFFER_LOCK_EXCLUSIVE);
+		writer->rows[i].locks = false;
+		has_locked = true;
+		i = 0;
+	}
+}
+
+static void
+overwrite(PageLog *log, Delivery *place, const Delivery *delivery)
+{
+	const char *before = (const char *) place;
+	const char *after = (const char *) delivery;
 	int first = 0;
 	int last = sizeof(Delivery);
 
@@ -151,65 +204,52 @@ append_fragment(char *end, Page page, const Delivery *old, const Delivery *new)
 		first++;
 	while (first < last && before[last - 1] == after[last - 1])
 		last--;
-	header[0] = (OffsetNumber) (before + first - (const char *) page);
-	header[1] = (OffsetNumber) (last - first);
-	memcpy(end, header, sizeof(header));
-	memcpy(end + sizeof(header), after + first, last - first);
-	return end + sizeof(header) + (last - first);
+	*place = *delivery;
+	page_log_note(log, (char *) place + first, last - first);
 }
 
 static void
-write_page(DeliveryWriter *writer, Delivery **places)
+write_page(DeliveryWriter *writer, FullTransactionId top_xid)
 {
-	char fragments[DELIVERY_WRITER_ROWS * (2 * sizeof(OffsetNumber) + sizeof(Delivery))];
-	char *end = fragments;
-	Page page = BufferGetPage(writer->buffer);
+	Size places[DELIVERY_WRITER_ROWS];
+	PageLog log;
+	Page page;
+	XLogRecPtr lsn;
 
-	START_CRIT_SECTION();
+	for (int i = 0; i < writer->count; i++)
+		places[i] = (char *) find_queued_row(writer, i) - (char *) BufferGetPage(writer->buffer);
+
+	page = page_log_start(&log, writer->store->rel, writer->buffer);
 	for (int i = 0; i < writer->count; i++)
 	{
-		end = append_fragment(end, page, places[i], &writer->rows[i].delivery);
-		*places[i] = writer->rows[i].delivery;
-	}
-	MarkBufferDirty(writer->buffer);
-	if (RelationNeedsWAL(writer->store->rel))
-	{
-		XLogBeginInsert();
-		XLogRegisterBuffer(0, writer->buffer, REGBUF_STANDARD);
-		XLogRegisterBufData(0, fragments, (int) (end - fragments));
-		writer->lsn = XLogInsert(RM_GENERIC_ID, 0);
-		PageSetLSN(page, writer->lsn);
-	}
-	END_CRIT_SECTION();
-}
+		HeapTupleHeader header = (HeapTupleHeader) ((char *) page + places[i]);
+		Delivery *delivery = &writer->rows[i].delivery;
 
-#endif
+		if (writer->rows[i].locks)
+			lock_in_record(&log, header, writer->locker);
+		delivery->writer = delivery->hold == delivery->prior_hold
+							   ? HeapTupleHeaderGetRawXmax(header)
+							   : (int64) (U64FromFullTransactionId(top_xid) ^ cluster_mask());
+		overwrite(&log, &((MessagePrefix *) ((char *) header + header->t_hoff))->delivery,
+				  delivery);
+	}
+	lsn = page_log_finish(&log);
+	writer->lsn = Max(writer->lsn, lsn);
+}
 
 void
 delivery_flush(DeliveryWriter *writer)
 {
-	Delivery *places[DELIVERY_WRITER_ROWS];
-	Page page;
+	FullTransactionId top_xid;
 
 	if (writer->count == 0)
 		return;
 	delivery_check_settings();
+	top_xid = GetTopFullTransactionId();
 
 	LockBuffer(writer->buffer, BUFFER_LOCK_EXCLUSIVE);
-	page = BufferGetPage(writer->buffer);
-	for (int i = 0; i < writer->count; i++)
-	{
-		HeapTupleHeader header = find_row(page, writer->rows[i].offset, writer->rows[i].id);
-		Delivery *delivery = &writer->rows[i].delivery;
-
-		places[i] = &((MessagePrefix *) ((char *) header + header->t_hoff))->delivery;
-		delivery->writer =
-			delivery->hold == delivery->prior_hold
-				? HeapTupleHeaderGetRawXmax(header)
-				: (int64) (U64FromFullTransactionId(GetTopFullTransactionId()) ^ cluster_mask());
-	}
-
-	write_page(writer, places);
+	lock_outside_record(writer);
+	write_page(writer, top_xid);
 	UnlockReleaseBuffer(writer->buffer);
 	writer->count = 0;
 }

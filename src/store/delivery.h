@@ -35,11 +35,13 @@ typedef struct DeliveryWriter
 {
 	Store *store;
 	Buffer buffer;
-	XLogRecPtr lsn; /* of the last record written */
+	XLogRecPtr lsn;		  /* of the last record written */
+	TransactionId locker; /* of the rows that are to be locked */
 	int count;
 	struct
 	{
 		OffsetNumber offset;
+		bool locks;
 		int64 id;
 		Delivery delivery;
 	} rows[DELIVERY_WRITER_ROWS];
@@ -59,6 +61,9 @@ extern void delivery_writer_start(DeliveryWriter *writer);
 /* By the time of the flush, this transaction must have the row locked or deleted. */
 extern void delivery_write(DeliveryWriter *writer, Store *store, const ItemPointerData *tid,
 						   int64 id, const Delivery *delivery);
+
+/* Has the flush lock the row that was written last, in the same record if it can. */
+extern void delivery_lock_last(DeliveryWriter *writer);
 extern void delivery_flush(DeliveryWriter *writer);
 
 /* Raises an error if the server's settings make writing unsafe. */

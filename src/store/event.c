@@ -17,7 +17,7 @@
 
 #include "base/random.h"
 #include "store/event.h"
-#include "store/layout.h"
+#include "store/columns.h"
 
 enum
 {
@@ -100,7 +100,7 @@ event_form(Store *store, const Event *event)
 	columns_set_pointer(&row, COLUMN_PROPERTIES, message->properties);
 	columns_set_pointer(&row, COLUMN_BODY, message->body);
 	columns_set_pointer(&row, COLUMN_BODY_BYTES, message->body_bytes);
-	return heap_form_tuple(store->rel->rd_att, row.values + 1, row.nulls + 1);
+	return columns_form(&row, store->rel->rd_att);
 }
 
 void

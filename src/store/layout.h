@@ -7,8 +7,6 @@
 #ifndef JMSQ_LAYOUT_H
 #define JMSQ_LAYOUT_H
 
-#include "access/htup_details.h"
-
 enum
 {
 	MESSAGE_LANE = 1,
@@ -158,51 +156,5 @@ enum
 };
 
 #define MAX_STORE_COLUMNS MESSAGE_COLUMNS
-
-/* A row's columns, indexed by column number, so element 0 is not used. */
-typedef struct Columns
-{
-	Datum values[MAX_STORE_COLUMNS + 1];
-	bool nulls[MAX_STORE_COLUMNS + 1];
-} Columns;
-
-/* The columns that the installed schema lacks are NULL. */
-static inline void
-columns_deform(Columns *columns, HeapTuple tuple, TupleDesc descriptor)
-{
-	memset(columns->nulls, true, sizeof(columns->nulls));
-	heap_deform_tuple(tuple, descriptor, columns->values + 1, columns->nulls + 1);
-}
-
-static inline void
-columns_set_if(Columns *columns, int column, Datum value, bool present)
-{
-	columns->values[column] = value;
-	columns->nulls[column] = !present;
-}
-
-static inline void
-columns_set(Columns *columns, int column, Datum value)
-{
-	columns_set_if(columns, column, value, true);
-}
-
-static inline void
-columns_set_pointer(Columns *columns, int column, const void *pointer)
-{
-	columns_set_if(columns, column, PointerGetDatum(pointer), pointer != NULL);
-}
-
-static inline void *
-columns_pointer(const Columns *columns, int column)
-{
-	return columns->nulls[column] ? NULL : DatumGetPointer(columns->values[column]);
-}
-
-static inline int64
-columns_int64_or(const Columns *columns, int column, int64 otherwise)
-{
-	return columns->nulls[column] ? otherwise : DatumGetInt64(columns->values[column]);
-}
 
 #endif

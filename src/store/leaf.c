@@ -10,7 +10,6 @@
  */
 #include "postgres.h"
 
-#include "access/generic_xlog.h"
 #include "access/htup_details.h"
 #include "access/nbtree.h"
 #include "catalog/pg_type.h"
@@ -19,6 +18,7 @@
 
 #include "base/compat.h"
 #include "store/leaf.h"
+#include "store/page_log.h"
 
 #ifdef JMSQ_PORTABLE_WAL
 
@@ -30,10 +30,7 @@ leaf_insert_all(Store *store, StoreIndex *index, HeapTuple *tuples, int count)
 
 #else
 
-/*
- * A generic record compares two copies of the page, which costs about as much as this many
- * inserts.
- */
+/* The record has all the item pointers that move, so for fewer entries it can be the larger. */
 #define MIN_ENTRIES 8
 
 /* Keys whose first columns are further apart than this are unlikely to share a page. */
@@ -43,6 +40,7 @@ typedef struct Entry
 {
 	int64 key[MAX_KEY_COLUMNS];
 	ItemPointerData tid;
+	OffsetNumber offset;
 } Entry;
 
 typedef struct Inserter
@@ -51,19 +49,24 @@ typedef struct Inserter
 	Relation index;
 	int columns;
 	BTScanInsert search;
+	IndexTuple tuple; /* serves for each entry in turn */
 } Inserter;
 
-static int
-compare_entries(const void *a, const void *b)
+static inline int
+compare_entries(const Entry *first, const Entry *second)
 {
-	const Entry *first = a;
-	const Entry *second = b;
-
 	for (int i = 0; i < MAX_KEY_COLUMNS; i++)
 		if (first->key[i] != second->key[i])
 			return first->key[i] < second->key[i] ? -1 : 1;
 	return ItemPointerCompare((ItemPointer) &first->tid, (ItemPointer) &second->tid);
 }
+
+#define ST_SORT sort_entries
+#define ST_ELEMENT_TYPE Entry
+#define ST_COMPARE(a, b) compare_entries(a, b)
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
 
 /* Its entries must sort as integers, never be NULL, and never be merged into posting lists. */
 static bool
@@ -90,12 +93,9 @@ form_tuple(const Inserter *inserter, const Entry *entry)
 {
 	Datum values[MAX_KEY_COLUMNS];
 	bool nulls[MAX_KEY_COLUMNS] = {false};
-	IndexTuple tuple;
 
 	get_values(inserter, entry, values);
-	tuple = index_form_tuple(RelationGetDescr(inserter->index), values, nulls);
-	tuple->t_tid = entry->tid;
-	return tuple;
+	return index_form_tuple(RelationGetDescr(inserter->index), values, nulls);
 }
 
 static void
@@ -107,18 +107,36 @@ aim_at(Inserter *inserter, Entry *entry)
 }
 
 static bool
-is_within_page(const Inserter *inserter, Page page)
+is_within_page(Inserter *inserter, Page page, Entry *entry)
 {
+	aim_at(inserter, entry);
 	return P_RIGHTMOST(BTPageGetOpaque(page)) ||
 		   _bt_compare(inserter->index, inserter->search, page, P_HIKEY) <= 0;
 }
 
-/* The first offset from "low" on whose item is not before the entry.  Mostly it is "low" itself. */
-static OffsetNumber
-find_offset(const Inserter *inserter, Page page, OffsetNumber low)
+/* How many of the first entries belong on the page, and fit. */
+static int
+count_for_page(Inserter *inserter, Page page, Entry *entries, int count)
 {
-	OffsetNumber high = OffsetNumberNext(PageGetMaxOffsetNumber(page));
+	Size size = IndexTupleSize(inserter->tuple) + sizeof(ItemIdData);
+	int low = 0;
+	int high = Min(count, (int) (PageGetExactFreeSpace(page) / size));
 
+	for (int middle = high; low < high; middle = (low + high + 1) / 2)
+	{
+		if (is_within_page(inserter, page, &entries[middle - 1]))
+			low = middle;
+		else
+			high = middle - 1;
+	}
+	return low;
+}
+
+/* The first offset up to "high" whose item is not before the entry.  Mostly it is "low" itself. */
+static OffsetNumber
+find_offset(Inserter *inserter, Page page, Entry *entry, OffsetNumber low, OffsetNumber high)
+{
+	aim_at(inserter, entry);
 	for (OffsetNumber middle = low; low < high; middle = low + (high - low) / 2)
 	{
 		if (_bt_compare(inserter->index, inserter->search, page, middle) > 0)
@@ -129,43 +147,58 @@ find_offset(const Inserter *inserter, Page page, OffsetNumber low)
 	return low;
 }
 
-/* Gives how many it added. */
+/* Finds the item that each entry goes before, on the page as it is.  Gives how many have one. */
 static int
-fill_page(Inserter *inserter, Buffer buffer, Entry *entries, int count, Size size)
+find_offsets(Inserter *inserter, Page page, Entry *entries, int count)
 {
-	GenericXLogState *record = GenericXLogStart(inserter->index);
-	Page page = GenericXLogRegisterBuffer(record, buffer, 0);
+	OffsetNumber end = OffsetNumberNext(PageGetMaxOffsetNumber(page));
 	OffsetNumber offset = P_FIRSTDATAKEY(BTPageGetOpaque(page));
-	int added = 0;
+	OffsetNumber last = find_offset(inserter, page, &entries[count - 1], offset, end);
 
-	for (; added < count && PageGetFreeSpace(page) >= size; added++, offset++)
+	for (int i = 0; i < count; i++)
 	{
-		IndexTuple tuple;
-
-		aim_at(inserter, &entries[added]);
-		if (!is_within_page(inserter, page))
-			break;
-		offset = find_offset(inserter, page, offset);
+		if (offset < last)
+			offset = find_offset(inserter, page, &entries[i], offset, last);
 
 		/* A posting list from before deduplication was turned off would have to be split. */
-		if (offset <= PageGetMaxOffsetNumber(page) &&
+		if (offset < end &&
 			BTreeTupleIsPosting((IndexTuple) PageGetItem(page, PageGetItemId(page, offset))))
-			break;
-		tuple = form_tuple(inserter, &entries[added]);
-		if (PageAddItem(page, (Item) tuple, size, offset, false, false) != offset)
-			elog(ERROR, "could not add an entry to index \"%s\"",
-				 RelationGetRelationName(inserter->index));
-		pfree(tuple);
+			return i;
+		entries[i].offset = offset;
 	}
-	GenericXLogFinish(record);
-	return added;
+	return count;
+}
+
+static void
+fill_page(const Inserter *inserter, Buffer buffer, const Entry *entries, int count)
+{
+	IndexTuple tuple = inserter->tuple;
+	Size size = IndexTupleSize(tuple);
+	PageLog log;
+	Page page = page_log_start(&log, inserter->index, buffer);
+	PageHeader header = (PageHeader) page;
+	char *moved_items = (char *) PageGetItemId(page, entries[0].offset);
+
+	for (int i = 0; i < count; i++)
+	{
+		tuple->t_tid = entries[i].tid;
+		memcpy((char *) tuple + IndexInfoFindDataOffset(0), entries[i].key,
+			   inserter->columns * sizeof(int64));
+		if (PageAddItem(page, (Item) tuple, size, entries[i].offset + i, false, false) ==
+			InvalidOffsetNumber)
+			elog(PANIC, "could not add an entry to index \"%s\"",
+				 RelationGetRelationName(inserter->index));
+	}
+	page_log_note(&log, &header->pd_lower, sizeof(header->pd_lower) + sizeof(header->pd_upper));
+	page_log_note(&log, moved_items, (char *) page + header->pd_lower - moved_items);
+	page_log_note(&log, (char *) page + header->pd_upper, count * size);
+	page_log_finish(&log);
 }
 
 /* Adds the first entries if enough of them go on one page.  Gives how many. */
 static int
-insert_run(Inserter *inserter, Entry *entries, int count, Size size)
+insert_run(Inserter *inserter, Entry *entries, int count)
 {
-	int added = 0;
 	Buffer buffer;
 
 	if (count < MIN_ENTRIES ||
@@ -175,12 +208,12 @@ insert_run(Inserter *inserter, Entry *entries, int count, Size size)
 	_bt_freestack(_bt_search(inserter->index, inserter->heap, inserter->search, &buffer, BT_WRITE));
 	CheckForSerializableConflictIn(inserter->index, NULL, BufferGetBlockNumber(buffer));
 
-	aim_at(inserter, &entries[MIN_ENTRIES - 1]);
-	if (is_within_page(inserter, BufferGetPage(buffer)) &&
-		PageGetFreeSpace(BufferGetPage(buffer)) >= MIN_ENTRIES * size)
-		added = fill_page(inserter, buffer, entries, count, size);
+	count = count_for_page(inserter, BufferGetPage(buffer), entries, count);
+	count = count < MIN_ENTRIES ? 0 : find_offsets(inserter, BufferGetPage(buffer), entries, count);
+	if (count > 0)
+		fill_page(inserter, buffer, entries, count);
 	_bt_relbuf(inserter->index, buffer);
-	return added;
+	return count;
 }
 
 static void
@@ -198,7 +231,6 @@ bool
 leaf_insert_all(Store *store, StoreIndex *index, HeapTuple *tuples, int count)
 {
 	Inserter inserter = {store->rel, NULL, index->key.count};
-	IndexTuple sample;
 	Entry *entries;
 
 	if (count < MIN_ENTRIES)
@@ -217,18 +249,18 @@ leaf_insert_all(Store *store, StoreIndex *index, HeapTuple *tuples, int count)
 				heap_getattr(tuples[i], index->key.columns[column], store->rel->rd_att, &is_null));
 		entries[i].tid = tuples[i]->t_self;
 	}
-	qsort(entries, count, sizeof(Entry), compare_entries);
+	sort_entries(entries, count);
 
-	sample = form_tuple(&inserter, entries);
-	inserter.search = _bt_mkscankey(inserter.index, sample);
+	inserter.tuple = form_tuple(&inserter, entries);
+	inserter.search = _bt_mkscankey(inserter.index, inserter.tuple);
 	for (int done = 0; done < count;)
 	{
-		done += insert_run(&inserter, entries + done, count - done, IndexTupleSize(sample));
+		done += insert_run(&inserter, entries + done, count - done);
 		if (done < count)
 			insert_one(&inserter, &entries[done++]);
 	}
 	pfree(inserter.search);
-	pfree(sample);
+	pfree(inserter.tuple);
 	pfree(entries);
 	return true;
 }

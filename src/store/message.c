@@ -14,7 +14,7 @@
 
 #include "base/compat.h"
 #include "base/digest.h"
-#include "store/layout.h"
+#include "store/columns.h"
 #include "store/message.h"
 #include "store/shared_body.h"
 
@@ -104,20 +104,17 @@ message_form(Store *store, const Message *message)
 	columns_set_if(&row, MESSAGE_SHARES_BODY, BoolGetDatum(true), message->shares_body);
 	columns_set_pointer(&row, MESSAGE_TENANT, message->tenant);
 
-	return heap_form_tuple(store->rel->rd_att, row.values + 1, row.nulls + 1);
+	return columns_form(&row, store->rel->rd_att);
 }
 
+/* The row may be older than the column. */
 static inline int64
 int64_column_or(Row *row, AttrNumber column, int64 otherwise)
 {
-	bool is_null;
-	Datum value;
+	bool is_null = column > HeapTupleHeaderGetNatts(row->tuple.t_data);
+	Datum value = is_null ? 0 : fastgetattr(&row->tuple, column, row->store->rel->rd_att, &is_null);
 
-	/* The row may be older than the column. */
-	if (heap_attisnull(&row->tuple, column, NULL))
-		return otherwise;
-	value = heap_getattr(&row->tuple, column, row->store->rel->rd_att, &is_null);
-	return DatumGetInt64(value);
+	return is_null ? otherwise : DatumGetInt64(value);
 }
 
 void

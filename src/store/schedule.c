@@ -200,7 +200,7 @@ schedule_put_back(const Schedule *schedule)
 	fill_columns(&columns, schedule);
 	columns_set(&columns, CATALOG_KEY, Int64GetDatum(schedule->key));
 	columns_set(&columns, CATALOG_ROW_ID, Int64GetDatum(random_token()));
-	tuple = heap_form_tuple(store->rel->rd_att, columns.values + 1, columns.nulls + 1);
+	tuple = columns_form(&columns, store->rel->rd_att);
 
 	lock_briefly(LOCK_CATALOG_KEY, schedule->key);
 	store_insert(store, &tuple, 1);

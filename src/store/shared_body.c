@@ -14,7 +14,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/errors.h"
-#include "store/layout.h"
+#include "store/columns.h"
 #include "store/shared_body.h"
 
 static const IndexKey by_message = {2, {STORED_BODY_ID, STORED_BODY_SENT_AT}};
@@ -75,7 +75,7 @@ shared_body_insert(const Message *message)
 	columns_set(&row, STORED_BODY_INSERTER, Int64GetDatum(GetCurrentTransactionId()));
 	columns_set_pointer(&row, STORED_BODY_TEXT, message->body);
 	columns_set_pointer(&row, STORED_BODY_BYTES, message->body_bytes);
-	tuple = heap_form_tuple(store->rel->rd_att, row.values + 1, row.nulls + 1);
+	tuple = columns_form(&row, store->rel->rd_att);
 	store_insert(store, &tuple, 1);
 	twins_close(&tables);
 }

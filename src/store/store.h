@@ -80,6 +80,7 @@ extern Relation store_find_index(Store *store, const IndexKey *key);
 extern void store_insert(Store *store, HeapTuple *tuples, int count);
 
 /* The caller has made sure that no other transaction has the row locked or deleted. */
+extern void store_lock(Store *store, ItemPointer tid);
 extern void store_delete(Store *store, ItemPointer tid);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * write.c
- *	  Inserts and deletes rows without SQL.
+ *	  Inserts, locks and deletes rows without SQL.
  *
  * The executor would check privileges, fire triggers and maintain indexes.  jmsq checks its own
  * rights, relies on its triggers not firing for its own writes, and maintains the indexes here.
@@ -11,10 +11,13 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "executor/executor.h"
+#include "storage/bufmgr.h"
 
 #include "base/compat.h"
 #include "store/leaf.h"
 #include "store/store.h"
+
+#define MAX_SLOTS 128
 
 /* Primary keys are unique by construction, and checking could make one sender wait for another. */
 static IndexUniqueCheck
@@ -85,21 +88,33 @@ insert_into_indexes(Store *store, HeapTuple *tuples, int count)
 }
 
 static void
-insert_many(Store *store, HeapTuple *tuples, int count)
+insert_into_heap(Store *store, HeapTuple *tuples, int count)
 {
-	TupleTableSlot **slots = palloc(count * sizeof(TupleTableSlot *));
+	TupleTableSlot *slots[MAX_SLOTS];
+	int slot_count = Min(count, MAX_SLOTS);
 
-	for (int i = 0; i < count; i++)
-		slots[i] = ExecStoreHeapTuple(
-			tuples[i], MakeSingleTupleTableSlot(store->rel->rd_att, &TTSOpsHeapTuple), true);
-	heap_multi_insert(store->rel, slots, count, GetCurrentCommandId(true), 0, NULL);
-	for (int i = 0; i < count; i++)
-		tuples[i]->t_self = slots[i]->tts_tid;
-	insert_into_indexes(store, tuples, count);
+	/* A copy has no reference count, which the resource owner would track for each slot. */
+	TupleDesc descriptor = CreateTupleDescCopy(store->rel->rd_att);
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < slot_count; i++)
+		slots[i] = MakeSingleTupleTableSlot(descriptor, &TTSOpsHeapTuple);
+	for (HeapTuple *next = tuples; next < tuples + count; next += slot_count)
+	{
+		int used = Min(slot_count, (int) (tuples + count - next));
+
+		/* A slot owns its tuple for the insert, which would otherwise copy it. */
+		for (int i = 0; i < used; i++)
+			ExecStoreHeapTuple(next[i], slots[i], true);
+		heap_multi_insert(store->rel, slots, used, GetCurrentCommandId(true), 0, NULL);
+		for (int i = 0; i < used; i++)
+		{
+			next[i]->t_self = slots[i]->tts_tid;
+			slots[i]->tts_flags &= ~TTS_FLAG_SHOULDFREE;
+		}
+	}
+	for (int i = 0; i < slot_count; i++)
 		ExecDropSingleTupleTableSlot(slots[i]);
-	pfree(slots);
+	FreeTupleDesc(descriptor);
 }
 
 void
@@ -107,13 +122,29 @@ store_insert(Store *store, HeapTuple *tuples, int count)
 {
 	store->keep_lock = true;
 	if (count > 1)
-		insert_many(store, tuples, count);
+		insert_into_heap(store, tuples, count);
 	else
-	{
 		heap_insert(store->rel, tuples[0], GetCurrentCommandId(true), 0, NULL);
-		insert_into_indexes(store, tuples, 1);
-		heap_freetuple(tuples[0]);
-	}
+	insert_into_indexes(store, tuples, count);
+	for (int i = 0; i < count; i++)
+		heap_freetuple(tuples[i]);
+}
+
+void
+store_lock(Store *store, ItemPointer tid)
+{
+	HeapTupleData tuple = {.t_self = *tid};
+	TM_FailureData failure;
+	TM_Result result;
+	Buffer buffer;
+
+	store->keep_lock = true;
+	result = heap_lock_tuple(store->rel, &tuple, GetCurrentCommandId(true), LockTupleExclusive,
+							 LockWaitBlock, false, &buffer, &failure);
+	ReleaseBuffer(buffer);
+	if (result != TM_Ok)
+		elog(ERROR, "a row of \"%s\" was changed from outside jmsq",
+			 RelationGetRelationName(store->rel));
 }
 
 void

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 from helpers.lifecycle import Load, assert_indexes_are_sound, lease, take_bodies
-from helpers.support import column, raises_sqlstate, rows, scalar, unprivileged
+from helpers.support import column, raises_sqlstate, rows, scalar, unprivileged, wait_until
 
 REWRITES = [
     "VACUUM FULL jmsq.stored_message, jmsq.stored_message_unlogged, jmsq.destination, jmsq.dedupe",
@@ -81,6 +81,44 @@ def test_an_index_on_delivery_state_is_refused_until_it_is_dropped(conn, connect
 
     connect().execute("DROP INDEX jmsq.mistake")
     assert rows(conn, "SELECT body, delivery_count FROM jmsq.receive('orders')") == [("first", 1)]
+
+
+@pytest.mark.parametrize("before", ["", "VACUUM FREEZE jmsq.stored_message"])
+def test_the_rows_of_a_leased_batch_are_locked_as_the_server_would(conn, connect, before):
+    unlocked = "SELECT count(*) FROM (SELECT FROM jmsq.stored_message FOR KEY SHARE SKIP LOCKED) m"
+    conn.execute("CREATE EXTENSION pg_visibility")
+    conn.execute("SELECT count(*) FROM jmsq.send_batch('q', array_fill('m'::text, ARRAY[300]))")
+    conn.execute(before)
+    holder = connect()
+    holder.execute("BEGIN; SELECT jmsq.receive('q', lease_ms => 3600000, max_messages => 100)")
+    holder.execute("SAVEPOINT s; SELECT jmsq.receive('q', lease_ms => 3600000, max_messages => 90)")
+    assert rows(conn, "SELECT pg_check_frozen('jmsq.stored_message')") == []
+    assert scalar(conn, unlocked) == 110
+    holder.execute("ROLLBACK TO s")
+    assert scalar(conn, unlocked) == 200
+    holder.execute("COMMIT")
+    assert scalar(conn, unlocked) == 300
+    counts = column(conn, "SELECT delivery_count FROM jmsq.receive('q', max_messages => 300)")
+    assert counts == [2] * 90 + [1] * 110
+
+
+def test_a_standby_replays_batches_to_the_same_rows_and_entries(make_cluster):
+    primary = make_cluster({"full_page_writes": "off"})
+    standby = make_cluster(standby_of=primary)
+    stored = "SELECT ctid, xmax, m::text FROM jmsq.stored_message m WHERE hold <> 0 ORDER BY 1"
+    with primary.connect() as conn:
+        conn.execute("SELECT jmsq.subscribe('t', 's' || n) FROM generate_series(1, 12) n")
+        for size in [7, 8, 9, 100, 129, 700] * 2:
+            conn.execute("SELECT jmsq.send_batch('t', array_fill('m'::text, ARRAY[%s]))", [size])
+            conn.execute("SELECT jmsq.receive('s3', lease_ms => 3600000, max_messages => 70)")
+        expected = rows(conn, stored)
+        end = scalar(conn, "SELECT pg_current_wal_flush_lsn()")
+    with standby.connect() as conn:
+        wait_until(lambda: scalar(conn, "SELECT pg_last_wal_replay_lsn() >= %s::pg_lsn", [end]))
+        standby.promote()
+        assert rows(conn, stored) == expected != []
+        assert_indexes_are_sound(conn)
+        assert len(take_bodies(conn, "s7")) == 2 * 953
 
 
 def test_a_dropped_index_is_named_and_can_be_made_again(conn):

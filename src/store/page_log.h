@@ -1,0 +1,38 @@
+/*
+ * page_log.h
+ *	  Changes one page, and logs that as a generic WAL record.
+ */
+#ifndef JMSQ_PAGE_LOG_H
+#define JMSQ_PAGE_LOG_H
+
+#include "access/generic_xlog.h"
+
+#include "base/compat.h"
+
+/* What each noted stretch costs beside its bytes, and the most that all may come to. */
+#define PAGE_LOG_OVERHEAD (2 * sizeof(OffsetNumber))
+#define PAGE_LOG_BYTES Max(2 * BLCKSZ, 8192)
+
+typedef struct PageLog
+{
+	Relation rel;
+	Buffer buffer;
+#ifdef JMSQ_PORTABLE_WAL
+	GenericXLogState *record;
+#else
+	int length;
+	char fragments[PAGE_LOG_BYTES];
+#endif
+} PageLog;
+
+/*
+ * The buffer is locked exclusively.  Change the page that this gives, note each stretch once it is
+ * changed, and do nothing that can fail before the finish.
+ */
+extern Page page_log_start(PageLog *log, Relation rel, Buffer buffer);
+extern void page_log_note(PageLog *log, const void *start, Size length);
+
+/* Gives the end of the record, or InvalidXLogRecPtr if the relation needs none. */
+extern XLogRecPtr page_log_finish(PageLog *log);
+
+#endif
