@@ -38,9 +38,11 @@ change_begin(Changes *changes)
 	changes->orphans = NO_IDS;
 }
 
+/* A count that read the rows before their delivery is written would drop them from its hint. */
 static void
 flush_flight(Changes *changes)
 {
+	claim_leave(&changes->claim);
 	if (changes->flight_count > 0)
 		hint_note_in_flight(&changes->flight, changes->flight_count);
 	changes->flight_count = 0;
@@ -52,9 +54,8 @@ change_flush(Changes *changes)
 	HASH_SEQ_STATUS status;
 	GroupEntry *entry;
 
-	claim_leave(&changes->claim);
-	enqueue_flush(&changes->enqueuer);
 	flush_flight(changes);
+	enqueue_flush(&changes->enqueuer);
 	if (changes->orphans.first <= changes->orphans.last)
 		orphans_note(changes->orphans);
 	changes->orphans = NO_IDS;
@@ -265,7 +266,7 @@ change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
 
 	Assert((reason == REASON_RELEASED) == (delivery->hold == HOLD_NONE));
 
-	/* A delivery is reopened only if it has a group, and only a reopening needs the lock now. */
+	/* No hint may hear of a row before its lock.  Of deliveries, only a group's is told at once. */
 	if (reason == REASON_DELIVERED && message->group == 0)
 		claim_lock_written(&changes->claim, message);
 	else

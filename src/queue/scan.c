@@ -62,7 +62,7 @@ struct Scan
 	Walker *current; /* of the row last given */
 };
 
-/* Of the rows that this process has read: the last, and the last time that two had in common. */
+/* The row last read, and a due time that two rows shared.  A wrong guess only costs a descent. */
 static Position last_read;
 static TimestampTz batch_due = TIME_NEVER;
 

@@ -139,14 +139,14 @@ find_queued_row(const DeliveryWriter *writer, int number)
 					writer->rows[number].id);
 }
 
-/* With no other locker to merge with, a lock is only the row's xmax and some flags. */
+/* With no other locker and no aborted update, a lock is only the row's xmax and some flags. */
 static bool
 can_lock_in_record(HeapTupleHeader header)
 {
 #ifdef JMSQ_PORTABLE_WAL
 	return false;
 #else
-	return (header->t_infomask & HEAP_XMAX_INVALID) != 0;
+	return (header->t_infomask & HEAP_XMAX_INVALID) && !(header->t_infomask2 & HEAP_HOT_UPDATED);
 #endif
 }
 
@@ -164,7 +164,10 @@ lock_in_record(PageLog *log, HeapTupleHeader header, TransactionId xid)
 
 /*
  * Has the server lock the rows that the record cannot, and starts again each time, since that lets
- * go of the buffer.  One lock of the server's also keeps the page from counting as all frozen.
+ * go of the buffer.  An all-visible page needs one such lock in any case: it clears the all-frozen
+ * bit in the visibility map, and VACUUM does not set that again while the locker runs.
+ *
+ * This waits, with the page claimed, if somebody has locked a row by SQL since it was read.
  */
 static void
 lock_outside_record(DeliveryWriter *writer)

@@ -58,7 +58,7 @@ extern Delivery delivery_read(const Row *row);
 
 extern void delivery_writer_start(DeliveryWriter *writer);
 
-/* By the time of the flush, this transaction must have the row locked or deleted. */
+/* Before the flush, this transaction must lock or delete the row, or call the next function. */
 extern void delivery_write(DeliveryWriter *writer, Store *store, const ItemPointerData *tid,
 						   int64 id, const Delivery *delivery);
 

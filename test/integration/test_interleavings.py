@@ -5,7 +5,7 @@ import json
 import pytest
 
 from helpers.integrity import ORPHANS
-from helpers.support import column, scalar, wait_until
+from helpers.support import column, execute_in_background, scalar, wait_until, wait_until_blocked
 
 HOUR_MS = 3_600_000
 LARGE = "repeat('large', 1000)"
@@ -144,3 +144,23 @@ def test_a_body_goes_whose_copies_went_before_its_publisher_committed(conn, conn
     wait_for_no_orphans(conn)
     publisher.execute("COMMIT")
     wait_for_no_orphans(conn)
+
+
+# Limits
+
+
+def test_a_limit_that_is_set_in_the_middle_of_a_batch_counts_all_of_it(conn, connect):
+    conn.execute("SELECT jmsq.subscribe('t', 'q'), jmsq.subscribe('t', 'other')")
+    for body, priority in [("'a'", 9), ("'b'", 5), (LARGE, 1)]:
+        conn.execute(f"SELECT jmsq.publish('t', {body}, priority => {priority})")
+    receiver = connect()
+    with connect().transaction() as blocker:
+        # The third message's body is shared, so the receive stops after the first two.
+        blocker.connection.execute("LOCK jmsq.stored_body")
+        batch = f"SELECT count(*) FROM jmsq.receive('q', lease_ms => {HOUR_MS}, max_messages => 3)"
+        taken = execute_in_background(receiver, batch)
+        wait_until_blocked(conn, receiver.info.backend_pid, on="Lock")
+        conn.execute("SELECT jmsq.configure('q', max_in_flight => 3)")
+    assert taken.result(60) == [(3,)]
+    conn.execute("SELECT jmsq.publish('t', 'fourth')")
+    assert receive(conn, f", lease_ms => {HOUR_MS}") == []
