@@ -13,12 +13,22 @@ from .system import BUILD_ROOT, REPOSITORY, HarnessError, clean_environment
 
 SCHEMAS = ("1.0", "1.1")
 
-# These are about 1.0's own sources, manual and package, and not about how a library behaves.
 LEFT_OUT = (
+    # These are about 1.0's own sources, manual and package, and not about how a library behaves.
     "test_docs.py",
     "test_install.py",
     "test_the_model_catches_a_missing_hint_pull_back",
     "test_every_version_updates_to_what_a_fresh_install_has",
+    # These pin results that docs/upgrading.md lists as changed. Today's tests pin the new ones.
+    "test_random_calls_match_the_model",
+    "test_a_drop_behind_a_waiting_sender_sleeps_where_timeouts_reach_it",
+)
+LEFT_OUT_AFTER_UPDATE = (
+    # These list every routine or table there is, or quote a remedy of health().
+    "test_every_function_takes_null_for_each_optional_argument",
+    "test_every_routine_and_view_is_covered",
+    "test_an_update_from_outside_is_refused",
+    "test_names_selectors_and_reasons_stay_text",
 )
 
 
@@ -36,7 +46,8 @@ def passes_on(schema: str, arguments: list[str]) -> bool:
         node_modules.symlink_to(BUILD_ROOT / "node")
 
     print(f"Release 1.0's tests on schema {schema}", flush=True)
-    selection = f"not ({' or '.join(LEFT_OUT)})"
+    left_out = LEFT_OUT if schema == "1.0" else LEFT_OUT + LEFT_OUT_AFTER_UPDATE
+    selection = f"not ({' or '.join(left_out)})"
     command = [sys.executable, "-m", "harness", "integration", "-k", selection, *arguments]
     environment = clean_environment() | {"PYTHONPATH": "test", "PG_CONFIG": chosen_pg_config()}
     return subprocess.call(command, cwd=tree, env=environment) == 0
