@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "base/errors.h"
 #include "message/tags.h"
 #include "queue/count.h"
@@ -21,7 +23,7 @@
 /* Large enough for all the copies of a published batch, which are neighbours in the index by id. */
 #define ENQUEUE_ROWS 2048
 #define ENQUEUE_BYTES (1024 * 1024)
-#define FIRST_CAPACITY 16
+#define FEW_ROWS 32
 
 /* Before a send is refused, the length is counted anew if that is cheap or was long ago. */
 #define CHEAP_COUNT_ROWS 1000
@@ -113,24 +115,31 @@ flush_buffer(Enqueuer *enqueuer, bool unlogged)
 	announce(buffer->arrivals, buffer->count, unlogged);
 	pfree(buffer->tuples);
 	pfree(buffer->arrivals);
+	if (buffer->batch_context != NULL)
+		MemoryContextDelete(buffer->batch_context);
 	*buffer = (EnqueueBuffer){0};
 }
 
-static void
+/*
+ * Gives the context for the next row.  Those of a batch get one large block: malloc() keeps that
+ * for the next batch, where it would give a series of growing ones back to the kernel each time.
+ */
+static MemoryContext
 make_room(EnqueueBuffer *buffer, MemoryContext context)
 {
-	if (buffer->capacity == 0)
+	if (buffer->count == 0)
 	{
-		buffer->capacity = FIRST_CAPACITY;
-		buffer->tuples = MemoryContextAlloc(context, buffer->capacity * sizeof(HeapTuple));
-		buffer->arrivals = MemoryContextAlloc(context, buffer->capacity * sizeof(Arrival));
+		buffer->tuples = MemoryContextAlloc(context, FEW_ROWS * sizeof(HeapTuple));
+		buffer->arrivals = MemoryContextAlloc(context, FEW_ROWS * sizeof(Arrival));
 	}
-	else if (buffer->count == buffer->capacity)
+	else if (buffer->count == FEW_ROWS)
 	{
-		buffer->capacity *= 2;
-		buffer->tuples = repalloc(buffer->tuples, buffer->capacity * sizeof(HeapTuple));
-		buffer->arrivals = repalloc(buffer->arrivals, buffer->capacity * sizeof(Arrival));
+		buffer->tuples = repalloc(buffer->tuples, ENQUEUE_ROWS * sizeof(HeapTuple));
+		buffer->arrivals = repalloc(buffer->arrivals, ENQUEUE_ROWS * sizeof(Arrival));
+		buffer->batch_context =
+			AllocSetContextCreate(context, "jmsq rows", 0, ENQUEUE_BYTES, ENQUEUE_BYTES);
 	}
+	return buffer->count < FEW_ROWS ? context : buffer->batch_context;
 }
 
 /* Only logged rows can share a body. */
@@ -138,14 +147,16 @@ static HeapTuple
 form_row(Enqueuer *enqueuer, bool unlogged, Message *message)
 {
 	bool shares_body = message->shares_body;
+	Store *store = twins_get(enqueuer->tables, unlogged);
 	MemoryContext caller;
 	HeapTuple tuple;
 
 	if (unlogged)
 		message_fetch_body(message);
 	message->shares_body &= !unlogged;
-	caller = MemoryContextSwitchTo(enqueuer->tables->context);
-	tuple = message_form(twins_get(enqueuer->tables, unlogged), message);
+	caller =
+		MemoryContextSwitchTo(make_room(&enqueuer->buffers[unlogged], enqueuer->tables->context));
+	tuple = message_form(store, message);
 	MemoryContextSwitchTo(caller);
 	message->shares_body = shares_body;
 	return tuple;
@@ -160,7 +171,6 @@ add(Enqueuer *enqueuer, const Destination *queue, Message *message)
 
 	message->queue = queue->id.key;
 	tuple = form_row(enqueuer, unlogged, message);
-	make_room(buffer, enqueuer->tables->context);
 	buffer->tuples[buffer->count] = tuple;
 	buffer->arrivals[buffer->count++] =
 		(Arrival){queue->id, message->position, message_group(message), message->tenant_key,

@@ -22,10 +22,10 @@ typedef struct Arrival
 typedef struct EnqueueBuffer
 {
 	int count;
-	int capacity;
 	Size bytes;
 	HeapTuple *tuples;
 	Arrival *arrivals;
+	MemoryContext batch_context; /* for all but the first few tuples */
 } EnqueueBuffer;
 
 typedef struct Enqueuer
