@@ -1,6 +1,6 @@
 """The JMS provider beside an embedded Artemis and plain JDBC, on a durable private server.
 
-usage: PYTHONPATH=test python3 -m bench.jms [SECONDS-FOR-EACH-FIGURE]
+usage: PYTHONPATH=test python3 -m bench.jms [SECONDS-FOR-EACH-TURN]
 """
 
 import os
@@ -26,7 +26,7 @@ def build() -> str:
     return os.pathsep.join([*map(str, own), listing.read_text()])
 
 
-def main(seconds: str = "3.5") -> None:
+def main(seconds: str = "1") -> None:
     classpath = build()
     with Installation() as installation, tempfile.TemporaryDirectory() as journal:
         installation.install_jmsq()

@@ -3,10 +3,7 @@ package jmsq.bench;
 import java.io.File;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CyclicBarrier;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import java.util.concurrent.Future;
+import java.util.function.ToDoubleFunction;
 import jmsq.JmsqConnectionFactory;
 import org.apache.activemq.artemis.core.config.Configuration;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
@@ -17,13 +14,19 @@ import org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory;
  * Persistent messages sent and received a second: through the provider, through an embedded Artemis
  * with its journal synced and its client's defaults, and in plain JDBC. All go over loopback TCP.
  *
- * <p>The arguments are a JDBC URL, a directory and a port for Artemis, and the seconds for a
- * figure.
+ * <p>The three take turns, so that a change in the machine's speed falls on them all. A rate is the
+ * median of the rounds, and a ratio is the median of the rounds' ratios.
+ *
+ * <p>The arguments are a JDBC URL, a directory and a port for Artemis, and the seconds of a turn.
  */
 public final class Benchmark {
-  private interface Clients {
-    Client connect(String queue, int batch) throws Exception;
-  }
+  private static final int ROUNDS = 7;
+  private static final int JIT_TURNS = 6;
+
+  // The contestants, by their place in a round.
+  private static final int JMSQ = 0;
+  private static final int ARTEMIS = 1;
+  private static final int JDBC = 2;
 
   private Benchmark() {}
 
@@ -44,28 +47,18 @@ public final class Benchmark {
     EmbeddedActiveMQ broker = new EmbeddedActiveMQ().setConfiguration(settings).start();
     try (ActiveMQConnectionFactory artemis = new ActiveMQConnectionFactory(address)) {
       JmsqConnectionFactory jmsq = new JmsqConnectionFactory(url);
-      List<Clients> contestants =
+      List<Client.Factory> contestants =
           List.of(
               (queue, batch) -> new JmsClient(jmsq, queue, batch),
               (queue, batch) -> new JmsClient(artemis, queue, batch),
               (queue, batch) -> new JdbcClient(url, queue, batch));
+      warmUp(contestants, JIT_TURNS * seconds);
       System.out.println("Artemis's journal: " + settings.getJournalType());
-      System.out.println("batch threads     jmsq  Artemis     JDBC  jmsq/Artemis  jmsq/JDBC");
+      System.out.println(
+          "batch threads     jmsq  Artemis     JDBC  jmsq/Artemis (range)  jmsq/JDBC (range)");
       for (int batch : new int[] {100, 1}) {
-        for (int threads : new int[] {8, 1}) {
-          double[] rates = new double[contestants.size()];
-          for (int i = 0; i < rates.length; i++) {
-            rates[i] = measure(contestants.get(i), batch, threads, seconds);
-          }
-          System.out.printf(
-              "%5d %7d %8.0f %8.0f %8.0f %12.2fx %9.2fx%n",
-              batch,
-              threads,
-              rates[0],
-              rates[1],
-              rates[2],
-              rates[0] / rates[1],
-              rates[0] / rates[2]);
+        for (int threads : new int[] {1, 8}) {
+          print(batch, threads, measure(contestants, batch, threads, seconds));
         }
       }
     } finally {
@@ -73,45 +66,56 @@ public final class Benchmark {
     }
   }
 
-  private static double measure(Clients clients, int batch, int threads, double seconds)
-      throws Exception {
-    CyclicBarrier together = new CyclicBarrier(threads);
-    ExecutorService pool = Executors.newFixedThreadPool(threads);
-    try {
-      List<Future<Double>> results = new ArrayList<>();
-      for (int i = 0; i < threads; i++) {
-        Client client = clients.connect("bench" + i, batch);
-        results.add(
-            pool.submit(
-                () -> {
-                  try {
-                    together.await();
-                    cyclesPerSecond(client, seconds * 0.75); // for the JIT compiler
-                    return batch * cyclesPerSecond(client, seconds);
-                  } finally {
-                    client.close();
-                  }
-                }));
+  /** On one thread, which leaves a processor to the JIT compiler. */
+  private static void warmUp(List<Client.Factory> contestants, double seconds) throws Exception {
+    for (Client.Factory contestant : contestants) {
+      Team team = new Team(contestant, 100, 1);
+      try {
+        team.messagesPerSecond(seconds);
+      } finally {
+        team.close();
       }
-      double total = 0;
-      for (Future<Double> result : results) {
-        total += result.get();
-      }
-      return total;
-    } finally {
-      pool.shutdownNow();
     }
   }
 
-  private static double cyclesPerSecond(Client client, double seconds) throws Exception {
-    long start = System.nanoTime();
-    long cycles = 0;
-    double elapsed;
-    do {
-      client.cycle();
-      cycles++;
-      elapsed = (System.nanoTime() - start) / 1e9;
-    } while (elapsed < seconds);
-    return cycles / elapsed;
+  /** Gives each round's rates. One more round comes first, and does not count. */
+  private static List<double[]> measure(
+      List<Client.Factory> contestants, int batch, int threads, double seconds) throws Exception {
+    List<Team> teams = new ArrayList<>();
+    try {
+      for (Client.Factory contestant : contestants) {
+        teams.add(new Team(contestant, batch, threads));
+      }
+      List<double[]> rounds = new ArrayList<>();
+      for (int round = 0; round <= ROUNDS; round++) {
+        double[] rates = new double[teams.size()];
+        for (int turn = 0; turn < rates.length; turn++) {
+          int next = (round + turn) % rates.length;
+          rates[next] = teams.get(next).messagesPerSecond(seconds);
+        }
+        rounds.add(rates);
+      }
+      return rounds.subList(1, rounds.size());
+    } finally {
+      for (Team team : teams) {
+        team.close();
+      }
+    }
+  }
+
+  private static void print(int batch, int threads, List<double[]> rounds) {
+    System.out.printf("%5d %7d", batch, threads);
+    for (int contestant : new int[] {JMSQ, ARTEMIS, JDBC}) {
+      System.out.printf(" %8.0f", sorted(rounds, rates -> rates[contestant])[ROUNDS / 2]);
+    }
+    for (int other : new int[] {ARTEMIS, JDBC}) {
+      double[] ratios = sorted(rounds, rates -> rates[JMSQ] / rates[other]);
+      System.out.printf("  %5.2fx (%.2f-%.2f)", ratios[ROUNDS / 2], ratios[0], ratios[ROUNDS - 1]);
+    }
+    System.out.println();
+  }
+
+  private static double[] sorted(List<double[]> rounds, ToDoubleFunction<double[]> figure) {
+    return rounds.stream().mapToDouble(figure).sorted().toArray();
   }
 }
