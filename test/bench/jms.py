@@ -16,6 +16,9 @@ from harness.system import REPOSITORY, free_port
 PROJECT = REPOSITORY / "java"
 TARGET = PROJECT / "target/bench"
 
+# So that neither the JIT compiler nor the first touch of the heap's pages is in a figure.
+STEADY_JVM = ["-XX:CompileThresholdScaling=0.1", "-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch"]
+
 
 def build() -> str:
     """Compile the benchmark, and give its class path."""
@@ -36,7 +39,7 @@ def main(seconds: str = "1") -> None:
             cluster.sql("CREATE EXTENSION jmsq")
             url = f"jdbc:postgresql://127.0.0.1:{cluster.port}/postgres"
             url += f"?user=postgres&password={cluster.password}"
-            program = ["java", "-cp", classpath, "jmsq.bench.Benchmark"]
+            program = ["java", *STEADY_JVM, "-cp", classpath, "jmsq.bench.Benchmark"]
             subprocess.run([*program, url, journal, str(free_port()), seconds], check=True)
 
 

@@ -21,7 +21,7 @@ import org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory;
  */
 public final class Benchmark {
   private static final int ROUNDS = 7;
-  private static final int JIT_TURNS = 6;
+  private static final int JIT_TURNS = 4;
 
   // The contestants, by their place in a round.
   private static final int JMSQ = 0;
@@ -66,14 +66,16 @@ public final class Benchmark {
     }
   }
 
-  /** On one thread, which leaves a processor to the JIT compiler. */
+  /** Eight threads soon show the JIT compiler what is hot, and one leaves it a processor. */
   private static void warmUp(List<Client.Factory> contestants, double seconds) throws Exception {
     for (Client.Factory contestant : contestants) {
-      Team team = new Team(contestant, 100, 1);
-      try {
-        team.messagesPerSecond(seconds);
-      } finally {
-        team.close();
+      for (int threads : new int[] {8, 1}) {
+        Team team = new Team(contestant, 100, threads);
+        try {
+          team.messagesPerSecond(seconds);
+        } finally {
+          team.close();
+        }
       }
     }
   }
