@@ -84,7 +84,7 @@ final class UnitOfWork {
   synchronized Delivery take(JmsqMessageConsumer consumer, int limit) throws JMSException {
     Source source = consumer.source;
     Link.Call<List<Stored>> hold =
-        link -> MessageSql.hold(link, source.queue(), consumer.queueSelector(), null, limit);
+        link -> MessageSql.hold(link, source.queue(), consumer.queueSelector(), 0, limit);
     try {
       if (holder == null && !source.atHome) {
         holder = login.sessions.borrow();

@@ -10,6 +10,7 @@ import java.sql.SQLWarning;
 import java.util.ArrayList;
 import java.util.List;
 import org.postgresql.PGConnection;
+import org.postgresql.util.PGobject;
 
 /**
  * One JDBC connection, on which it runs statements and translates their errors.
@@ -146,11 +147,28 @@ public final class Link {
 
   private static void run(PreparedStatement statement, Object[] parameters) throws SQLException {
     for (int i = 0; i < parameters.length; i++) {
-      statement.setObject(i + 1, parameters[i]);
+      statement.setObject(i + 1, typed(parameters[i]));
     }
     statement.execute();
     for (SQLWarning slip = statement.getWarnings(); slip != null; slip = slip.getNextWarning()) {
       LOG.log(Level.WARNING, Errors.describe(slip));
     }
+  }
+
+  /**
+   * Makes text of a string or a null, so a parameter of any other type must never be null.
+   *
+   * <p>The driver gives no type to a null, nor under stringtype=unspecified to a string. A
+   * statement that has such a parameter costs a second round trip each time, unless its rows have a
+   * fixed size. And whenever a parameter's type changes, the driver prepares the statement anew.
+   */
+  private static Object typed(Object parameter) throws SQLException {
+    if (parameter != null && !(parameter instanceof String)) {
+      return parameter;
+    }
+    PGobject text = new PGobject();
+    text.setType("text");
+    text.setValue((String) parameter);
+    return text;
   }
 }

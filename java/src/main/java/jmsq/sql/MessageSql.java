@@ -10,14 +10,7 @@ import java.util.List;
 /** The statements that send, take, browse and settle messages. Each is one round trip. */
 public final class MessageSql {
   private static final String SEND =
-      """
-      SELECT id, sent_at, deliver_at, expires_at
-        FROM jmsq.send_returning(?::text, ?::%s, body_type => ?::text, properties => ?::jsonb,
-             correlation_id => ?::text, reply_to => ?::text, type => ?::text,
-             group_id => ?::text, group_seq => ?::int, topic => ?, persistent => ?,
-             priority => ?, ttl_ms => nullif(?, 0), delay_ms => ?)""";
-  private static final String SEND_TEXT = SEND.formatted("text");
-  private static final String SEND_BYTES = SEND.formatted("bytea");
+      "SELECT id, sent_at, deliver_at, expires_at FROM jmsq.send_returning";
 
   private static final String COLUMNS =
       """
@@ -31,7 +24,7 @@ public final class MessageSql {
       COLUMNS
           + """
            , set_config('synchronous_commit', 'off', true)
-        FROM jmsq.receive(?::text, 0, ?::text, 'client', ?::bigint, ?)""";
+        FROM jmsq.receive(?::text, 0, ?::text, 'client', nullif(?, 0), ?)""";
   private static final String TAKE =
       COLUMNS + "FROM jmsq.receive(?::text, 0, ?::text, 'transacted')";
   private static final String BROWSE =
@@ -39,7 +32,9 @@ public final class MessageSql {
   private static final String ACK = "SELECT jmsq.ack_batch(?::text[])";
   private static final String ACK_AND_COMMIT = ACK + "; COMMIT";
   private static final String RELEASE =
-      "SELECT jmsq.release(receipt, ?::bigint, NULL, ?) FROM unnest(?::text[]) receipt";
+      """
+      SELECT jmsq.release(receipt, CASE WHEN NOT ? THEN 0 END, NULL, ?)
+        FROM unnest(?::text[]) receipt""";
 
   /** Matches no message, and is answered from an index however deep the queue is. */
   private static final String NOTHING = "JMSCorrelationID = 'none' AND FALSE";
@@ -48,28 +43,29 @@ public final class MessageSql {
 
   public static Stamp send(Link link, Dispatch how, Envelope what) throws JMSException {
     boolean binary = what.bytes() != null;
-    return link.query(
-            binary ? SEND_BYTES : SEND_TEXT,
-            MessageSql::stamp,
-            how.destination(),
-            binary ? what.bytes() : what.text(),
-            what.bodyType(),
-            what.properties(),
-            what.correlationId(),
-            what.replyTo(),
-            what.type(),
-            what.groupId(),
-            what.groupSeq(),
-            how.topic(),
-            how.persistent(),
-            how.priority(),
-            how.ttlMs(),
-            how.delayMs())
-        .get(0);
+    Invocation send =
+        new Invocation(SEND)
+            .with("?::text", how.destination())
+            .withEvenNull(binary ? "?::bytea" : "?::text", binary ? what.bytes() : what.text())
+            .with("body_type => ?::text", what.bodyType())
+            .with("properties => ?::jsonb", what.properties())
+            .with("correlation_id => ?::text", what.correlationId())
+            .with("reply_to => ?::text", what.replyTo())
+            .with("type => ?::text", what.type())
+            .with("group_id => ?::text", what.groupId())
+            .with("group_seq => ?", what.groupSeq())
+            .with("topic => ?", how.topic())
+            .with("persistent => ?", how.persistent())
+            .with("priority => ?", how.priority())
+            .with("ttl_ms => ?", how.ttlMs() == 0 ? null : how.ttlMs())
+            .with("delay_ms => ?", how.delayMs() == 0 ? null : how.delayMs());
+    return link.query(send.sql(), MessageSql::stamp, send.parameters()).get(0);
   }
 
-  /** Takes messages that the link's backend then holds, or with leaseMs, that a lease does. */
-  public static List<Stored> hold(Link link, String queue, String selector, Long leaseMs, int limit)
+  /**
+   * Takes messages that the link's backend then holds, or unless leaseMs is 0, that a lease does.
+   */
+  public static List<Stored> hold(Link link, String queue, String selector, long leaseMs, int limit)
       throws JMSException {
     return link.query(HOLD, MessageSql::stored, queue, selector, leaseMs, limit);
   }
@@ -88,7 +84,7 @@ public final class MessageSql {
   /** Throws what a receive would throw for this name, selector and role, but takes nothing. */
   public static Void checkReceive(Link link, String queue, String selector) throws JMSException {
     try {
-      hold(link, queue, Selectors.and(selector, NOTHING), null, 1);
+      hold(link, queue, Selectors.and(selector, NOTHING), 0, 1);
       return null;
     } catch (InvalidSelectorException e) {
       throw inOwnWords(link, queue, selector, e);
@@ -112,7 +108,11 @@ public final class MessageSql {
 
   /** Settles the messages in the link's transaction, and commits it. */
   public static void commit(Link link, List<String> receipts) throws JMSException {
-    link.execute(ACK_AND_COMMIT, array(receipts));
+    if (receipts.isEmpty()) {
+      link.execute("COMMIT");
+    } else {
+      link.execute(ACK_AND_COMMIT, array(receipts));
+    }
   }
 
   /**
@@ -123,7 +123,7 @@ public final class MessageSql {
   public static void release(Link link, List<String> receipts, boolean attempted)
       throws JMSException {
     try {
-      link.execute(RELEASE, attempted ? null : 0L, attempted, array(receipts));
+      link.execute(RELEASE, attempted, attempted, array(receipts));
     } catch (JMSException e) {
       if (!Errors.isStaleReceipt(e)) {
         throw e;
