@@ -176,7 +176,10 @@ def test_failures_under_load_lose_and_double_nothing(jar, libraries, make_cluste
             reported = len(ledger.printed("^ExceptionListener"))
             fault()
             wait_for_progress(primary if primary.running else standby)
-            assert len(ledger.printed("^ExceptionListener")) > reported
+            wait_until(
+                lambda: len(ledger.printed("^ExceptionListener")) > reported,
+                what="the ExceptionListener, which has a thread of its own",
+            )
 
         ledger.jvm.stdin.close()
         wait_until(lambda: ledger.printed("^publisher stopped"), what="the publisher to stop")

@@ -123,10 +123,12 @@ class ListenerTest extends ServerTest {
       Session session = connection.createSession();
       session.createConsumer(session.createQueue("q" + i % 20)).setMessageListener(got::add);
     }
+    // Both in one condition, since a heartbeat may come between two.
     await(
-        "a second with no statement",
-        () -> backends("state <> 'idle' OR state_change > now() - interval '1.2 s'") == 0);
-    assertEquals(1, pool.getHikariPoolMXBean().getActiveConnections());
+        "a second with no statement, and only the listening connection in use",
+        () ->
+            backends("state <> 'idle' OR state_change > now() - interval '1.2 s'") == 0
+                && pool.getHikariPoolMXBean().getActiveConnections() == 1);
     sql("SELECT jmsq.send('q' || n % 20, n) FROM generate_series(1, 200) n");
     await("the messages", () -> got.size() == 200);
   }

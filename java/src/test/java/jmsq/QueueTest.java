@@ -171,9 +171,12 @@ class QueueTest extends ServerTest {
     Session session = session(Session.DUPS_OK_ACKNOWLEDGE);
     MessageConsumer consumer = session.createConsumer(queue);
     int count = 0;
-    while (count < 100 || stored("work", "in_flight").isEmpty()) {
-      assertEquals(Integer.toString(++count), text(consumer.receiveNoWait()));
-    }
+    // Only a quick consumer takes ahead, so the slow look at the queue comes between runs.
+    do {
+      for (int i = 0; i < 25; i++) {
+        assertEquals(Integer.toString(++count), text(consumer.receiveNoWait()));
+      }
+    } while (count < 100 || stored("work", "in_flight").isEmpty());
     consumer.close();
     assertEquals(500 - count, stored("work", "all").size());
     assertEquals(
