@@ -1,6 +1,6 @@
 """The JMS provider beside an embedded Artemis and plain JDBC, on a durable private server.
 
-usage: PYTHONPATH=test python3 -m bench.jms [SECONDS-FOR-EACH-TURN]
+usage: PYTHONPATH=test python3 -m bench.jms [SECONDS-FOR-EACH-FIGURE]
 """
 
 import os
@@ -29,7 +29,7 @@ def build() -> str:
     return os.pathsep.join([*map(str, own), listing.read_text()])
 
 
-def main(seconds: str = "1") -> None:
+def main(seconds: str = "6") -> None:
     classpath = build()
     with Installation() as installation, tempfile.TemporaryDirectory() as journal:
         installation.install_jmsq()

@@ -17,11 +17,12 @@ import org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory;
  * <p>The three take turns, so that a change in the machine's speed falls on them all. A rate is the
  * median of the rounds, and a ratio is the median of the rounds' ratios.
  *
- * <p>The arguments are a JDBC URL, a directory and a port for Artemis, and the seconds of a turn.
+ * <p>The arguments are a JDBC URL, a directory and a port for Artemis, and the seconds for a
+ * figure, which its rounds share.
  */
 public final class Benchmark {
-  private static final int ROUNDS = 7;
-  private static final int JIT_TURNS = 4;
+  private static final int ROUNDS = 15;
+  private static final double WARM_UP_SECONDS = 4;
 
   // The contestants, by their place in a round.
   private static final int JMSQ = 0;
@@ -52,7 +53,7 @@ public final class Benchmark {
               (queue, batch) -> new JmsClient(jmsq, queue, batch),
               (queue, batch) -> new JmsClient(artemis, queue, batch),
               (queue, batch) -> new JdbcClient(url, queue, batch));
-      warmUp(contestants, JIT_TURNS * seconds);
+      warmUp(contestants);
       System.out.println("Artemis's journal: " + settings.getJournalType());
       System.out.println(
           "batch threads     jmsq  Artemis     JDBC  jmsq/Artemis (range)  jmsq/JDBC (range)");
@@ -67,12 +68,12 @@ public final class Benchmark {
   }
 
   /** Eight threads soon show the JIT compiler what is hot, and one leaves it a processor. */
-  private static void warmUp(List<Client.Factory> contestants, double seconds) throws Exception {
+  private static void warmUp(List<Client.Factory> contestants) throws Exception {
     for (Client.Factory contestant : contestants) {
       for (int threads : new int[] {8, 1}) {
         Team team = new Team(contestant, 100, threads);
         try {
-          team.messagesPerSecond(seconds);
+          team.messagesPerSecond(WARM_UP_SECONDS);
         } finally {
           team.close();
         }
@@ -93,7 +94,7 @@ public final class Benchmark {
         double[] rates = new double[teams.size()];
         for (int turn = 0; turn < rates.length; turn++) {
           int next = (round + turn) % rates.length;
-          rates[next] = teams.get(next).messagesPerSecond(seconds);
+          rates[next] = teams.get(next).messagesPerSecond(seconds / ROUNDS);
         }
         rounds.add(rates);
       }
