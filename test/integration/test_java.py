@@ -141,6 +141,17 @@ def wait_for_progress(cluster):
     wait_until(reached, timeout=180, what="every part to make progress")
 
 
+def wait_for_recovery(cluster):
+    """A fault that comes any sooner is part of the same outage, and is not reported again.
+
+    Messages can flow before the listener's connection has its subscription's lock back.
+    """
+    locks = "FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND mode = 'ShareLock'"
+    wait_for_progress(cluster)
+    wait_until(lambda: cluster.sql(f"SELECT pid {locks}"), what="the listener to rejoin")
+    wait_for_progress(cluster)
+
+
 def test_failures_under_load_lose_and_double_nothing(jar, libraries, make_cluster, tmp_path):
     primary = make_cluster(tcp=True)
     primary.sql("CREATE TABLE ledger (part text, entry text)")
@@ -175,7 +186,7 @@ def test_failures_under_load_lose_and_double_nothing(jar, libraries, make_cluste
         for fault in kill_backends, lambda: primary.restart("immediate"), fail_over:
             reported = len(ledger.printed("^ExceptionListener"))
             fault()
-            wait_for_progress(primary if primary.running else standby)
+            wait_for_recovery(primary if primary.running else standby)
             wait_until(
                 lambda: len(ledger.printed("^ExceptionListener")) > reported,
                 what="the ExceptionListener, which has a thread of its own",
