@@ -254,6 +254,12 @@ class ListenerTest extends ServerTest {
     return null;
   }
 
+  private void awaitListening() throws Exception {
+    await(
+        "the listening connection",
+        () -> backends("query LIKE '%LISTEN%' OR query LIKE '%jmsq.listen%'") > 0);
+  }
+
   @Test
   void listenersAndSubscriptionsOutliveTheirBackends() throws Exception {
     BlockingQueue<JMSException> errors = new LinkedBlockingQueue<>();
@@ -268,9 +274,7 @@ class ListenerTest extends ServerTest {
             context.createDurableConsumer(topic, "s"))) {
       consumer.setMessageListener(got::add);
     }
-    await(
-        "the listening connection",
-        () -> backends("query LIKE '%LISTEN%' OR query LIKE '%jmsq.listen%'") > 0);
+    awaitListening();
     killBackends();
     next(errors);
     await(
@@ -280,6 +284,27 @@ class ListenerTest extends ServerTest {
     sql("SELECT jmsq.publish('news', 'again')");
     await("the messages", () -> got.size() == 3);
     assertThrows(InvalidClientIDRuntimeException.class, () -> context().setClientID("a"));
+  }
+
+  @Test
+  void anOutageIsReportedOnceAndEndsForTheWholeConnection() throws Exception {
+    BlockingQueue<JMSException> errors = new LinkedBlockingQueue<>();
+    BlockingQueue<Message> got = new LinkedBlockingQueue<>();
+    JMSContext context = closing(factory.createContext(JMSContext.CLIENT_ACKNOWLEDGE));
+    context.setClientID("a");
+    context.setExceptionListener(errors::add);
+    context.createConsumer(queue).setMessageListener(got::add);
+    enqueue("held");
+    next(got);
+    awaitListening();
+
+    String kill = "SELECT pg_terminate_backend(%s, 60000) FROM %s";
+    sql(kill.formatted("pid", "pg_locks WHERE locktype = 'advisory' AND objsubid = 1"));
+    sql(kill.formatted("holder_pid", "jmsq.browse('work', state => 'in_flight')"));
+    next(errors);
+    assertEquals("held", text(next(got)));
+    assertNotNull(context.createTemporaryQueue());
+    assertEquals(List.of(), List.copyOf(errors));
   }
 
   @Test

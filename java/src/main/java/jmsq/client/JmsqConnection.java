@@ -139,16 +139,17 @@ public final class JmsqConnection implements QueueConnection, TopicConnection {
     }
   }
 
-  void outageIsOver() {
+  /** Call this when the server has answered. The home may have died unnoticed in the outage. */
+  void recoverFromOutage() {
     if (inOutage.get()) {
-      inOutage.set(false);
+      checkHealth();
     }
   }
 
   void checkHealth() {
     try {
       home.check();
-      outageIsOver();
+      inOutage.set(false);
     } catch (JMSException e) {
       reportOutage(e);
     }

@@ -212,8 +212,12 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
       return next(true, null);
     }
     if (delivery == null && lookout.shouldLook(joined != null || work.holdsGroup(), regardless)) {
-      delivery = joined == null ? work.take(this, nextBatch()) : work.takeIn(joined, this);
-      session.connection.outageIsOver();
+      if (joined != null) {
+        delivery = work.takeIn(joined, this);
+      } else {
+        delivery = work.take(this, nextBatch());
+        session.connection.recoverFromOutage();
+      }
       if (delivery == null) {
         batch = 1;
         lookout.foundNothing();
