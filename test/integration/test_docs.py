@@ -9,6 +9,7 @@ from helpers.support import REPOSITORY, column, rows
 
 MANUAL = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 REFERENCE = (REPOSITORY / "docs/reference.md").read_text()
+EXAMPLES = ["docs/examples", "java/src/test/java/example"]
 SUFFIXES = {".go", ".java", ".js", ".py"}
 
 
@@ -56,10 +57,10 @@ def test_the_sql_on_a_page_runs(page, cluster, database, conn, roles_to_drop):
     assert psql.returncode == 0, psql.stderr
 
 
-@pytest.mark.parametrize("page", [page for page in MANUAL if page.name != "java.md"], ids=name_of)
+@pytest.mark.parametrize("page", MANUAL, ids=name_of)
 def test_all_other_code_is_an_excerpt_of_an_example_or_names_its_test(page):
-    sources = [path for path in REPOSITORY.glob("docs/examples/**/*") if path.suffix in SUFFIXES]
-    programs = [squeezed(path.read_text()) for path in sources]
+    sources = [path for folder in EXAMPLES for path in (REPOSITORY / folder).rglob("*")]
+    programs = [squeezed(path.read_text()) for path in sources if path.suffix in SUFFIXES]
     for block in blocks(page):
         if block.runner:
             assert name_of(page) in (REPOSITORY / "test/integration" / block.runner).read_text()

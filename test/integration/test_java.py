@@ -96,6 +96,70 @@ def test_the_readmes_example_sends_and_receives(jar, libraries, server, tmp_path
     assert subprocess.check_output(command, cwd=tmp_path, text=True) == "hello\n"
 
 
+FRAGMENTS = """
+import jakarta.jms.*;
+import jmsq.JmsqConnectionFactory;
+import jmsq.spring.TransactionalListener;
+import org.springframework.jdbc.datasource.*;
+import org.springframework.jms.listener.DefaultMessageListenerContainer;
+
+class Fragments {
+  static void insertPayment(java.sql.Connection jdbc, String order) throws Exception {
+    var insert = jdbc.prepareStatement("INSERT INTO payment VALUES (?)");
+    insert.setString(1, order);
+    insert.execute();
+  }
+
+  public static void main(String[] args) throws Exception {
+    var names = new javax.naming.InitialContext();
+    var factory = (JmsqConnectionFactory) names.lookup("ConnectionFactory");
+    Queue orders = (Queue) names.lookup("jms/Orders");
+    Queue receipts = () -> "receipts";
+    var source = new DriverManagerDataSource(args[0]);
+    var jdbc = source.getConnection();
+    %s
+    %s
+    var done = new java.util.concurrent.CountDownLatch(1);
+    var transactionManager = new DataSourceTransactionManager(source);
+    var container = new DefaultMessageListenerContainer();
+    container.setConnectionFactory(new JmsqConnectionFactory(source));
+    container.setDestination(receipts);
+    container.setMessageListener((MessageListener) message -> done.countDown());
+    %s
+    container.afterPropertiesSet();
+    container.start();
+    done.await();
+    container.shutdown();
+  }
+}"""
+
+
+def test_the_manuals_fragments_work_together(jar, libraries, server, tmp_path):
+    url = "jdbc:postgresql:" + address(server, "fragments")
+    parts = ["setAllowedClasses", "createContext(jdbc)", "TransactionalListener.enlist"]
+    program = FRAGMENTS % tuple(example("docs/java.md", part) for part in parts)
+    (tmp_path / "Fragments.java").write_text(program)
+    names = example("docs/java.md", "java.naming")
+    (tmp_path / "jndi.properties").write_text(re.sub("jdbc:.*", url, names))
+    server.sql("CREATE DATABASE fragments")
+    with server.connect("fragments") as conn:
+        conn.execute("CREATE EXTENSION jmsq; CREATE TABLE payment (item text)")
+        conn.execute("SELECT jmsq.send('orders', 'tea')")
+        classpath = os.pathsep.join([".", jar, *libraries])
+        command = ["java", *QUICK_JVM, "-cp", classpath, "Fragments.java", url]
+        subprocess.run(command, cwd=tmp_path, check=True)
+        assert column(conn, "SELECT item FROM payment") == ["tea"]
+        assert scalar(conn, "SELECT count(*) FROM jmsq.stored_message") == 0
+
+
+def test_the_manual_names_the_jar_as_its_build_does():
+    dependency = ElementTree.fromstring(example("docs/java.md", "<dependency>"))
+    project = ElementTree.parse(PROJECT / "pom.xml")
+    assert [project.findtext("{*}" + part.tag) for part in dependency] == [
+        part.text for part in dependency
+    ]
+
+
 class Ledger:
     """LedgerApplication in a JVM, and what all its runs have printed."""
 
