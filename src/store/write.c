@@ -90,7 +90,7 @@ insert_into_indexes(Store *store, HeapTuple *tuples, int count)
 static void
 insert_into_heap(Store *store, HeapTuple *tuples, int count)
 {
-	TupleTableSlot *slots[MAX_SLOTS];
+	TupleTableSlot *slots[MAX_SLOTS] = {0};
 	int slot_count = Min(count, MAX_SLOTS);
 
 	/* A copy has no reference count, which the resource owner would track for each slot. */
