@@ -20,8 +20,10 @@ from . import (
     counting,
     fairness,
     handlers,
+    jms,
     latency,
     peers,
+    release,
     report,
     space,
     throughput,
@@ -41,6 +43,8 @@ DEFAULT: dict[str, Benchmark] = {
 }
 ON_REQUEST: dict[str, Benchmark] = {
     "chart": chart.run,
+    "release": release.run,
+    "java": jms.run,
     "peers": peers.run,
     "space": partial(space.run, LEASING),
     "space-history": partial(space.run, RECORDING),
@@ -71,6 +75,15 @@ def parse_arguments() -> tuple[list[str], Options]:
         help=f"seconds to run chart (default: {chart.SECONDS} a side) or space ({space.SECONDS})",
     )
     add("--chart-folder", type=Path, default=DOCS, help="where charts go (default: docs)")
+    add("--all", action="store_true", help="run every workload")
+    add(
+        "--peer",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="an SQL file that installs pgmq or PgQue, for peers; give one for each",
+    )
     add(
         "names",
         metavar="WORKLOAD",
@@ -80,8 +93,8 @@ def parse_arguments() -> tuple[list[str], Options]:
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in BENCHMARKS]:
         parser.error(f"no workload is named {unknown[0]}; choose from {', '.join(BENCHMARKS)}")
-    options = Options(args.seconds, args.rounds, args.duration, args.chart_folder)
-    return args.names or list(DEFAULT), options
+    options = Options(args.seconds, args.rounds, args.duration, args.chart_folder, args.peer)
+    return args.names or list(BENCHMARKS if args.all else DEFAULT), options
 
 
 def main() -> int:

@@ -14,6 +14,7 @@ class Options:
     rounds: int
     duration: int | None
     chart_folder: Path
+    peer_scripts: Sequence[Path]
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,15 @@
-"""The JMS provider beside an embedded Artemis and plain JDBC, on a durable private server.
-
-usage: PYTHONPATH=test python3 -m bench.jms [SECONDS-FOR-EACH-FIGURE]
-"""
+"""The JMS provider beside an embedded Artemis and plain JDBC, on a server of its own."""
 
 import os
 import subprocess
-import sys
 import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
 
-from harness.__main__ import DURABLE_SETTINGS
-from harness.cluster import Cluster
-from harness.installation import Installation
 from harness.system import REPOSITORY, free_port
+
+from .figures import RATE, Figure, Options, compare
+from .servers import own_server
 
 PROJECT = REPOSITORY / "java"
 TARGET = PROJECT / "target/bench"
@@ -29,19 +27,24 @@ def build() -> str:
     return os.pathsep.join([*map(str, own), listing.read_text()])
 
 
-def main(seconds: str = "6") -> None:
-    classpath = build()
-    with Installation() as installation, tempfile.TemporaryDirectory() as journal:
-        installation.install_jmsq()
-        with Cluster(installation, tcp=True) as cluster:
-            cluster.initdb(DURABLE_SETTINGS, options=())
-            cluster.start()
-            cluster.sql("CREATE EXTENSION jmsq")
-            url = f"jdbc:postgresql://127.0.0.1:{cluster.port}/postgres"
-            url += f"?user=postgres&password={cluster.password}"
-            program = ["java", *STEADY_JVM, "-cp", classpath, "jmsq.bench.Benchmark"]
-            subprocess.run([*program, url, journal, str(free_port()), seconds], check=True)
+def measure(seconds: int) -> list[list[str]]:
+    """The fields of each round."""
+    program = ["java", *STEADY_JVM, "-cp", build(), "jmsq.bench.Benchmark"]
+    with own_server(tcp=True) as cluster, tempfile.TemporaryDirectory() as journal:
+        cluster.sql("CREATE EXTENSION jmsq")
+        url = f"jdbc:postgresql://127.0.0.1:{cluster.port}/postgres"
+        url += f"?user=postgres&password={cluster.password}"
+        arguments = [url, journal, str(free_port()), str(seconds)]
+        output = subprocess.check_output([*program, *arguments], text=True)
+    return [line.split()[1:] for line in output.splitlines() if line.startswith("round ")]
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def run(options: Options) -> Iterator[Figure]:
+    cases: dict[tuple[int, int], list[list[float]]] = defaultdict(list)
+    for batch, threads, *rates in measure(options.seconds * options.rounds):
+        cases[int(batch), int(threads)].append([float(rate) for rate in rates])
+    for (size, thread_count), rounds in sorted(cases.items()):
+        detail = f"{size} a transaction, {thread_count} at once"
+        for place, other, target in (1, "Artemis", 1 if size == 1 else 2), (2, "JDBC", 0.85):
+            pairs = [(results[0], results[place]) for results in rounds]
+            yield compare(pairs, RATE, other, detail=detail, at_least=target)

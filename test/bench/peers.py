@@ -1,4 +1,4 @@
-"""jmsq beside pgmq and PgQue, which must have been installed in the database beforehand.
+"""jmsq beside pgmq and PgQue, which are not part of this project: --peer names their scripts.
 
 pgmq settles single messages, so it can run jmsq's cycles. PgQue's consumers settle all that came
 between two ticks, so it is compared in streams: clients only send, and one consumer takes batches.
@@ -238,9 +238,11 @@ def run_stream(name: str, stream: Stream, options: Options) -> Iterator[Figure]:
 
 
 def run(options: Options) -> Iterator[Figure]:
+    for script in options.peer_scripts:
+        psql(script.read_text())
     with connect() as conn:
         if number(conn, "SELECT count(*) FROM pg_namespace WHERE nspname IN ('pgmq', 'pgque')") < 2:
-            sys.exit("install pgmq and PgQue in this database first: see docs/performance.md")
+            sys.exit("name the scripts of pgmq and PgQue with --peer: see docs/performance.md")
     for name, workload in CYCLES.items():
         for figure in throughput.run(workload, options):
             yield replace(figure, detail=name)

@@ -9,6 +9,7 @@ PG_CONFIG chooses the server, COPT adds compiler flags, and JMSQ_SANITIZE=1 buil
 """
 
 import argparse
+import shutil
 import signal
 import subprocess
 import sys
@@ -53,7 +54,11 @@ def run_command(arguments: Sequence[str]) -> int:
         cluster.sql("CREATE DATABASE scratch")
         if options.create_extension:
             cluster.sql("CREATE EXTENSION jmsq", "scratch")
-        environment = cluster.environment("scratch") | {"JMSQ_SERVER_LOG": str(cluster.logfile)}
+        environment = cluster.environment("scratch") | {
+            "JMSQ_SERVER_LOG": str(cluster.logfile),
+            # The copy that is now first on PATH has no headers to build with.
+            "PG_CONFIG": shutil.which(chosen_pg_config()) or chosen_pg_config(),
+        }
         # Ctrl-C is the command's business. A handler, unlike SIG_IGN, is not inherited.
         signal.signal(signal.SIGINT, lambda *_: None)
         try:

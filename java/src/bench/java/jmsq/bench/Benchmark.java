@@ -3,7 +3,6 @@ package jmsq.bench;
 import java.io.File;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.ToDoubleFunction;
 import jmsq.JmsqConnectionFactory;
 import org.apache.activemq.artemis.core.config.Configuration;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
@@ -14,8 +13,8 @@ import org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory;
  * Persistent messages sent and received a second: through the provider, through an embedded Artemis
  * with its journal synced and its client's defaults, and in plain JDBC. All go over loopback TCP.
  *
- * <p>The three take turns, so that a change in the machine's speed falls on them all. A rate is the
- * median of the rounds, and a ratio is the median of the rounds' ratios.
+ * <p>The three take turns, so that a change in the machine's speed falls on them all. Each round
+ * prints a line: the word "round", the batch size, the threads, and the three rates.
  *
  * <p>The arguments are a JDBC URL, a directory and a port for Artemis, and the seconds for a
  * figure, which its rounds share.
@@ -23,11 +22,6 @@ import org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory;
 public final class Benchmark {
   private static final int ROUNDS = 15;
   private static final double WARM_UP_SECONDS = 4;
-
-  // The contestants, by their place in a round.
-  private static final int JMSQ = 0;
-  private static final int ARTEMIS = 1;
-  private static final int JDBC = 2;
 
   private Benchmark() {}
 
@@ -54,12 +48,12 @@ public final class Benchmark {
               (queue, batch) -> new JmsClient(artemis, queue, batch),
               (queue, batch) -> new JdbcClient(url, queue, batch));
       warmUp(contestants);
-      System.out.println("Artemis's journal: " + settings.getJournalType());
-      System.out.println(
-          "batch threads     jmsq  Artemis     JDBC  jmsq/Artemis (range)  jmsq/JDBC (range)");
       for (int batch : new int[] {100, 1}) {
         for (int threads : new int[] {1, 8}) {
-          print(batch, threads, measure(contestants, batch, threads, seconds));
+          for (double[] rates : measure(contestants, batch, threads, seconds)) {
+            System.out.printf(
+                "round %s %s %s %s %s%n", batch, threads, rates[0], rates[1], rates[2]);
+          }
         }
       }
     } finally {
@@ -104,21 +98,5 @@ public final class Benchmark {
         team.close();
       }
     }
-  }
-
-  private static void print(int batch, int threads, List<double[]> rounds) {
-    System.out.printf("%5d %7d", batch, threads);
-    for (int contestant : new int[] {JMSQ, ARTEMIS, JDBC}) {
-      System.out.printf(" %8.0f", sorted(rounds, rates -> rates[contestant])[ROUNDS / 2]);
-    }
-    for (int other : new int[] {ARTEMIS, JDBC}) {
-      double[] ratios = sorted(rounds, rates -> rates[JMSQ] / rates[other]);
-      System.out.printf("  %5.2fx (%.2f-%.2f)", ratios[ROUNDS / 2], ratios[0], ratios[ROUNDS - 1]);
-    }
-    System.out.println();
-  }
-
-  private static double[] sorted(List<double[]> rounds, ToDoubleFunction<double[]> figure) {
-    return rounds.stream().mapToDouble(figure).sorted().toArray();
   }
 }
