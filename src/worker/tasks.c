@@ -36,6 +36,9 @@
 /* One transaction makes visits for this long. */
 #define SLICE_MS 10
 
+/* A round of visits includes this many of a sweep's, so that neither kind holds up the other. */
+#define PROBES_A_ROUND 64
+
 /* While jmsq's clock stands still, this is how often the worker looks ahead. */
 #define STANDSTILL_INTERVAL_MS 100
 
@@ -45,8 +48,9 @@ typedef struct PlannedVisit
 	int flags;
 } PlannedVisit;
 
-/* These lists are in TopMemoryContext.  The visits are made from the end. */
-static List *visits = NIL;
+/* These lists are in TopMemoryContext.  The first two are taken from the end. */
+static List *visits = NIL; /* the rest of this round */
+static List *probes = NIL; /* the rest of the sweep */
 static List *to_notify = NIL;
 
 /* On the monotonic clock. */
@@ -100,7 +104,7 @@ plan_sweep(void)
 	OidFunctionCall0(F_PG_NOTIFICATION_QUEUE_USAGE);
 
 	foreach (cell, destination_list_ids())
-		plan_visit(*(QueueId *) lfirst(cell), VISIT_PROBE);
+		probes = step_append_copy(probes, lfirst(cell), sizeof(QueueId));
 }
 
 /* Stops after a visit that wrote, so that the next one's failure cannot undo it. */
@@ -198,25 +202,39 @@ plan_sweep_after_error(void)
 	agenda_plan(TASK_SWEEP, duration_add(segment_clock(), RETRY_AFTER_ERROR_MS));
 }
 
-void
-tasks_run(void)
+/* A queue with more to do is due again at once, so it has to wait for the next round. */
+static void
+begin_round(void)
 {
 	ListCell *cell;
 
-	notice_step_back();
-	if (visits == NIL && take_task(TASK_SWEEP, MIN_SWEEP_INTERVAL_MS) &&
-		!step_try(plan_sweep, "listing queues"))
-		plan_sweep_after_error();
+	for (int i = 0; i < PROBES_A_ROUND && probes != NIL; i++)
+	{
+		plan_visit(*(QueueId *) llast(probes), VISIT_PROBE);
+		pfree(llast(probes));
+		probes = list_delete_last(probes);
+	}
 	if (take_task(TASK_VISIT, MIN_VISIT_INTERVAL_MS))
 		foreach (cell, stats_take_visits(due_until()))
 			plan_visit(*(QueueId *) lfirst(cell), stands_still() ? VISIT_RETRY : 0);
+}
 
+void
+tasks_run(void)
+{
+	notice_step_back();
+	if (probes == NIL && take_task(TASK_SWEEP, MIN_SWEEP_INTERVAL_MS) &&
+		!step_try(plan_sweep, "listing queues"))
+		plan_sweep_after_error();
+	if (visits == NIL)
+		begin_round();
 	if (visits != NIL)
 		moves_try(make_visits, "visiting queues");
 	if (!step_found_extension())
 	{
 		list_free_deep(visits);
-		visits = NIL;
+		list_free_deep(probes);
+		visits = probes = NIL;
 	}
 
 	if (take_task(TASK_NOTIFY, 0) || to_notify != NIL)
@@ -235,7 +253,7 @@ tasks_run(void)
 int64
 tasks_next_time(void)
 {
-	int64 until = visits != NIL ? 0 : PG_INT64_MAX;
+	int64 until = visits != NIL || probes != NIL ? 0 : PG_INT64_MAX;
 
 	for (int task = 0; task < TASK_COUNT; task++)
 	{

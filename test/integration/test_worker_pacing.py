@@ -47,6 +47,14 @@ def test_mass_moves_hold_up_no_other_queue(conn, connect, slow_moves, chore):
     conn.execute("SELECT jmsq.send('q', 'stale', ttl_ms => 1)")
     assert dead_letter(conn)["JMS_jmsq_reason"] == "expired"
 
+    # Visits are taken in the order of the names' digests, so some of these come on either side.
+    others = "FROM generate_series(1, 32) n"
+    conn.execute(f"SELECT jmsq.configure('q' || n, 1, dead_letter_queue => 'dead') {others}")
+    conn.execute(f"SELECT jmsq.send('q' || n, 'spent') {others}")
+    conn.execute(f"SELECT jmsq.receive('q' || n, lease_ms => 1) {others}")
+    dead = "SELECT count(*) FROM jmsq.stored_message WHERE dead_letter AND body = 'spent'"
+    wait_until(lambda: scalar(conn, dead) == 32, timeout=120, what="the other queues' moves")
+
     assert scalar(conn, moved) < count
     assert scalar(conn, MOVES_PER_TRANSACTION) <= 16
 
