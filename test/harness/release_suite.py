@@ -48,8 +48,10 @@ def passes_on(schema: str, arguments: list[str]) -> bool:
     print(f"Release 1.0's tests on schema {schema}", flush=True)
     left_out = LEFT_OUT if schema == "1.0" else LEFT_OUT + LEFT_OUT_AFTER_UPDATE
     selection = f"not ({' or '.join(left_out)})"
-    command = [sys.executable, "-m", "harness", "integration", "-k", selection, *arguments]
+    command = [sys.executable, "-m", "harness", "integration", *arguments]
     environment = clean_environment() | {"PYTHONPATH": "test", "PG_CONFIG": chosen_pg_config()}
+    # The old harness takes each argument for a path first, and this one is too long for that.
+    environment["PYTEST_ADDOPTS"] = f"{environment.get('PYTEST_ADDOPTS', '')} -k '{selection}'"
     return subprocess.call(command, cwd=tree, env=environment) == 0
 
 
