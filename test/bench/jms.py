@@ -6,10 +6,10 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 
+from harness.__main__ import private_server
 from harness.system import REPOSITORY, free_port
 
 from .figures import RATE, Figure, Options, compare
-from .servers import own_server
 
 PROJECT = REPOSITORY / "java"
 TARGET = PROJECT / "target/bench"
@@ -30,7 +30,8 @@ def build() -> str:
 def measure(seconds: int) -> list[list[str]]:
     """The fields of each round."""
     program = ["java", *STEADY_JVM, "-cp", build(), "jmsq.bench.Benchmark"]
-    with own_server(tcp=True) as cluster, tempfile.TemporaryDirectory() as journal:
+    server = private_server(durable=True, tcp=True)
+    with server as cluster, tempfile.TemporaryDirectory() as journal:
         cluster.sql("CREATE EXTENSION jmsq")
         url = f"jdbc:postgresql://127.0.0.1:{cluster.port}/postgres"
         url += f"?user=postgres&password={cluster.password}"

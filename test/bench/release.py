@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from unittest.mock import patch
 
+from harness.__main__ import private_server
 from harness.cluster import Cluster
 
 from . import throughput
 from .figures import RATE, Figure, Options, compare
-from .servers import own_server
 from .workloads import BACKLOG, BODY, JMSQ_EMPTY, WORKLOADS, Workload
 
 RELEASE = "1.0"
@@ -26,7 +26,7 @@ def measure(cluster: Cluster, work: Workload, seconds: int) -> float:
 
 
 def run(options: Options) -> Iterator[Figure]:
-    with own_server() as new, own_server(RELEASE) as old:
+    with private_server(durable=True) as new, private_server(durable=True, release=RELEASE) as old:
         for name in NAMES:
             work = WORKLOADS[name]
             pairs = [

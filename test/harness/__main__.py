@@ -26,10 +26,16 @@ DURABLE_SETTINGS = {"max_connections": 200}
 
 
 @contextmanager
-def private_server(durable: bool = False) -> Iterator[Cluster]:
+def private_server(
+    durable: bool = False, release: str | None = None, tcp: bool = False
+) -> Iterator[Cluster]:
+    """A server with the checkout's jmsq, or with a release from git's history."""
     with Installation() as installation:
-        installation.install_jmsq()
-        with Cluster(installation) as cluster:
+        if release:
+            installation.install_release(release)
+        else:
+            installation.install_jmsq()
+        with Cluster(installation, tcp) as cluster:
             if durable:
                 cluster.initdb(DURABLE_SETTINGS, options=())
             else:
