@@ -12,7 +12,8 @@
  *
  * A reopening can race with a scan that has passed the spot already.  So reopened spans are kept
  * beside the ranges, and a checkin removes only those that its own checkout saw.  Of two scans that
- * overlap, only the first to finish is saved: the other may lack a span that the first has removed.
+ * overlap, the one that began later prevails: it saw every span that the other can remove, and the
+ * obstacles that it found are the fresher.
  *
  * Take a sender S and scans A and B:
  *
@@ -20,7 +21,10 @@
  * 2. A checks out and passes the spot, S inserts and reopens, A checks in.  The span has a stamp
  *	  from after A's checkout, so it stays, and the next scan reads it.
  * 3. A checks out, S inserts and reopens, B checks out, reads the row and checks in, which removes
- *	  the span.  A's result lacks the row, but B has changed the version, so A's is dropped.
+ *	  the span.  A's result lacks the row, but its version is older than B's, so it is dropped.
+ *
+ * A 1.0 library numbers a version as it checks in, which only makes more results too old, and saves
+ * only over the version that it checked out.
  *
  * A tenant's hints are kept as if it were a queue.  They cannot be found from the queue's side, so
  * their tags include a generation of the queue's, and changing that drops them all.
@@ -251,7 +255,7 @@ hint_check_out(Hint *hint, bool create, TimestampTz now)
 	if (entry == NULL)
 		entry = add_hint(pool, queue, hint, tag, now);
 	hint->tag = tag;
-	hint->version = entry->version;
+	hint->version = ++pool->header->counter;
 	hint->checkout = ++entry->checkouts;
 	if (hint->may_be_large)
 		hint->most_ranges = Max(pool->header->nodes.capacity / 4, USUAL_RANGES);
@@ -297,7 +301,7 @@ hint_check_in(const Hint *hint, const RangeSet *const sets[2], TimestampTz now)
 	pool_reserve_nodes(pool, sets[0]->count + sets[1]->count + hint->inserts[0].count +
 								 hint->inserts[1].count);
 	entry = find_hint(pool, queue, hint->kind, hint->tag);
-	if (entry != NULL && entry->version == hint->version)
+	if (entry != NULL && entry->version < hint->version)
 	{
 		for (int table = 0; table < 2; table++)
 		{
@@ -306,7 +310,7 @@ hint_check_in(const Hint *hint, const RangeSet *const sets[2], TimestampTz now)
 			pool_remove_nodes(pool, save_set(pool, end, &hint->inserts[table], true));
 			remove_spans_seen(pool, &entry->reopened[table], hint->checkout);
 		}
-		entry->version = ++pool->header->counter;
+		entry->version = hint->version;
 		entry->saved_at = now;
 		if (hint->tidy)
 			entry->removed_at_tidy = queue->removed;

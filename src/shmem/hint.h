@@ -35,7 +35,7 @@ typedef struct Hint
 	int most_ranges;	 /* that one set of it can keep */
 	bool is_new;
 	bool tidy; /* many waiting rows may be gone: the scan should check on them */
-	uint64 version;
+	uint64 version; /* that it will have once it is checked in */
 	uint64 checkout;
 } Hint;
 
@@ -65,7 +65,7 @@ extern void hint_end(Hint *hint);
 /* Fills the sets, whose obstacles need refreshing.  False if there is no hint and no "create". */
 extern bool hint_check_out(Hint *hint, bool create, TimestampTz now);
 
-/* Saves what the scan found, unless another scan has saved since the checkout. */
+/* Saves what the scan found, unless one that began later has, or the hint has been dropped. */
 extern void hint_check_in(const Hint *hint, const RangeSet *const sets[2], TimestampTz now);
 
 /* At least as many as the rows that a HINT_IN_FLIGHT is about, with no checkout. */

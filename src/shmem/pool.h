@@ -44,7 +44,7 @@ typedef struct RangeNode
 typedef struct HintEntry
 {
 	int64 tag;
-	uint64 version; /* unique within the pool; changes with each checkin */
+	uint64 version; /* unique within the pool; rises with each checkin */
 	uint64 checkouts;
 	TimestampTz saved_at;
 	int64 removed_at_tidy;

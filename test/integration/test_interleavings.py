@@ -1,11 +1,19 @@
 """Orders of events among the features of 1.1 that few random runs reach."""
 
 import json
+from contextlib import ExitStack
 
 import pytest
 
 from helpers.integrity import ORPHANS
-from helpers.support import column, execute_in_background, scalar, wait_until, wait_until_blocked
+from helpers.support import (
+    buffers_touched,
+    column,
+    execute_in_background,
+    scalar,
+    wait_until,
+    wait_until_blocked,
+)
 
 HOUR_MS = 3_600_000
 LARGE = "repeat('large', 1000)"
@@ -164,3 +172,26 @@ def test_a_limit_that_is_set_in_the_middle_of_a_batch_counts_all_of_it(conn, con
     assert taken.result(60) == [(3,)]
     conn.execute("SELECT jmsq.publish('t', 'fourth')")
     assert receive(conn, f", lease_ms => {HOUR_MS}") == []
+
+
+# Hints
+
+
+def test_a_scan_that_began_earlier_does_not_undo_what_a_later_one_learned(make_cluster):
+    cluster = make_cluster({"max_worker_processes": 0})
+    with ExitStack() as stack:
+        conn, blocker, early, late = (stack.enter_context(cluster.connect()) for _ in range(4))
+        conn.execute("SELECT jmsq.subscribe('t', 'q'), jmsq.subscribe('t', 'other')")
+        conn.execute(f"SELECT jmsq.publish('t', {LARGE})")
+        conn.execute("SELECT count(jmsq.publish('t', n)) FROM generate_series(1, 3000) n")
+
+        # The first message's body is shared, so both receives stop there.
+        blocker.execute("BEGIN; LOCK jmsq.stored_body")
+        batches = []
+        for receiver, most in (early, 1), (late, 9999):
+            batch = f"SELECT count(*) FROM jmsq.receive('q', max_messages => {most})"
+            batches.append(execute_in_background(receiver, batch))
+            wait_until_blocked(conn, receiver.info.backend_pid, on="Lock")
+        blocker.execute("COMMIT")
+        assert [batch.result(60) for batch in batches] == [[(1,)], [(3000,)]]
+        assert buffers_touched(late, "SELECT * FROM jmsq.receive('q')") <= 30
