@@ -9,7 +9,9 @@
  *
  * Three states are never cached.  News comes a moment after the commit has woken the waiters, so
  * "missing" and "paused", which a waiter sleeps through, are read each time.  The third is "being
- * changed by another transaction", which a sender may have to wait for: see destination/removal.c.
+ * changed by another transaction".  A change of settings is announced early too, so whoever sees
+ * the messages that commit with it sees the settings.  And a sender may have to wait for a removal:
+ * see destination/removal.c.
  */
 #include "postgres.h"
 

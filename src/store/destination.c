@@ -430,6 +430,9 @@ destination_replace(const DestinationRows *old, Destination *destination)
 	destination->revision++;
 	insert_row(destination);
 	news_announce_change(destination->id.key);
+
+	/* A waiter that the commit wakes must not go by the old settings: see cache.c. */
+	news_announce_early(destination->id.key);
 }
 
 void

@@ -68,17 +68,16 @@ attempt_join_line(void)
 	waiter_join_line(queue_id, waiter_class);
 }
 
-/* Is the handler still the one that this process was started for? */
+/*
+ * Is the handler still the one that this process was started for?  The row is read each time, and
+ * after the receive's snapshot is taken, so no message sent with or after a change gets through.
+ */
 static bool
 is_current(void)
 {
-	static uint64 checked_in;
-	uint64 generation = store_generation(STORE_HANDLER);
 	MemoryContext caller = CurrentMemoryContext;
 	Handler *stored;
 
-	if (handler != NULL && checked_in == generation)
-		return true;
 	if (handler == NULL)
 		MemoryContextSwitchTo(TopMemoryContext);
 	stored = handler_read(assignment.queue);
@@ -87,7 +86,6 @@ is_current(void)
 		return false;
 	if (handler == NULL)
 		handler = stored;
-	checked_in = generation;
 	return true;
 }
 

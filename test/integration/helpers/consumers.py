@@ -1,7 +1,9 @@
 """What the tests of queues share: short forms of the commonest calls, and ways to end a client."""
 
+import os
 import time
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any
 
 from helpers.support import (
@@ -55,6 +57,20 @@ def start_waiting(
     future = execute_in_background(waiter, query)
     wait_until_blocked(observer, pid)
     return future
+
+
+def commit_giving_way(conn: Connection, sleeper: int) -> None:
+    """Commit, so that the process which that wakes runs before the committer does any more.
+
+    The connection stays at the lowest priority.
+    """
+    committer = conn.info.backend_pid
+    core = {min(os.sched_getaffinity(0))}
+    for pid in committer, sleeper:
+        with suppress(ProcessLookupError):  # a handler's process leaves when it likes
+            os.sched_setaffinity(pid, core)
+    os.setpriority(os.PRIO_PROCESS, committer, 19)
+    conn.execute("COMMIT")
 
 
 def terminate(observer: Connection, victim: Connection) -> None:
