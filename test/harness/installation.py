@@ -110,17 +110,23 @@ class Installation:
             target.parent.mkdir(parents=True, exist_ok=True)
             file.replace(target)
 
+    def preloadable(self, name: str, *flags: str) -> Path:
+        """The library that is built from a C file of the harness."""
+        library = self.root / f"{name}.so"
+        if not library.exists():
+            source = Path(__file__).with_name(f"{name}.c")
+            output_of("gcc", "-shared", "-fPIC", "-o", library, source, *flags)
+        return library
+
     def server_environment(self) -> dict[str, str]:
         """What a server process needs in its environment to load this build of jmsq."""
+        jitter = self.preloadable("jitter", "-lm") if os.environ.get("JMSQ_JITTER") == "1" else ""
         if not self.sanitized:
-            return {}
-        starter = self.root / "asan_first.so"
-        if not starter.exists():
-            source = Path(__file__).with_name("asan_first.c")
-            output_of("gcc", "-shared", "-fPIC", "-Wl,-z,initfirst", "-o", starter, source)
+            return {"LD_PRELOAD": str(jitter)}
+        starter = self.preloadable("asan_first", "-Wl,-z,initfirst")
         return {
             # The server is not instrumented, and the runtime must be the first library loaded.
-            "LD_PRELOAD": f"{output_of('gcc', '-print-file-name=libasan.so')} {starter}",
+            "LD_PRELOAD": f"{output_of('gcc', '-print-file-name=libasan.so')} {starter} {jitter}",
             # The server frees by exiting, and measures its stack by the addresses of locals.
             "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1",
             "UBSAN_OPTIONS": "print_stacktrace=1:abort_on_error=1",

@@ -4,8 +4,6 @@ import os
 import time
 from datetime import datetime
 
-from harness.system import REPOSITORY, output_of
-
 
 class ShiftedClock:
     """Start the server after making this. Its clock can be set to any future time."""
@@ -13,11 +11,8 @@ class ShiftedClock:
     def __init__(self, server, monkeypatch):
         self._file = server.directory / "clock"
         self._file.touch()
-        library = server.directory / "shifted_clock.so"
-        source = REPOSITORY / "test/harness/shifted_clock.c"
-        output_of("gcc", "-shared", "-fPIC", "-o", library, source)
         variables = server.installation.server_environment()
-        variables["LD_PRELOAD"] = f"{variables.get('LD_PRELOAD', '')} {library}"
+        variables["LD_PRELOAD"] += f" {server.installation.preloadable('shifted_clock')}"
         variables["JMSQ_CLOCK_SHIFT_FILE"] = str(self._file)
         monkeypatch.setattr(server.installation, "server_environment", lambda: variables)
 
