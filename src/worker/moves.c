@@ -28,10 +28,19 @@ moves_are_possible(void)
 }
 
 bool
-moves_begin(QueueId id)
+moves_list_has(List *queues, QueueId id)
 {
 	ListCell *cell;
 
+	foreach (cell, queues)
+		if (queue_id_equal(*(QueueId *) lfirst(cell), id))
+			return true;
+	return false;
+}
+
+bool
+moves_begin(QueueId id)
+{
 	suspect = id;
 	has_suspect = true;
 	if (clock_monotonic() >= forgive_at)
@@ -39,10 +48,7 @@ moves_begin(QueueId id)
 		list_free_deep(failed_queues);
 		failed_queues = NIL;
 	}
-	foreach (cell, failed_queues)
-		if (queue_id_equal(*(QueueId *) lfirst(cell), id))
-			return false;
-	return true;
+	return !moves_list_has(failed_queues, id);
 }
 
 QueueId

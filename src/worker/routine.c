@@ -6,7 +6,7 @@
  * long or fails thus holds up neither the others nor notifications.
  *
  * Messages expire in order of time, so one queue's backlog would hold up all that expire after it.
- * While there is a backlog, a second pass runs ahead and leaves that queue out.
+ * While the first pass is behind, a second runs ahead, and leaves out each queue that slows it.
  */
 #include "postgres.h"
 
@@ -35,7 +35,10 @@ typedef struct Chore
 
 static ExpiryProgress expiry = {{TIME_PAST, TIME_PAST}};
 static ExpiryProgress overtaking = {.never_returns = true};
-static QueueId backlog_queue;
+
+/* The queues on which a slice of the second pass has run out, in TopMemoryContext. */
+static List *slowed_once = NIL;
+static List *backlogs = NIL; /* twice, so they are left out */
 
 static const Chore *current;
 static bool has_more;
@@ -65,16 +68,20 @@ static bool
 expire(void)
 {
 	if (!expiry.has_more)
+	{
 		memcpy(overtaking.since, expiry.since, sizeof(expiry.since));
+		list_free_deep(slowed_once);
+		list_free_deep(backlogs);
+		slowed_once = backlogs = NIL;
+	}
 	upkeep_expire(&expiry, SLICE_ROWS, moves_begin);
-	backlog_queue = moves_last_queue();
 	return expiry.has_more;
 }
 
 static bool
-begin_moves_past_backlog(QueueId id)
+begin_moves_past_backlogs(QueueId id)
 {
-	return !queue_id_equal(id, backlog_queue) && moves_begin(id);
+	return !moves_list_has(backlogs, id) && moves_begin(id);
 }
 
 static bool
@@ -82,7 +89,14 @@ overtake(void)
 {
 	if (!expiry.has_more)
 		return false;
-	upkeep_expire(&overtaking, SLICE_ROWS, begin_moves_past_backlog);
+	if (upkeep_expire(&overtaking, SLICE_ROWS, begin_moves_past_backlogs) > 0 &&
+		overtaking.has_more)
+	{
+		QueueId last = moves_last_queue();
+		List **list = moves_list_has(slowed_once, last) ? &backlogs : &slowed_once;
+
+		*list = step_append_copy(*list, &last, sizeof(QueueId));
+	}
 	return overtaking.has_more;
 }
 

@@ -59,6 +59,20 @@ def test_mass_moves_hold_up_no_other_queue(conn, connect, slow_moves, chore):
     assert scalar(conn, MOVES_PER_TRANSACTION) <= 16
 
 
+@pytest.mark.parametrize("backlog", ["n / 4000", "n % 3"], ids=["in_runs", "interleaved"])
+def test_several_mass_expiries_hold_up_no_other_queue(conn, slow_moves, backlog):
+    for queue in "bulk0", "bulk1", "bulk2", "q":
+        conn.execute("SELECT jmsq.configure(%s, expiry_queue => 'expired')", [queue])
+    conn.execute(
+        f"""SELECT count(jmsq.send('bulk' || {backlog}, 'x', ttl_ms => 1))
+              FROM generate_series(0, 11999) n"""
+    )
+    conn.execute("SELECT jmsq.send('q', 'stale', ttl_ms => 1)")
+    moved = "SELECT count(*) FROM jmsq.stored_message WHERE dead_letter AND body = %s"
+    wait_until(lambda: scalar(conn, moved, ["stale"]), timeout=120, what="the other expiry")
+    assert scalar(conn, moved, ["x"]) < 4000
+
+
 @pytest.mark.parametrize(
     "spend",
     [
