@@ -45,7 +45,6 @@
 #include "store/dedupe.h"
 #include "store/locks.h"
 #include "store/membership.h"
-#include "store/news.h"
 
 /* How long senders are kept out while a receiver finishes.  Well under deadlock_timeout. */
 #define PATIENCE_MS 100
@@ -292,10 +291,7 @@ lock_and_remove(Removal *removal)
 		CHECK_FOR_INTERRUPTS();
 	}
 	else if (store_is_updated() && lock_count_removal())
-	{
-		news_announce_early(removal->destination->id.key);
 		let_senders_in(removal);
-	}
 	return removal->is_done;
 }
 

@@ -129,6 +129,20 @@ waiter_class(const TakeRequest *request)
 	return filter_tag(request->filter);
 }
 
+/* The snapshot is older than the settings, so it shows no message that came with later ones. */
+static bool
+try_again(const char *name, TakeRequest *request)
+{
+	Snapshot snapshot;
+	bool has_taken;
+
+	CommandCounterIncrement();
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	has_taken = try_receive(name, request, snapshot);
+	UnregisterSnapshot(snapshot);
+	return has_taken;
+}
+
 void
 receive_messages(const char *name, TakeRequest *request, int64 timeout_ms)
 {
@@ -146,7 +160,7 @@ receive_messages(const char *name, TakeRequest *request, int64 timeout_ms)
 	attempt = AllocSetContextCreate(CurrentMemoryContext, "jmsq receive", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(attempt);
 	waiter_join_line(destination_id(name), waiter_class(request));
-	while (!try_receive(name, request, NULL) && sleep_until_woken(deadline))
+	while (!try_again(name, request) && sleep_until_woken(deadline))
 		MemoryContextReset(attempt);
 
 	/* If time made that message ready, the one that woke this waiter may still be there. */

@@ -104,6 +104,12 @@ effects_of(QueueId id)
 	return &record->effects;
 }
 
+bool
+effects_exist(void)
+{
+	return stack != NULL;
+}
+
 void
 effects_touch(Effects *effects, bool unlogged, const Span *span)
 {

@@ -34,6 +34,9 @@ typedef struct Effects
 /* The pointer is good until the current subtransaction ends. */
 extern Effects *effects_of(QueueId id);
 
+/* Has this transaction done anything to any queue? */
+extern bool effects_exist(void);
+
 extern void effects_touch(Effects *effects, bool unlogged, const Span *span);
 extern void effects_plan_visit(Effects *effects, TimestampTz time);
 

@@ -11,6 +11,7 @@
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
+#include "storage/sinval.h"
 #include "utils/guc.h"
 
 #include "base/duration.h"
@@ -26,6 +27,13 @@
 static XLogRecPtr expendable_wal_end = InvalidXLogRecPtr;
 
 static int64 stint = 0;
+
+/*
+ * The server sends a transaction's invalidations after the commit callbacks.  Whoever those wake
+ * would go by old rights, routes and functions, so a copy is sent first.
+ */
+static SharedInvalidationMessage *invalidations;
+static int invalidation_count = 0;
 
 /*
  * Is this transaction a block, and will AND CHAIN make the next one a block?  Where that cannot be
@@ -122,7 +130,11 @@ transaction_confirm_durably(void)
 static void
 before_commit(void)
 {
+	bool unused;
+
 	pending_write();
+	invalidation_count =
+		effects_exist() ? xactGetCommittedInvalidationMessages(&invalidations, &unused) : 0;
 	if (expendable_wal_end != InvalidXLogRecPtr && XactLastRecEnd == expendable_wal_end)
 		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 						  true, 0, false);
@@ -136,6 +148,7 @@ finish(Outcome outcome)
 		transaction_end_stint();
 	is_block = next_is_block;
 	next_is_block = false;
+	invalidation_count = 0;
 	forget_delays();
 	pending_clear();
 	held_finish(InvalidSubTransactionId, outcome);
@@ -154,6 +167,8 @@ on_transaction_event(XactEvent event, void *arg)
 			pending_check_prepare();
 			break;
 		case XACT_EVENT_COMMIT:
+			if (invalidation_count > 0)
+				SendSharedInvalidMessages(invalidations, invalidation_count);
 			finish(OUTCOME_COMMIT);
 			break;
 		case XACT_EVENT_ABORT:

@@ -7,11 +7,12 @@
  * destinations come and go.  A write from outside invalidates the table, which empties the cache.
  * What was read while any invalidation arrived may be stale, and is not kept.
  *
- * Three states are never cached.  News comes a moment after the commit has woken the waiters, so
- * "missing" and "paused", which a waiter sleeps through, are read each time.  The third is "being
- * changed by another transaction".  A change of settings is announced early too, so whoever sees
- * the messages that commit with it sees the settings.  And a sender may have to wait for a removal:
- * see destination/removal.c.
+ * The messages that commit with a change can be received a moment before its news comes.  So a
+ * change is also announced as it is made, and what is read then stays right through the commit:
+ *
+ * - "Missing", "paused" and "being changed by another transaction" are never cached.  A sender may
+ *	 have to wait for that transaction too: see destination/removal.c.
+ * - A route has the keys of uncommitted subscriptions, which are missing until they commit.
  */
 #include "postgres.h"
 

@@ -52,6 +52,7 @@ typedef struct RowRange
 	int64 first;
 	int64 last;
 	int64 first_row_id;
+	bool includes_coming; /* those too that are uncommitted, or later than the snapshot */
 } RowRange;
 
 static const RowRange all_rows = {CATALOG_KEY, PG_INT64_MIN, PG_INT64_MAX, PG_INT64_MIN};
@@ -73,7 +74,8 @@ read_twin(StoreId id, bool unlogged, RowRange range, Snapshot snapshot)
 	cursor_open(&cursor, twins_get(&twins, unlogged), &key, snapshot);
 	cursor_seek(&cursor, from, to);
 	while ((row = cursor_next(&cursor)) != NULL)
-		if (row->visible || (snapshot == NULL && row_is_inserted_by_other(row)))
+		if (row->visible || range.includes_coming ||
+			(snapshot == NULL && row_is_inserted_by_other(row)))
 		{
 			/* The table's lock keeps the TID good. */
 			row->store->keep_lock = snapshot == NULL;
@@ -106,6 +108,12 @@ catalog_read(StoreId id, AttrNumber column, int64 first, int64 last, Snapshot sn
 {
 	Assert(snapshot != NULL);
 	return read_rows(id, (RowRange){column, first, last, PG_INT64_MIN}, snapshot);
+}
+
+List *
+catalog_read_with_coming(StoreId id, AttrNumber column, int64 value, Snapshot snapshot)
+{
+	return read_rows(id, (RowRange){column, value, value, PG_INT64_MIN, true}, snapshot);
 }
 
 List *

@@ -28,6 +28,10 @@ extern Snapshot catalog_snapshot(void);
 extern List *catalog_read(StoreId id, AttrNumber column, int64 first, int64 last,
 						  Snapshot snapshot);
 
+/* Also gives the rows that the snapshot does not show, but a later one may. */
+extern List *catalog_read_with_coming(StoreId id, AttrNumber column, int64 value,
+									  Snapshot snapshot);
+
 /* The rows with a key that is in one twin at most.  Mostly only the logged one has to be read. */
 extern List *catalog_find(StoreId id, int64 key, Snapshot snapshot);
 

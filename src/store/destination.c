@@ -335,7 +335,7 @@ KeySet
 destination_read_route(int64 route)
 {
 	Snapshot snapshot = catalog_snapshot();
-	List *rows = catalog_read(STORE_DESTINATION, DESTINATION_ROUTE, route, route, snapshot);
+	List *rows = catalog_read_with_coming(STORE_DESTINATION, DESTINATION_ROUTE, route, snapshot);
 	KeySet set = {palloc(list_length(rows) * sizeof(QueueKey)), 0};
 	ListCell *cell;
 
@@ -430,9 +430,6 @@ destination_replace(const DestinationRows *old, Destination *destination)
 	destination->revision++;
 	insert_row(destination);
 	news_announce_change(destination->id.key);
-
-	/* A waiter that the commit wakes must not go by the old settings: see cache.c. */
-	news_announce_early(destination->id.key);
 }
 
 void

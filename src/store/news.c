@@ -44,6 +44,15 @@ news_announce_creation(int64 key)
 	CommandCounterIncrement();
 }
 
+static void
+announce_early(int64 key)
+{
+	SharedInvalidationMessage message = {
+		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = news_tag(key)}};
+
+	SendSharedInvalidMessages(&message, 1);
+}
+
 /* Older libraries listen only for the tables.  They cache no missing name either. */
 void
 news_announce_change(int64 key)
@@ -56,13 +65,5 @@ news_announce_change(int64 key)
 		twins_close(&tables);
 	}
 	news_announce_creation(key);
-}
-
-void
-news_announce_early(int64 key)
-{
-	SharedInvalidationMessage message = {
-		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = news_tag(key)}};
-
-	SendSharedInvalidMessages(&message, 1);
+	announce_early(key);
 }

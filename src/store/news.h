@@ -17,12 +17,10 @@ extern Oid news_tag(int64 key);
 
 /*
  * These tell this transaction at once, and all others at the commit.  The first is for a queue or
- * topic whose name was missing.
+ * topic whose name was missing.  The second also tells the others now, so call it after writing the
+ * rows: they then see the change coming.
  */
 extern void news_announce_creation(int64 key);
 extern void news_announce_change(int64 key);
-
-/* Tells all others now. */
-extern void news_announce_early(int64 key);
 
 #endif

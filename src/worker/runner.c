@@ -141,7 +141,9 @@ runner_main(MessageBuilder build)
 		result = handle_next(ticket);
 		pgstat_report_stat(false);
 	}
-	waiter_leave(false);
+
+	/* It may have been woken for a message that it must leave to others. */
+	waiter_leave(result == ATTEMPT_STOPPED);
 	runner_slot_report(
 		ticket,
 		(RunnerReport){result == ATTEMPT_FAILED ? RUNNER_FAILED : RUNNER_DONE, NO_DEADLINE});

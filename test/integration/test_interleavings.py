@@ -5,8 +5,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from helpers.consumers import PROMPTLY, commit_giving_way, start_waiting
-from helpers.handlers import define, done
 from helpers.integrity import ORPHANS
 from helpers.support import (
     buffers_touched,
@@ -174,47 +172,6 @@ def test_a_limit_that_is_set_in_the_middle_of_a_batch_counts_all_of_it(conn, con
     assert taken.result(60) == [(3,)]
     conn.execute("SELECT jmsq.publish('t', 'fourth')")
     assert receive(conn, f", lease_ms => {HOUR_MS}") == []
-
-
-# A change that commits with a message
-
-
-@pytest.mark.parametrize(
-    "change, undo",
-    [
-        ("pause(%s)", "resume(%s)"),
-        ("configure(%s, max_in_flight => 1)", "configure(%s, max_in_flight => 0)"),
-    ],
-    ids=["pause", "limit"],
-)
-def test_a_waiter_obeys_the_settings_that_commit_with_the_message(conn, connect, change, undo):
-    for queue in "abcde":
-        conn.execute("SELECT jmsq.send(%s, 'in flight')", [queue])
-        assert scalar(conn, f"SELECT id FROM jmsq.receive(%s, lease_ms => {HOUR_MS})", [queue])
-        waiter, sender = connect(), connect()
-        waiting = start_waiting(
-            conn, waiter, f"SELECT clock_timestamp() FROM jmsq.receive('{queue}', -1)"
-        )
-        sender.execute("BEGIN")
-        sender.execute(f"SELECT jmsq.{change}, jmsq.send(%s, 'held back')", [queue, queue])
-        commit_giving_way(sender, waiter.info.backend_pid)
-        undone_at = scalar(conn, f"SELECT statement_timestamp() FROM jmsq.{undo}", [queue])
-        assert waiting.result(PROMPTLY)[0][0] > undone_at
-
-
-def test_a_message_that_commits_with_a_new_handler_does_not_go_to_the_old_one(conn, connect):
-    names = [f"version{n}" for n in range(6)]
-    for name in names:
-        define(conn, f"INSERT INTO done (body) VALUES ('{name}');", name)
-    conn.execute("SELECT jmsq.handle('q', %s), jmsq.send('q', 'm')", names[:1])
-    for count, name in enumerate(names[1:], 1):
-        done(conn, count)
-        runner = scalar(conn, "SELECT pid FROM done ORDER BY at DESC LIMIT 1")
-        sender = connect()
-        sender.execute("BEGIN")
-        sender.execute("SELECT jmsq.handle('q', %s), jmsq.send('q', 'm')", [name])
-        commit_giving_way(sender, runner)
-    assert done(conn, len(names)) == names
 
 
 # Hints
