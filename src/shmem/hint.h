@@ -34,7 +34,7 @@ typedef struct Hint
 	RangeSet inserts[2]; /* spans to open when a transaction ends; unordered, and may overlap */
 	int most_ranges;	 /* that one set of it can keep */
 	bool is_new;
-	bool tidy; /* many waiting rows may be gone: the scan should check on them */
+	bool tidy;		/* many waiting rows may be gone: the scan should check on them */
 	uint64 version; /* that it will have once it is checked in */
 	uint64 checkout;
 } Hint;

@@ -5,7 +5,6 @@
  * A process stalls where races are likeliest to show: as it starts, just after it has woken
  * another, and at a random instruction some time after it was woken itself.
  */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
