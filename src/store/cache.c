@@ -8,11 +8,9 @@
  * What was read while any invalidation arrived may be stale, and is not kept.
  *
  * The messages that commit with a change can be received a moment before its news comes.  So a
- * change is also announced as it is made, and what is read then stays right through the commit:
- *
- * - "Missing", "paused" and "being changed by another transaction" are never cached.  A sender may
- *	 have to wait for that transaction too: see destination/removal.c.
- * - A route has the keys of uncommitted subscriptions, which are missing until they commit.
+ * change is also announced as it is made, and nothing that is being changed by another transaction
+ * is cached.  Nor are "missing" and "paused", which a waiter sleeps through.  A sender may have to
+ * wait for the changing transaction: see destination/removal.c.
  */
 #include "postgres.h"
 
@@ -186,14 +184,16 @@ cache_destination(QueueKey key)
 }
 
 static void
-append_route(KeySet *all, int64 route)
+append_route(KeySet *all, int64 route, bool *any_is_growing)
 {
 	const Item *item = find_item(news_key_of_route(route), true);
 	uint64 before = invalidations;
-	KeySet set = item != NULL ? item->subscriptions : destination_read_route(route);
+	bool is_growing = false;
+	KeySet set = item != NULL ? item->subscriptions : destination_read_route(route, &is_growing);
 
-	if (item == NULL && invalidations == before)
+	if (item == NULL && invalidations == before && !is_growing)
 		add_item(news_key_of_route(route), NULL, &set);
+	*any_is_growing |= is_growing;
 	all->keys = repalloc(all->keys, (all->count + set.count) * sizeof(QueueKey));
 	memcpy(all->keys + all->count, set.keys, set.count * sizeof(QueueKey));
 	all->count += set.count;
@@ -209,13 +209,13 @@ compare_keys(const void *a, const void *b)
 }
 
 static KeySet
-gather_subscribers(const char *topic)
+gather_subscribers(const char *topic, bool *is_growing)
 {
 	KeySet routes = destination_routes(topic);
 	KeySet all = {palloc(0), 0};
 
 	for (int i = 0; i < routes.count; i++)
-		append_route(&all, routes.keys[i]);
+		append_route(&all, routes.keys[i], is_growing);
 	qsort(all.keys, all.count, sizeof(QueueKey), compare_keys);
 	all.count = (int) qunique(all.keys, all.count, sizeof(QueueKey), compare_keys);
 	return all;
@@ -246,9 +246,10 @@ cache_subscribers(const Destination *topic, int *count)
 	else
 	{
 		uint64 before = invalidations;
+		bool is_growing = false;
 
-		set = gather_subscribers(topic->name);
-		if (invalidations == before)
+		set = gather_subscribers(topic->name, &is_growing);
+		if (invalidations == before && !is_growing)
 			keep_subscribers(topic->id.key, set);
 	}
 	*count = set.count;

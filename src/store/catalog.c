@@ -74,7 +74,7 @@ read_twin(StoreId id, bool unlogged, RowRange range, Snapshot snapshot)
 	cursor_open(&cursor, twins_get(&twins, unlogged), &key, snapshot);
 	cursor_seek(&cursor, from, to);
 	while ((row = cursor_next(&cursor)) != NULL)
-		if (row->visible || range.includes_coming ||
+		if (row->visible || (range.includes_coming && !row_is_locked_by_me(row)) ||
 			(snapshot == NULL && row_is_inserted_by_other(row)))
 		{
 			/* The table's lock keeps the TID good. */

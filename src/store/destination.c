@@ -332,7 +332,7 @@ route_of(const char *topic)
 }
 
 KeySet
-destination_read_route(int64 route)
+destination_read_route(int64 route, bool *is_growing)
 {
 	Snapshot snapshot = catalog_snapshot();
 	List *rows = catalog_read_with_coming(STORE_DESTINATION, DESTINATION_ROUTE, route, snapshot);
@@ -340,7 +340,14 @@ destination_read_route(int64 route)
 	ListCell *cell;
 
 	foreach (cell, rows)
-		set.keys[set.count++] = catalog_int64(lfirst(cell), CATALOG_KEY);
+	{
+		const CatalogRow *row = lfirst(cell);
+
+		if (row->exists)
+			set.keys[set.count++] = catalog_int64(row, CATALOG_KEY);
+		else
+			*is_growing = true;
+	}
 	list_free_deep(rows);
 	UnregisterSnapshot(snapshot);
 	return set;

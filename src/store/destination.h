@@ -111,11 +111,10 @@ extern void destination_insert(const Destination *destination);
 extern void destination_replace(const DestinationRows *old, Destination *destination);
 extern void destination_delete(const DestinationRows *old);
 
-/*
- * The routes of the subscriptions that may match a topic, and the keys of those with one route,
- * uncommitted ones included.
- */
+/* The routes of the subscriptions that may match a topic. */
 extern KeySet destination_routes(const char *topic);
-extern KeySet destination_read_route(int64 route);
+
+/* The keys of those with one route.  Sets the flag if another transaction is adding one. */
+extern KeySet destination_read_route(int64 route, bool *is_growing);
 
 #endif

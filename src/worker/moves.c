@@ -28,19 +28,10 @@ moves_are_possible(void)
 }
 
 bool
-moves_list_has(List *queues, QueueId id)
+moves_begin(QueueId id)
 {
 	ListCell *cell;
 
-	foreach (cell, queues)
-		if (queue_id_equal(*(QueueId *) lfirst(cell), id))
-			return true;
-	return false;
-}
-
-bool
-moves_begin(QueueId id)
-{
 	suspect = id;
 	has_suspect = true;
 	if (clock_monotonic() >= forgive_at)
@@ -48,7 +39,10 @@ moves_begin(QueueId id)
 		list_free_deep(failed_queues);
 		failed_queues = NIL;
 	}
-	return !moves_list_has(failed_queues, id);
+	foreach (cell, failed_queues)
+		if (queue_id_equal(*(QueueId *) lfirst(cell), id))
+			return false;
+	return true;
 }
 
 QueueId

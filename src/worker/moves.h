@@ -17,9 +17,6 @@ extern bool moves_begin(QueueId id);
 /* The queue that was last given to that. */
 extern QueueId moves_last_queue(void);
 
-/* The list is of pointers to QueueIds. */
-extern bool moves_list_has(List *queues, QueueId id);
-
 typedef enum MovesResult
 {
 	MOVES_DONE,

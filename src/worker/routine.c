@@ -6,7 +6,8 @@
  * long or fails thus holds up neither the others nor notifications.
  *
  * Messages expire in order of time, so one queue's backlog would hold up all that expire after it.
- * While the first pass is behind, a second runs ahead, and leaves out each queue that slows it.
+ * While a pass is behind, the next one runs ahead, and leaves out the queues that the earlier ones
+ * are busy with.
  */
 #include "postgres.h"
 
@@ -24,6 +25,7 @@
 
 #define INTERVAL_MS 500
 #define THOROUGH_INTERVAL_MS 60000
+#define EXPIRY_PASSES 5
 
 typedef struct Chore
 {
@@ -33,12 +35,8 @@ typedef struct Chore
 	int64 due_at;
 } Chore;
 
-static ExpiryProgress expiry = {{TIME_PAST, TIME_PAST}};
-static ExpiryProgress overtaking = {.never_returns = true};
-
-/* The queues on which a slice of the second pass has run out, in TopMemoryContext. */
-static List *slowed_once = NIL;
-static List *backlogs = NIL; /* twice, so they are left out */
+static ExpiryProgress passes[EXPIRY_PASSES] = {{{TIME_PAST, TIME_PAST}}};
+static QueueId busy_with[EXPIRY_PASSES];
 
 static const Chore *current;
 static bool has_more;
@@ -46,7 +44,7 @@ static bool has_more;
 void
 routine_restart_expiry(void)
 {
-	expiry = EXPIRY_START;
+	passes[0] = EXPIRY_START;
 }
 
 static bool
@@ -65,39 +63,34 @@ clear_out(void)
 }
 
 static bool
-expire(void)
-{
-	if (!expiry.has_more)
-	{
-		memcpy(overtaking.since, expiry.since, sizeof(expiry.since));
-		list_free_deep(slowed_once);
-		list_free_deep(backlogs);
-		slowed_once = backlogs = NIL;
-	}
-	upkeep_expire(&expiry, SLICE_ROWS, moves_begin);
-	return expiry.has_more;
-}
-
-static bool
 begin_moves_past_backlogs(QueueId id)
 {
-	return !moves_list_has(backlogs, id) && moves_begin(id);
+	for (int pass = 0; pass < current->progress - passes; pass++)
+		if (queue_id_equal(id, busy_with[pass]))
+			return false;
+	return moves_begin(id);
 }
 
 static bool
-overtake(void)
+expire(void)
 {
-	if (!expiry.has_more)
-		return false;
-	if (upkeep_expire(&overtaking, SLICE_ROWS, begin_moves_past_backlogs) > 0 &&
-		overtaking.has_more)
-	{
-		QueueId last = moves_last_queue();
-		List **list = moves_list_has(slowed_once, last) ? &backlogs : &slowed_once;
+	upkeep_expire(current->progress, SLICE_ROWS, begin_moves_past_backlogs);
+	busy_with[current->progress - passes] = moves_last_queue();
+	return current->progress->has_more;
+}
 
-		*list = step_append_copy(*list, &last, sizeof(QueueId));
-	}
-	return overtaking.has_more;
+/* A pass that is not needed keeps level with the one before it. */
+static bool
+rest_if_not_needed(ExpiryProgress *pass)
+{
+	if (pass == NULL || pass == passes)
+		return false;
+	pass->never_returns = true;
+	if (pass[-1].has_more)
+		return false;
+	memcpy(pass->since, pass[-1].since, sizeof(pass->since));
+	pass->has_more = false;
+	return true;
 }
 
 static bool
@@ -125,6 +118,8 @@ run_chore(const Chore *chore)
 	ExpiryProgress before = chore->progress != NULL ? *chore->progress : EXPIRY_START;
 	MovesResult result;
 
+	if (rest_if_not_needed(chore->progress))
+		return INTERVAL_MS;
 	current = chore;
 	has_more = false;
 	result = moves_try(run_slice, chore->activity);
@@ -139,10 +134,13 @@ run_chore(const Chore *chore)
 int64
 routine_run(void)
 {
-	static Chore chores[] = {
+	static Chore chores[3 + EXPIRY_PASSES] = {
 		{clear_out, "clearing out"},
-		{expire, "removing what has expired", &expiry},
-		{overtake, "removing what has expired", &overtaking},
+		{expire, "removing what has expired", &passes[0]},
+		{expire, "removing what has expired", &passes[1]},
+		{expire, "removing what has expired", &passes[2]},
+		{expire, "removing what has expired", &passes[3]},
+		{expire, "removing what has expired", &passes[4]},
 		{sweep_bodies, "deleting shared bodies"},
 		{trim_history, "trimming history"},
 	};

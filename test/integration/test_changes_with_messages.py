@@ -11,8 +11,9 @@ from helpers.consumers import (
     send,
     start_waiting,
 )
-from helpers.handlers import RECORD, define, done, handler_pids
+from helpers.handlers import RECORD, define, done, handler_pids, let_the_worker_look
 from helpers.support import (
+    buffers_touched,
     execute_in_background,
     raises_sqlstate,
     rows,
@@ -82,6 +83,7 @@ def test_a_waiter_gets_its_own_statements_delayed_message(conn):
 
 def test_a_waiter_whose_right_is_revoked_gets_nothing(conn, connect, commit, make_role):
     role = make_role()
+    let_the_worker_look(conn)  # without it the waiter polls, and might race with the commit
     for queue in QUEUES:
         right = f"'{queue}', '{role}', 'receive'"
         conn.execute(f"SELECT jmsq.create_queue('{queue}'), jmsq.grant({right})")
@@ -160,3 +162,21 @@ def test_so_does_the_reply_of_a_consumer_that_polls(conn, connect):
         assert not committing.done() or not committing.exception()
     committing.result(60)
     assert browse(conn, "s") == ["request"]
+
+
+def test_subscriptions_that_are_rolled_back_cost_a_publisher_nothing(conn, connect):
+    publish = "SELECT jmsq.publish('t', 'm')"
+    conn.execute("SELECT jmsq.subscribe('t', 'real')")
+    other = connect()
+    with other.transaction(force_rollback=True):
+        other.execute("SELECT jmsq.subscribe('t', 's' || n) FROM generate_series(1, 99) n")
+        conn.execute(f"{publish}; {publish}")
+    assert min(buffers_touched(conn, publish) for _ in range(3)) <= 30
+
+
+def test_a_publisher_does_not_wait_for_subscriptions_that_are_moving_to_its_topic(conn, connect):
+    many = "FROM generate_series(1, 70) n"  # more than keep their locks
+    conn.execute(f"SELECT jmsq.create_topic('new'), jmsq.subscribe('old', 's' || n) {many}")
+    connect().execute(f"BEGIN; SELECT jmsq.subscribe('new', 's' || n, replace => true) {many}")
+    conn.execute("SET lock_timeout = '5s'")
+    assert scalar(conn, "SELECT jmsq.publish('new', 'm')") > 0

@@ -178,7 +178,7 @@ def test_a_limit_that_is_set_in_the_middle_of_a_batch_counts_all_of_it(conn, con
 
 
 def test_a_scan_that_began_earlier_does_not_undo_what_a_later_one_learned(make_cluster):
-    cluster = make_cluster({"max_worker_processes": 0})
+    cluster = make_cluster({"max_worker_processes": 0, "autovacuum": "off"})
     with ExitStack() as stack:
         conn, blocker, early, late = (stack.enter_context(cluster.connect()) for _ in range(4))
         conn.execute("SELECT jmsq.subscribe('t', 'q'), jmsq.subscribe('t', 'other')")

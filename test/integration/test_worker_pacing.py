@@ -67,9 +67,9 @@ def test_several_mass_expiries_hold_up_no_other_queue(conn, slow_moves, backlog)
         f"""SELECT count(jmsq.send('bulk' || {backlog}, 'x', ttl_ms => 1))
               FROM generate_series(0, 11999) n"""
     )
-    conn.execute("SELECT jmsq.send('q', 'stale', ttl_ms => 1)")
+    conn.execute("SELECT jmsq.send('q', 'stale', ttl_ms => 1) FROM generate_series(1, 20)")
     moved = "SELECT count(*) FROM jmsq.stored_message WHERE dead_letter AND body = %s"
-    wait_until(lambda: scalar(conn, moved, ["stale"]), timeout=120, what="the other expiry")
+    wait_until(lambda: scalar(conn, moved, ["stale"]) == 20, timeout=120, what="the other expiries")
     assert scalar(conn, moved, ["x"]) < 4000
 
 

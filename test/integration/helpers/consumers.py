@@ -60,16 +60,17 @@ def start_waiting(
 
 
 def commit_giving_way(conn: Connection, sleeper: int) -> None:
-    """Commit, so that the process which that wakes runs before the committer does any more.
+    """Commit, and try to have the process that this wakes run before the committer goes on.
 
     The connection stays at the lowest priority.
     """
     committer = conn.info.backend_pid
     core = {min(os.sched_getaffinity(0))}
-    for pid in committer, sleeper:
-        with suppress(ProcessLookupError):  # a handler's process leaves when it likes
+    # A handler's process leaves when it likes, and root in a container may lack the right.
+    with suppress(ProcessLookupError, PermissionError):
+        os.setpriority(os.PRIO_PROCESS, committer, 19)
+        for pid in committer, sleeper:
             os.sched_setaffinity(pid, core)
-    os.setpriority(os.PRIO_PROCESS, committer, 19)
     conn.execute("COMMIT")
 
 
