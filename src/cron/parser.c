@@ -18,6 +18,7 @@
 #define MIN_NAME_LENGTH 3
 #define MAX_NUMBER 1000000
 #define SUNDAY_AT_END 7
+#define JOINERS ",-/#"
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 typedef struct FieldRules
@@ -80,8 +81,7 @@ static _Noreturn void
 fail_unexpected(const Parser *parser)
 {
 	if (*parser->at == '\0')
-		fail_with_hint(parser, "it ends too soon",
-					   "Spaces separate the fields, so write none inside a list or a range.");
+		fail(parser, "it ends too soon");
 	fail(parser, psprintf("\"%s\" is not expected there", parser->at));
 }
 
@@ -227,15 +227,34 @@ parse_field(CronFields *result, Field field, const char *text)
 		fail_unexpected(&parser);
 }
 
+static size_t
+plain_word_length(const char *word)
+{
+	return strcspn(word, CRON_SPACES);
+}
+
+/* A word that goes on past the spaces beside a comma or the like, as in "9, 17". */
+static size_t
+loose_word_length(const char *word)
+{
+	const char *end = word + plain_word_length(word);
+	const char *next;
+
+	while (*(next = end + strspn(end, CRON_SPACES)) != '\0' &&
+		   (strchr(JOINERS, end[-1]) != NULL || strchr(JOINERS, *next) != NULL))
+		end = next + plain_word_length(next);
+	return end - word;
+}
+
 /* Gives how many words there are, and copies of the first FIELD_COUNT. */
 static int
-split(const char *expression, const char **words)
+split(const char *expression, size_t (*word_length)(const char *), const char **words)
 {
 	int count = 0;
 
 	for (const char *at = expression; *(at += strspn(at, CRON_SPACES)) != '\0'; count++)
 	{
-		size_t length = strcspn(at, CRON_SPACES);
+		size_t length = word_length(at);
 
 		if (count < FIELD_COUNT)
 			words[count] = pnstrdup(at, length);
@@ -272,6 +291,28 @@ check_characters(const char *expression)
 				errhint("Give the fields alone, and the time zone in the argument timezone."));
 }
 
+/*
+ * A space inside a field would shift the fields after it, and another would get the blame.  It is
+ * not simply dropped, since "1, * * * * *" may as well have a comma too many.
+ */
+static void
+check_spaces(const char *expression)
+{
+	const char *words[FIELD_COUNT];
+	int count = split(expression, loose_word_length, words);
+
+	if (count != FIELD_COUNT - 1 && count != FIELD_COUNT)
+		return;
+	for (int i = 0; i < count; i++)
+		if (strpbrk(words[i], CRON_SPACES) != NULL)
+		{
+			Parser parser = start_field(NULL, FIELD_COUNT - count + i, words[i]);
+
+			fail_with_hint(&parser, "it has a space inside",
+						   "Spaces separate the fields, so write none in a list, range or step.");
+		}
+}
+
 static void
 check_count(const char *expression, int count)
 {
@@ -298,9 +339,10 @@ fields_parse(const char *expression, CronFields *fields)
 	int count;
 
 	check_characters(expression);
-	count = split(expression, words + 1);
+	check_spaces(expression);
+	count = split(expression, plain_word_length, words + 1);
 	if (count > 0 && words[1][0] == '@')
-		count = split(expand_shorthand(expression, words[1], count), words + 1);
+		count = split(expand_shorthand(expression, words[1], count), plain_word_length, words + 1);
 	check_count(expression, count);
 	texts = count == FIELD_COUNT ? words + 1 : words;
 
