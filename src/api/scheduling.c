@@ -56,12 +56,12 @@ check_name(const char *name)
 {
 	int length = (int) strlen(name);
 
-	if (length == 0 || name[0] == ' ' || name[length - 1] == ' ' ||
-		name_find_control(name, length) >= 0)
+	if (length == 0 || name_has_outer_space(name) || name_find_control(name, length) >= 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("schedule name \"%s\" is not valid", name),
 				errhint("Use a name that is not empty, has no control character, and has no space "
 						"at either end."));
+	name_check_visible(name);
 }
 
 static Missed

@@ -131,6 +131,14 @@ is_space(pg_wchar c)
 		   c == 0x2029 || c == 0x202F || c == 0x205F || c == 0x3000;
 }
 
+bool
+name_has_outer_space(const char *name)
+{
+	const char *last = name + pg_mbcliplen(name, (int) strlen(name), (int) strlen(name) - 1);
+
+	return is_space(code_point(name)) || is_space(code_point(last));
+}
+
 static bool
 has_dead_letter_suffix(const char *name, int length)
 {
@@ -204,7 +212,7 @@ name_check_pattern(const char *pattern)
 }
 
 void
-name_check_new(const char *name)
+name_check_visible(const char *name)
 {
 	int invisible = name_invisible_edge(name);
 
@@ -213,6 +221,12 @@ name_check_new(const char *name)
 				errmsg("name \"%s\" begins or ends with the invisible character U+%04X", name,
 					   invisible),
 				errhint(NAME_HINT_INVISIBLE));
+}
+
+void
+name_check_new(const char *name)
+{
+	name_check_visible(name);
 	name_slip_warn(name);
 }
 

@@ -13,12 +13,16 @@
 /* These raise JQ001, with the cause. */
 extern void name_check(const char *name);
 extern void name_check_pattern(const char *pattern);
+extern void name_check_visible(const char *name); /* at both ends */
 
 /* For a name that is about to be created.  It also warns of slips. */
 extern void name_check_new(const char *name);
 
 /* The code point of an invisible first or last character, or 0. */
 extern int name_invisible_edge(const char *name);
+
+/* Is the first or last character white space, in any script?  The name is not empty. */
+extern bool name_has_outer_space(const char *name);
 
 /* The code point of the first control character, or -1. */
 extern int name_find_control(const char *text, int length);

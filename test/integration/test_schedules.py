@@ -114,6 +114,8 @@ def test_other_arguments_replace_it(conn):
         ({"name": None}, "22023", "name is NULL"),
         ({"name": ""}, "22023", "not valid"),
         ({"name": "nightly "}, "22023", "not valid"),
+        ({"name": "nightly\N{NO-BREAK SPACE}"}, "22023", "not valid"),
+        ({"name": "\N{BYTE ORDER MARK}nightly"}, "JQ001", "invisible character U+FEFF"),
         ({"name": "n" * 256}, "54000", "name is too long"),
         ({"cron": "0 25 * * *"}, "22023", "hour field"),
         ({"missed": "some"}, "22023", "missed"),
