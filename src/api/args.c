@@ -6,6 +6,7 @@
 
 #include "access/detoast.h"
 #include "catalog/pg_type.h"
+#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -102,7 +103,8 @@ arg_deliver_at(FunctionCallInfo fcinfo, int number, int delay_number, TimestampT
 				errmsg("delay_ms and deliver_at exclude each other"), errhint("Give one of them."));
 	if (TIMESTAMP_NOT_FINITE(PG_GETARG_TIMESTAMPTZ(number)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("deliver_at is infinite"),
-				errhint("Give a real time, or NULL to deliver at once."));
+				errhint("Give a real time, or %s to deliver at once.",
+						otherwise == TIME_PAST ? "NULL" : "delay_ms => 0"));
 	return PG_GETARG_TIMESTAMPTZ(number);
 }
 
@@ -176,7 +178,16 @@ arg_key(FunctionCallInfo fcinfo, int number, const char *name)
 char *
 arg_keyword(FunctionCallInfo fcinfo, int number, const char *name)
 {
-	return arg_string(fcinfo, number, name, MAX_KEYWORD_BYTES);
+	char *word = arg_string(fcinfo, number, name, MAX_KEYWORD_BYTES);
+	char *end;
+
+	if (word == NULL)
+		return NULL;
+	while (scanner_isspace(*word))
+		word++;
+	for (end = word + strlen(word); end > word && scanner_isspace(end[-1]);)
+		*--end = '\0';
+	return word;
 }
 
 char *

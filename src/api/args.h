@@ -52,8 +52,10 @@ extern Oid arg_type(FunctionCallInfo fcinfo, int number);
 extern text *arg_text(FunctionCallInfo fcinfo, int number, const char *name, int limit);
 extern char *arg_string(FunctionCallInfo fcinfo, int number, const char *name, int limit);
 extern text *arg_key(FunctionCallInfo fcinfo, int number, const char *name);
-extern char *arg_keyword(FunctionCallInfo fcinfo, int number, const char *name);
 extern char *arg_selector(FunctionCallInfo fcinfo, int number);
+
+/* The same, without the white space around it. */
+extern char *arg_keyword(FunctionCallInfo fcinfo, int number, const char *name);
 
 /* These are required. */
 extern char *arg_required_string(FunctionCallInfo fcinfo, int number, const char *name);

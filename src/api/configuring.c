@@ -12,6 +12,7 @@
 #include "api/result.h"
 #include "base/compat.h"
 #include "base/name.h"
+#include "base/slip.h"
 #include "destination/configure.h"
 #include "destination/resolve.h"
 #include "message/properties.h"
@@ -48,6 +49,24 @@ check_fraction(const char *name, double value, double least, double most, const 
 				errmsg("%s %g is out of range", name, value), errhint("%s", hint));
 }
 
+/* A property can have each of these names, and no sender means to give it one. */
+static void
+warn_of_property_name(const char *setting, const char *name)
+{
+	const char *remedy = NULL;
+
+	if (name_has_outer_space(name))
+		remedy = "Trim it.";
+	else if (name_invisible_edge(name) != 0)
+		remedy = NAME_HINT_INVISIBLE;
+	else if (name[0] == '`')
+		remedy = "Leave the backticks out; only selectors need them.";
+	else if (pg_strcasecmp(name, "JMSXGroupID") == 0)
+		remedy = "Use JMSXGroupID; letter case counts.";
+	if (remedy != NULL)
+		slip_warn(psprintf("%s \"%s\" is taken exactly as it is written", setting, name), remedy);
+}
+
 /* No message could have a property of any other name. */
 static void
 check_property_name(const char *setting, const char *name)
@@ -62,6 +81,7 @@ check_property_name(const char *setting, const char *name)
 				errhint("Use 1 to %d bytes with no control character. Of the headers, only "
 						"JMSXGroupID will do.",
 						MAX_PROPERTY_NAME_BYTES));
+	warn_of_property_name(setting, name);
 }
 
 Datum

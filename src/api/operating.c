@@ -105,8 +105,8 @@ change_rights(FunctionCallInfo fcinfo, bool grant)
 	arg_require(fcinfo, 1, "role");
 	arg_require(fcinfo, 2, "rights");
 	rights = rights_parse(arg_keyword(fcinfo, 2, "rights"));
-	admin_change_rights(pattern, arg_keyword(fcinfo, 1, "role"), grant ? rights : 0,
-						grant ? 0 : rights);
+	admin_change_rights(pattern, arg_string(fcinfo, 1, "role", MAX_HEADER_BYTES),
+						grant ? rights : 0, grant ? 0 : rights);
 	PG_RETURN_VOID();
 }
 

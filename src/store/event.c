@@ -115,6 +115,7 @@ event_read(Row *row, Event *event)
 					 .at = DatumGetInt64(values[COLUMN_AT]),
 					 .kind = (EventKind) DatumGetChar(values[COLUMN_KIND]),
 					 .pid = DatumGetInt32(values[COLUMN_PID])};
+	message->queue = event->log;
 	message->sent_at = DatumGetInt64(values[COLUMN_SENT_AT]);
 	message->producer_txid = DatumGetInt64(values[COLUMN_PRODUCER_TXID]);
 	message->deliver_at = columns_int64_or(&columns, COLUMN_DELIVER_AT, message->sent_at);

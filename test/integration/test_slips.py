@@ -139,6 +139,15 @@ def test_every_call_that_takes_a_selector_warns(connect, selector):
         session.warns_once("JMSCorrelationID", f"SELECT jmsq.{call}", f"q{number}", selector)
 
 
+@pytest.mark.parametrize("selector", ["JMSCorrelationId = 'a'", "correlation_id IS NULL"])
+@pytest.mark.parametrize("call", ["history(%s, NULL, %s)", "replay(%s, 'r', 'epoch', NULL, %s)"])
+def test_a_selector_on_history_warns(session, call, selector):
+    session.conn.execute("SELECT jmsq.configure('q', retention_ms => 3600000)")
+    session.conn.execute("SELECT jmsq.send('q', 'x')")
+    assert scalar(session.conn, "SELECT jmsq.receive_body('q')") == "x"
+    session.warns_once("JMSCorrelationID", f"SELECT jmsq.{call}", "q", selector)
+
+
 def test_a_subscriber_is_warned_and_the_publisher_is_not(session, connect):
     selector = "JMSDeliveryMode = 2 OR type = 'a'"
     session.warns_once("'PERSISTENT'", "SELECT jmsq.subscribe('t', 's', selector => %s)", selector)
@@ -292,6 +301,30 @@ def test_invisible_characters_are_seen_in_other_encodings(make_database, connect
     database = make_database(f"ENCODING {encoding} LOCALE 'C' TEMPLATE template0")
     with raises_sqlstate("JQ001", "invisible"):
         connect(database, client_encoding="UTF8").execute("SELECT jmsq.create_queue(%s)", [name])
+
+
+@pytest.mark.parametrize("setting", ["tenant_property", "last_value_property"])
+def test_a_setting_that_names_a_property_no_sender_means_warns(session, setting):
+    query = f"SELECT jmsq.configure('q', {setting} => %s)"
+    for name, remedy in {
+        "tenant ": "Trim",
+        "\N{NO-BREAK SPACE}tenant": "Trim",
+        BOM + "tenant": "Type the name again",
+        "`tenant-id`": "backticks",
+        "jmsxgroupid": "JMSXGroupID",
+    }.items():
+        session.warns_once(remedy, query, name)
+    for name in ["t", "tenant-id", "tenant id", "group_id", "JMSXGroupID", "\u00e0", ""]:
+        assert session.hints(query, name) == []
+
+
+def test_a_keyword_may_have_spaces_around_it(conn):
+    conn.execute("SELECT jmsq.send('q', '{}', body_type => ' Map')")
+    assert column(conn, "SELECT body_type FROM jmsq.browse('q', state => 'ready ')") == ["map"]
+    assert scalar(conn, "SELECT receipt FROM jmsq.receive('q', ack_mode => E' client\\n')")
+    conn.execute("SELECT jmsq.schedule('s', '@yearly', 'q', 'x', missed => ' ALL ')")
+    with raises_sqlstate("22023", "not known"):
+        conn.execute("SELECT jmsq.receive('q', ack_mode => ' ')")
 
 
 def test_each_foreign_header_warns_once_and_is_kept(session):
