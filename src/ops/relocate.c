@@ -165,6 +165,7 @@ relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 	{
 		message.delivery = (Delivery){0};
 		message.properties = properties_without_own(message.properties);
+		tags_set_last_value(target, &message);
 	}
 	else
 		message.position.due = Max(message.position.due, ready_at);

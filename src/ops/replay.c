@@ -84,7 +84,13 @@ offer(Replayer *replayer, const Destination *queue, Message *message)
 		return false;
 	tags_set_last_value(queue, message);
 	if (message->last_value_key != 0)
+	{
+		LastValueLock lock =
+			last_value_lock(&replayer->changes, list_make1((void *) queue), message);
+
 		last_value_send(&replayer->changes, queue, message);
+		last_value_unlock(lock);
+	}
 	else
 	{
 		enqueue_check_room(&replayer->changes.enqueuer, queue, 1);

@@ -125,6 +125,15 @@ fill_template(Sender *sender)
 	template->position.due = Max(template->sent_at, template->deliver_at);
 }
 
+static void
+draw_ids(Message *messages, int count, int64 *ids)
+{
+	int64 first_id = sequence_take_ids(count);
+
+	for (int i = 0; i < count; i++)
+		ids[i] = messages[i].position.id = first_id + i;
+}
+
 /* Makes messages of some bodies, from "start" on.  Gives how many. */
 static int
 convert_chunk(const Sender *sender, int start, Message *messages, int64 *ids)
@@ -132,7 +141,6 @@ convert_chunk(const Sender *sender, int start, Message *messages, int64 *ids)
 	const SendRequest *request = sender->request;
 	Size bytes = 0;
 	int count = 0;
-	int64 first_id;
 
 	Assert(start < request->count);
 	do
@@ -148,9 +156,7 @@ convert_chunk(const Sender *sender, int start, Message *messages, int64 *ids)
 		count++;
 	} while (start + count < request->count && count < CHUNK_MESSAGES && bytes < CHUNK_BYTES);
 
-	first_id = sequence_take_ids(count);
-	for (int i = 0; i < count; i++)
-		ids[start + i] = messages[i].position.id = first_id + i;
+	draw_ids(messages, count, ids + start);
 	return count;
 }
 
@@ -223,20 +229,36 @@ store_share(Sender *sender, const Destination *queue, Message *messages, int cou
 	effects_of(queue->id)->change.counters[COUNTER_SENT] += share->count;
 }
 
+/* It may give the messages other ids. */
 static void
-deliver_chunk(Sender *sender, Message *messages, int count)
+deliver_chunk(Sender *sender, Message *messages, int count, int64 *ids)
 {
 	Share *shares = palloc(list_length(sender->queues) * sizeof(Share));
+	List *keep_last = NIL;
+	LastValueLock lock = {0};
 	ListCell *cell;
 
 	foreach (cell, sender->queues)
-		choose_share(lfirst(cell), messages, count, &shares[foreach_current_index(cell)]);
+	{
+		Destination *queue = lfirst(cell);
+		Share *share = &shares[foreach_current_index(cell)];
+
+		choose_share(queue, messages, count, share);
+		if (share->count > 0 && queue->last_value_property != NULL)
+			keep_last = lappend(keep_last, queue);
+	}
+	if (keep_last != NIL)
+		lock = last_value_lock(&sender->changes, keep_last, &messages[0]);
+	if (lock.is_overtaken)
+		draw_ids(messages, count, ids);
+
 	if (sender->destination->kind == KIND_TOPIC)
 		publish(sender, messages, count, shares);
 	foreach (cell, sender->queues)
 		if (shares[foreach_current_index(cell)].count > 0)
 			store_share(sender, lfirst(cell), messages, count,
 						&shares[foreach_current_index(cell)]);
+	last_value_unlock(lock);
 	pfree(shares);
 }
 
@@ -244,17 +266,25 @@ static void
 send_one(Sender *sender, int64 *id)
 {
 	const Destination *destination = sender->destination;
-	const char *dedupe_key = sender->request->dedupe_key;
+	const char *key = destination->dedupe_window_ms > 0 ? sender->request->dedupe_key : NULL;
 	Message message;
+	int64 first_id;
+	bool unlogged;
 
 	convert_chunk(sender, 0, &message, id);
-	if (dedupe_key != NULL && destination->dedupe_window_ms > 0)
-		*id = dedupe_enter(destination, dedupe_key, *id, enqueue_is_unlogged(destination, &message),
-						   message.sent_at);
-	if (*id == message.position.id)
-		deliver_chunk(sender, &message, 1);
-	else if (!enqueue_is_unlogged(destination, &message))
-		transaction_confirm_durably();
+	first_id = *id;
+	unlogged = enqueue_is_unlogged(destination, &message);
+	if (key != NULL)
+		*id = dedupe_enter(destination, key, first_id, unlogged, message.sent_at);
+	if (*id != first_id)
+	{
+		if (!unlogged)
+			transaction_confirm_durably();
+		return;
+	}
+	deliver_chunk(sender, &message, 1, id);
+	if (key != NULL && *id != first_id)
+		dedupe_renumber(destination, key, first_id, *id, unlogged, message.sent_at);
 }
 
 static void
@@ -269,7 +299,7 @@ send_many(Sender *sender, int64 *ids)
 	{
 		int count = convert_chunk(sender, sent, messages, ids);
 
-		deliver_chunk(sender, messages, count);
+		deliver_chunk(sender, messages, count, ids + sent);
 		sent += count;
 		MemoryContextReset(chunk_context);
 	}

@@ -6,13 +6,16 @@
  *
  * - If another sender's row is not committed yet, this one waits for it.  Otherwise each would miss
  *	 the other's row, and both would stay.
- * - That sender may have drawn the higher id.  Then it is this message that is replaced.
+ * - That sender may have drawn the higher id.  This one then draws again, under the lock.  Were it
+ *	 to give way, the other message could go out before this transaction's work is visible.
  * - A message in flight is left alone, but it can come back.  So whoever is about to deliver one,
  *	 and upkeep, first look for a later one.
  * - The later one may go out first, and then nothing would be left to find.  So its receiver
  *	 deletes the earlier ones that have come back.
  */
 #include "postgres.h"
+
+#include "port/pg_bitutils.h"
 
 #include "message/tags.h"
 #include "queue/last_value.h"
@@ -91,48 +94,95 @@ drop_if_waiting(Changes *changes, const Destination *queue, MessageRow *version)
 	return drops;
 }
 
-/* Gives a sender to wait for, if there is one. */
+/* Gives a sender to wait for, if there is one.  Senders take turns, so its row is the latest. */
 static TransactionId
-replace_versions(Changes *changes, Versions *versions, bool unlogged, bool *is_last)
+look_at_latest(Twins *tables, Versions *versions, LastValueLock *lock)
 {
 	TransactionId sender = InvalidTransactionId;
-	MessageRow *version;
 
-	open_versions(versions, &changes->tables, unlogged, PG_INT64_MIN);
-	while (!TransactionIdIsValid(sender) && (version = next_version(versions)) != NULL)
+	for (int unlogged = 0; unlogged < 2 && !TransactionIdIsValid(sender); unlogged++)
 	{
-		if (!version->row->visible)
-			sender = version->row->inserter;
-		else if (version->position.id > versions->message->position.id)
-			*is_last = false;
-		else
-			drop_if_waiting(changes, versions->queue, version);
+		const MessageRow *latest;
+
+		open_versions(versions, tables, unlogged, PG_INT64_MIN);
+		latest = next_version(versions);
+		if (latest != NULL && !latest->row->visible)
+			sender = latest->row->inserter;
+		lock->is_overtaken |=
+			TransactionIdIsValid(sender) ||
+			(latest != NULL && latest->position.id > versions->message->position.id);
+		message_cursor_close(&versions->cursor);
 	}
-	message_cursor_close(&versions->cursor);
 	return sender;
+}
+
+static void
+for_each_stripe(uint64 stripes, void (*action)(BriefLock kind, int64 key))
+{
+	for (; stripes != 0; stripes &= stripes - 1)
+		action(LOCK_LAST_VALUE, pg_rightmost_one_pos64(stripes));
+}
+
+/* A topic may have any number of subscriptions, so the values share 64 locks. */
+LastValueLock
+last_value_lock(Changes *changes, List *queues, const Message *message)
+{
+	LastValueLock lock = {0};
+	Message tagged = *message;
+	ListCell *cell;
+
+	foreach (cell, queues)
+	{
+		tags_set_last_value(lfirst(cell), &tagged);
+		if (tagged.last_value_key != 0)
+			lock.stripes |= UINT64CONST(1) << ((uint64) tagged.last_value_key % 64);
+	}
+	while (lock.stripes != 0)
+	{
+		TransactionId sender = InvalidTransactionId;
+
+		for_each_stripe(lock.stripes, lock_briefly);
+		foreach (cell, queues)
+		{
+			tags_set_last_value(lfirst(cell), &tagged);
+			if (tagged.last_value_key != 0 && !TransactionIdIsValid(sender))
+				sender =
+					look_at_latest(&changes->tables, &(Versions){lfirst(cell), &tagged}, &lock);
+		}
+		if (!TransactionIdIsValid(sender))
+			break;
+		last_value_unlock(lock);
+		change_flush(changes);
+		lock_wait_for_transaction(sender);
+		changes->now = segment_clock();
+	}
+	return lock;
+}
+
+void
+last_value_unlock(LastValueLock lock)
+{
+	for_each_stripe(lock.stripes, lock_release);
 }
 
 void
 last_value_send(Changes *changes, const Destination *queue, Message *message)
 {
 	Versions versions = {queue, message};
-	TransactionId sender;
-	bool is_last;
+	bool is_last = true;
 
 	tags_set_last_value(queue, message);
-	for (;;)
+	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
-		is_last = true;
-		lock_briefly(LOCK_LAST_VALUE, message->last_value_key);
-		sender = replace_versions(changes, &versions, false, &is_last);
-		if (!TransactionIdIsValid(sender))
-			sender = replace_versions(changes, &versions, true, &is_last);
-		if (!TransactionIdIsValid(sender))
-			break;
-		lock_release(LOCK_LAST_VALUE, message->last_value_key);
-		change_flush(changes);
-		lock_wait_for_transaction(sender);
-		changes->now = segment_clock();
+		MessageRow *version;
+
+		open_versions(&versions, &changes->tables, unlogged, PG_INT64_MIN);
+		while ((version = next_version(&versions)) != NULL)
+			if (version->row->visible && version->position.id > message->position.id)
+				is_last = false;
+			else if (version->row->visible)
+				drop_if_waiting(changes, queue, version);
+		message_cursor_close(&versions.cursor);
 	}
 	if (is_last)
 	{
@@ -142,7 +192,6 @@ last_value_send(Changes *changes, const Destination *queue, Message *message)
 	else
 		change_discard(changes, queue, message);
 	change_flush(changes);
-	lock_release(LOCK_LAST_VALUE, message->last_value_key);
 }
 
 bool
@@ -159,6 +208,8 @@ last_value_is_replaced(Twins *tables, const Destination *queue, const MessageRow
 	{
 		MessageRow *version;
 
+		if (!store_is_readable(STORE_MESSAGE, unlogged))
+			continue;
 		open_versions(&versions, tables, unlogged, row->position.id + 1);
 		while (!is_replaced && (version = next_version(&versions)) != NULL)
 			is_replaced = version->row->visible;

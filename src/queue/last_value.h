@@ -7,9 +7,19 @@
 
 #include "queue/change.h"
 
+typedef struct LastValueLock
+{
+	uint64 stripes;
+	bool is_overtaken; /* another sender may have a higher id than the message */
+} LastValueLock;
+
+/* Waits for those who have sent the message's value to any of the queues, and keeps others out. */
+extern LastValueLock last_value_lock(Changes *changes, List *queues, const Message *message);
+extern void last_value_unlock(LastValueLock lock);
+
 /*
  * Deletes the messages that a new one replaces, and inserts it, unless a later one is there
- * already. The message has the queue's last-value property, and no page is claimed.
+ * already.  The message has the queue's last-value property, and its lock.  No page is claimed.
  */
 extern void last_value_send(Changes *changes, const Destination *queue, Message *message);
 

@@ -66,14 +66,29 @@ live_rows(List *unexpired, const Destination *destination, const char *key, Time
 	return rows;
 }
 
+/* The caller has the brief lock of the key's digest. */
+static void
+insert_row(const Destination *destination, const char *key, int64 message_id, bool unlogged,
+		   TimestampTz now, List *unexpired)
+{
+	TimestampTz expires_at = duration_add(now, destination->dedupe_window_ms);
+	Columns columns;
+
+	columns_set(&columns, DEDUPE_QUEUE, Int64GetDatum(destination->id.key));
+	columns_set(&columns, DEDUPE_MESSAGE_ID, Int64GetDatum(message_id));
+	columns_set(&columns, DEDUPE_SENT_AT, Int64GetDatum(now));
+	columns_set(&columns, DEDUPE_EXPIRES_AT, Int64GetDatum(expires_at));
+	catalog_set_string(&columns, DEDUPE_TEXT, key);
+	catalog_insert_as(STORE_DEDUPE, unlogged, digest_string(destination->id.key, key),
+					  free_row_id(unexpired, expires_at, unlogged), &columns);
+}
+
 int64
 dedupe_enter(const Destination *destination, const char *key, int64 message_id, bool unlogged,
 			 TimestampTz now)
 {
 	int64 digest = digest_string(destination->id.key, key);
-	TimestampTz expires_at = duration_add(now, destination->dedupe_window_ms);
 	TransactionId sender;
-	Columns columns;
 	List *unexpired;
 	List *rows;
 
@@ -90,15 +105,7 @@ dedupe_enter(const Destination *destination, const char *key, int64 message_id, 
 	}
 
 	if (rows == NIL)
-	{
-		columns_set(&columns, DEDUPE_QUEUE, Int64GetDatum(destination->id.key));
-		columns_set(&columns, DEDUPE_MESSAGE_ID, Int64GetDatum(message_id));
-		columns_set(&columns, DEDUPE_SENT_AT, Int64GetDatum(now));
-		columns_set(&columns, DEDUPE_EXPIRES_AT, Int64GetDatum(expires_at));
-		catalog_set_string(&columns, DEDUPE_TEXT, key);
-		catalog_insert_as(STORE_DEDUPE, unlogged, digest,
-						  free_row_id(unexpired, expires_at, unlogged), &columns);
-	}
+		insert_row(destination, key, message_id, unlogged, now, unexpired);
 	lock_release(LOCK_CATALOG_KEY, digest);
 	return rows == NIL ? message_id : catalog_int64(linitial(rows), DEDUPE_MESSAGE_ID);
 }
@@ -162,4 +169,18 @@ void
 dedupe_forget_message(int64 message_id, TimestampTz sent_at)
 {
 	delete_range(DEDUPE_MESSAGE_ID, message_id, message_id, &sent_at, PG_INT64_MAX);
+}
+
+/* The new row comes first, so that another sender of the key always finds one to wait for. */
+void
+dedupe_renumber(const Destination *destination, const char *key, int64 old_id, int64 new_id,
+				bool unlogged, TimestampTz now)
+{
+	int64 digest = digest_string(destination->id.key, key);
+
+	lock_briefly(LOCK_CATALOG_KEY, digest);
+	insert_row(destination, key, new_id, unlogged, now,
+			   catalog_read_from(STORE_DEDUPE, digest, first_row_id(now)));
+	lock_release(LOCK_CATALOG_KEY, digest);
+	dedupe_forget_message(old_id, now);
 }

@@ -24,4 +24,8 @@ extern int64 dedupe_delete_destination(QueueKey queue);
  */
 extern void dedupe_forget_message(int64 message_id, TimestampTz sent_at);
 
+/* The message for which this transaction has just entered the key has got another id. */
+extern void dedupe_renumber(const Destination *destination, const char *key, int64 old_id,
+							int64 new_id, bool unlogged, TimestampTz now);
+
 #endif

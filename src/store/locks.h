@@ -15,7 +15,7 @@
 typedef enum BriefLock
 {
 	LOCK_CATALOG_KEY = 0x4A01, /* the catalog rows with one key */
-	LOCK_LAST_VALUE = 0x4A04,  /* the messages of a queue that have one last-value key */
+	LOCK_LAST_VALUE = 0x4A04,  /* the messages that have one of some last-value keys */
 	LOCK_TURN = 0x4A05,		   /* a queue's turns and limits */
 	LOCK_GROUP = 0x4A02,	   /* the choice of a group's next message */
 	LOCK_MESSAGE_ID = 0x4A06,  /* the rows that have one message id */

@@ -86,6 +86,55 @@ def test_a_second_sender_waits_for_the_first(conn, connect):
     assert browse(conn) == ["second"]
 
 
+@pytest.mark.parametrize("destination", ["q", "t"])
+def test_a_sender_that_waited_is_the_last(conn, connect, destination):
+    """If it gave way, no delivery would follow its commit."""
+    conn.execute("SELECT jmsq.subscribe('t', 'all'), jmsq.subscribe('t', 'latest')")
+    conn.execute("SELECT jmsq.configure('latest', last_value_property => 'doc')")
+    queue = {"q": "q", "t": "latest"}[destination]
+    second, once = connect(), ", dedupe_key => 'k'"
+    with second.transaction():
+        with conn.transaction():
+            send(conn, "first", queue=destination)
+            sending = in_background(send, second, "waited", "a", once, destination)
+            wait_until_blocked(connect(), second.info.backend_pid, "Lock")
+            overtaking = send(conn, "overtook", queue=destination)
+        id = sending.result(PROMPTLY)
+        assert id > overtaking and bodies(conn, queue) == []
+    assert send(conn, "again", options=once, queue=destination) == id
+    assert scalar(conn, "SELECT count(*) FROM jmsq.dedupe") == 1
+    if destination == "t":
+        assert scalar(conn, "SELECT id FROM jmsq.browse('all') WHERE body = 'waited'") == id
+    assert column(conn, "SELECT id FROM jmsq.receive(%s, max_messages => 9)", [queue]) == [id]
+
+
+def test_a_publish_and_an_amend_on_a_topic_do_not_deadlock(conn, connect):
+    for name, durable in ("a", False), ("b", True), ("c", False), ("d", True):
+        conn.execute("SELECT jmsq.subscribe('t', %s, durable => %s)", [name, durable])
+        conn.execute("SELECT jmsq.configure(%s, last_value_property => 'doc')", [name])
+    ids = [send(conn, "m", queue="t")]
+    publisher = connect()
+    publishing = in_background(
+        lambda: ids.extend(send(publisher, "m", queue="t") for _ in range(500))
+    )
+    while not publishing.done():
+        conn.execute("SELECT jmsq.amend('t', %s, 'mended')", [ids[-1]])
+    publishing.result()
+    for name in "abcd":
+        left = column(conn, "SELECT id FROM jmsq.receive(%s, max_messages => 9)", [name])
+        assert left == ids[-1:]
+
+
+@pytest.mark.parametrize("redrives_first", [False, True])
+def test_a_redriven_dead_letter_gives_way_to_a_later_value(conn, redrives_first):
+    send(conn, "stale")
+    conn.execute("SELECT jmsq.reject(%s)", [lease(conn)])
+    steps = [lambda: send(conn, "fresh"), lambda: conn.execute("SELECT jmsq.redrive('q.DLQ')")]
+    for step in reversed(steps) if redrives_first else steps:
+        step()
+    assert bodies(conn) == ["fresh"]
+
+
 def test_of_concurrent_sends_the_highest_id_stays(conn, connect):
     def run(client):
         return [(doc, send(client, "m", doc)) for doc in "abc" * 40]

@@ -141,6 +141,14 @@ def test_a_connection_to_a_standby_follows_the_primary(primary, standby):
         assert take_bodies(reader, "orders") == ["held", "ready"]
 
 
+def test_a_standby_explains_a_message_of_a_last_value_queue(primary, standby):
+    with primary.connect() as writer, standby.connect() as reader:
+        writer.execute("SELECT jmsq.configure('q', last_value_property => 'doc')")
+        id = scalar(writer, """SELECT jmsq.send('q', 'x', properties => '{"doc": 1}')""")
+        catch_up(primary, standby)
+        assert column(reader, "SELECT state FROM jmsq.explain('q', %s)", [id]) == ["ready"]
+
+
 def test_primary_and_standby_hold_equal_delivery_state(primary, standby):
     with primary.connect() as conn, standby.connect() as copy:
         with Load(primary.connect) as load:
