@@ -29,10 +29,16 @@ static const AddressForm address_forms[] = {
 	{"activemq:", NULL},
 	{"jms.queue.", NULL},
 	{"jms.topic.", NULL},
+	{"dynamicQueues/", NULL},
+	{"dynamicTopics/", NULL},
+	{"java:/jms/queue/", NULL},
+	{"java:/jms/topic/", NULL},
 	{"temp-queue:", USE_TEMPORARY},
 	{"temp-topic:", "Use the name that jmsq.create_temporary_topic() returns."},
 	{"ActiveMQ.Advisory.", "There are no advisories. Read jmsq.stats, or call jmsq.health()."},
 	/* RabbitMQ, and STOMP */
+	{"amqp://", NULL},
+	{"amqps://", NULL},
 	{"/queue/", NULL},
 	{"/queues/", NULL},
 	{"/amq/queue/", NULL},
@@ -48,6 +54,8 @@ static const AddressForm address_forms[] = {
 	/* Pulsar */
 	{"persistent://", NULL},
 	{"non-persistent://", NULL},
+	/* SQS */
+	{"arn:aws:sqs:", "Use the queue's name alone, which follows the last colon."},
 };
 
 static void

@@ -90,12 +90,11 @@ warn_if_unused_by_topic(const char *name, const Configuration *configuration)
 	for (SettingId id = 0; id < SETTING_COUNT; id++)
 		is_unused |= configuration->is_given[id] && !setting_table[id].is_for_topics;
 	if (is_unused)
-		ereport(
-			WARNING, errcode(ERRCODE_WARNING),
-			errmsg(
+		slip_warn(
+			psprintf(
 				"only default_ttl_ms, dedupe_window_ms and retention_ms have an effect on topic \"%s\"",
 				name),
-			errhint("Configure each of its subscriptions instead."));
+			"Configure each of its subscriptions instead.");
 }
 
 static void

@@ -56,6 +56,8 @@ static const ForeignHeader foreign_headers[] = {
 	{NAME("_AMQ_LVQ_NAME"), INTENT_LAST_VALUE},
 	{NAME("x-opt-delivery-delay"), INTENT_DELAY},
 	{NAME("x-opt-delivery-time"), INTENT_DELIVER_AT},
+	{NAME("_HQ_SCHED_DELIVERY"), INTENT_DELIVER_AT},
+	{NAME("JMS_JBOSS_SCHEDULED_DELIVERY"), INTENT_DELIVER_AT},
 	/* ActiveMQ */
 	{NAME("AMQ_SCHEDULED_DELAY"), INTENT_DELAY},
 	{NAME("AMQ_SCHEDULED_TIME"), INTENT_DELIVER_AT},
@@ -85,6 +87,10 @@ static const ForeignHeader foreign_headers[] = {
 	{NAME("deliverAt"), INTENT_DELIVER_AT},
 	{NAME("deliverAtTime"), INTENT_DELIVER_AT},
 	{NAME("deliver_at_time"), INTENT_DELIVER_AT},
+	/* SQS and Service Bus */
+	{NAME("DelaySeconds"), INTENT_DELAY},
+	{NAME("ScheduledEnqueueTimeUtc"), INTENT_DELIVER_AT},
+	{NAME("x-opt-scheduled-enqueue-time"), INTENT_DELIVER_AT},
 };
 
 /* Nearly every name is ruled out by its length alone. */

@@ -75,6 +75,19 @@ lint_arithmetic(const TreeNode *comparison, SelectorString source)
 		psprintf("If that is a property's name, put it in backticks: `%s`.", name));
 }
 
+/* As in "'region' = 'EU'".  Programs write two equal strings on purpose. */
+static SelectorSlip *
+lint_strings(const TreeNode *comparison)
+{
+	const SelectorString *left = tree_string_literal(comparison->operands);
+	const SelectorString *right = tree_string_literal(comparison->operands->next);
+
+	if (left == NULL || right == NULL || tree_compare_strings(left, right) == 0)
+		return NULL;
+	return lint_make_slip("selector compares two strings, which gives the same for every message",
+						  "Write a property's name with no quotes, or in backticks.");
+}
+
 static void
 lint_node(Linter *linter, TreeNode *node)
 {
@@ -84,12 +97,18 @@ lint_node(Linter *linter, TreeNode *node)
 	else
 		node->slip = lint_header_test(node);
 	if (node->slip == NULL && node->kind == TREE_COMPARISON)
+		node->slip = lint_strings(node);
+	if (node->slip == NULL && node->kind == TREE_COMPARISON)
 		node->slip = lint_arithmetic(node, linter->source);
 
 	if (node->slip != NULL)
 	{
 		*linter->tail = node->slip;
 		linter->tail = &node->slip->next;
+
+		/* One mistake gets one warning: the "type" of "event-type" is no second. */
+		if (node->kind == TREE_COMPARISON)
+			return;
 	}
 	for (TreeNode *operand = node->operands; operand != NULL; operand = operand->next)
 		lint_node(linter, operand);

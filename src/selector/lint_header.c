@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include <ctype.h>
 #include <math.h>
 
 #include "selector/lint.h"
@@ -63,6 +64,11 @@ string_fits(SelectorField header, SelectorString string)
 			return tree_compare_strings(&string, &delivery_modes[0]) == 0 ||
 				   tree_compare_strings(&string, &delivery_modes[1]) == 0;
 		case SELECTOR_JMSX_GROUP_ID:
+			return string.length > 0;
+		case SELECTOR_JMSX_PRODUCER_TXID:
+			for (int i = 0; i < string.length; i++)
+				if (!isdigit((unsigned char) string.data[i]))
+					return false;
 			return string.length > 0;
 		default:
 			return domains[header].type == SELECTOR_STRING;

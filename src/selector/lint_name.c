@@ -57,10 +57,13 @@ static const Misnomer lookalikes[] = {
 	{"producer_txid", "Use JMSXProducerTXID, which is a string."},
 	{"consumer_txid", USE_COLUMN("consumer_txid")},
 	{"received_at", USE_COLUMN("received_at")},
+	/* An argument of jmsq.send */
+	{"dedupe_key", "Selectors cannot see it. Send the key as a property too."},
 	/* AMQP's and RabbitMQ's */
 	{"message_id", USE_ID},
 	{"messageId", USE_ID},
 	{"correlationId", "Use JMSCorrelationID."},
+	{"replyTo", USE_COLUMN("reply_to")},
 	{"delivery_mode", USE_MODE},
 	{"routing_key",
 	 "Put it in the topic's name, and subscribe to a pattern such as orders.*.paid."},

@@ -76,6 +76,11 @@ SELECTOR_SLIPS = {
     "event-type = 'created'": "`event-type`",
     "'a'<>x-b3-flags": "`x-b3-flags`",
     "a - b = 'c'": "backticks",
+    "order-id = '7'": "`order-id`",
+    "'region' = 'EU'": "no quotes",
+    "JMSXProducerTXID = 'tx-7'": "single quotes",
+    "replyTo = 'a'": "reply_to",
+    "dedupe_key = 'k'": "as a property",
 }
 
 CORRECT_SELECTORS = [
@@ -88,6 +93,7 @@ CORRECT_SELECTORS = [
     "JMSXGroupSeq = 1 OR JMSXDeliveryCount = 0 OR JMSType = region OR JMSType = ''",
     "JMS_jmsq_reason = 'expired' OR JMS_acme = 1 OR JMSX_acme IS NULL OR jmsbridge = 1",
     "a-b = 3 OR a - b > c",
+    "'1' = '1' AND JMSXProducerTXID = '740'",
 ]
 
 
@@ -152,6 +158,11 @@ def test_a_subscriber_is_warned_and_the_publisher_is_not(session, connect):
     selector = "JMSDeliveryMode = 2 OR type = 'a'"
     session.warns_once("'PERSISTENT'", "SELECT jmsq.subscribe('t', 's', selector => %s)", selector)
     assert Session(connect()).hints("SELECT jmsq.publish('t', 'x')") == []
+
+
+def test_a_queues_setting_on_a_topic_warns_once(session):
+    session.conn.execute("SELECT jmsq.create_topic('t')")
+    session.warns_once("subscriptions", "SELECT jmsq.configure('t', max_deliveries => 3)")
 
 
 def test_whoever_sets_a_handler_is_warned(session):
@@ -226,6 +237,10 @@ NAME_SLIPS = {
     "temp-queue://replies": "create_temporary_queue",
     "amq.rabbitmq.reply-to": "create_temporary_queue",
     "persistent://public/default/orders": '"orders"',
+    "dynamicQueues/orders": '"orders"',
+    "java:/jms/queue/orders": '"orders"',
+    "amqp://broker/orders": '"orders"',
+    "arn:aws:sqs:eu-west-1:123456789012:orders": "last colon",
 }
 
 
@@ -340,6 +355,9 @@ def test_each_foreign_header_warns_once_and_is_kept(session):
         "_AMQ_LVQ_NAME": "last_value_property",
         "messageExpiryInterval": "ttl_ms",
         "deliverAfter": "delay_ms",
+        "_HQ_SCHED_DELIVERY": "deliver_at",
+        "DelaySeconds": "delay_ms",
+        "ScheduledEnqueueTimeUtc": "deliver_at",
     }.items():
         send = "SELECT jmsq.send('q', 'x', properties => %s)"
         session.warns_once(remedy, send, json.dumps({name: 5}))
