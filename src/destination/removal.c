@@ -39,6 +39,7 @@
 #include "destination/removal.h"
 #include "destination/resolve.h"
 #include "queue/change.h"
+#include "queue/limit.h"
 #include "queue/scan.h"
 #include "queue/state.h"
 #include "shmem/waiter.h"
@@ -215,6 +216,7 @@ delete_rows(const DestinationRows *rows, bool leaves_tombstone)
 	dedupe_delete_destination(id.key);
 	event_log_forget_all(rows->current);
 	effects_of(id)->dropped = true;
+	effects_of(id)->had_rate |= limit_is_on_rate(rows->current);
 }
 
 static void

@@ -196,6 +196,15 @@ body_convert(const BodyConverter *converter, NullableDatum value, Message *messa
 	}
 }
 
+/* A literal with no cast is text, and a consumer of JSON could not read a text message. */
+static bool
+can_be(BodyType type, const BodyConverter *converter, text *body)
+{
+	return (type == BODY_OBJECT ||
+			((type == BODY_MAP || type == BODY_STREAM) && is_flat(body, type))) &&
+		   (is_json(converter) || is_valid_json(body));
+}
+
 void
 body_replace(const BodyConverter *converter, NullableDatum value, Message *message)
 {
@@ -207,7 +216,6 @@ body_replace(const BodyConverter *converter, NullableDatum value, Message *messa
 	body_convert(converter, value, message);
 	if (message->body_bytes != NULL)
 		message->body_type = old == BODY_OBJECT && was_binary ? old : BODY_BYTES;
-	else if (message->body != NULL && (old == BODY_MAP || old == BODY_STREAM) &&
-			 is_json(converter) && is_flat(message->body, old))
+	else if (message->body != NULL && !was_binary && can_be(old, converter, message->body))
 		message->body_type = old;
 }

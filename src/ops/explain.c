@@ -20,6 +20,7 @@
 #include "queue/limit.h"
 #include "session/pending.h"
 #include "session/rights.h"
+#include "store/catalog.h"
 
 typedef struct Explainer
 {
@@ -67,6 +68,7 @@ explain_time(const Explainer *explainer, const Destination *queue, const Message
 	Obstacle obstacle;
 	MessageState state = state_of(row, queue, explainer->now, &obstacle);
 	const char *failure;
+	const char *outlook;
 
 	if (state == STATE_EXHAUSTED)
 		return found(explanation, "retry", TIME_NEVER,
@@ -74,16 +76,20 @@ explain_time(const Explainer *explainer, const Destination *queue, const Message
 							  row->delivery.count));
 	if (state != STATE_DELAYED)
 		return false;
+	outlook = row->expires_at > obstacle.until ? ""
+											   : psprintf(" It expires before that, at %s.",
+														  timestamptz_to_str(row->expires_at));
 
 	/* A retry that was rescheduled waits for the time that it was given. */
 	if (row->delivery.count == 0 || obstacle.until == message->deliver_at)
-		return found(explanation, "delay", obstacle.until,
-					 psprintf("It is not due until %s.", timestamptz_to_str(obstacle.until)));
+		return found(
+			explanation, "delay", obstacle.until,
+			psprintf("It is not due until %s.%s", timestamptz_to_str(obstacle.until), outlook));
 	failure = relocate_last_failure(row);
 	return found(explanation, "retry", obstacle.until,
-				 psprintf("Delivery %d failed (%s), and the next is due at %s.",
+				 psprintf("Delivery %d failed (%s), and the next is due at %s.%s",
 						  row->delivery.count, failure != NULL ? failure : "it was given back",
-						  timestamptz_to_str(obstacle.until)));
+						  timestamptz_to_str(obstacle.until), outlook));
 }
 
 static bool
@@ -122,6 +128,12 @@ explain_limit(const Explainer *explainer, const Destination *queue, const Messag
 
 	if (limited.kind == LIMIT_NONE)
 		return false;
+	if (limited.is_crowded_out)
+		return found(
+			explanation, "limit", limited.obstacle.until,
+			psprintf(
+				"%s waits for a bucket for its %srate, since all are in use. Raise jmsq.max_tracked_queues.",
+				who, prefix));
 	if (limited.kind == LIMIT_RATE || limited.kind == LIMIT_TENANT_RATE)
 		return found(explanation, "limit", limited.obstacle.until,
 					 psprintf("%s has used up its %srate of %d in %lld ms.", who, prefix,
@@ -177,11 +189,16 @@ explain_message(const char *name, int64 id)
 	const Destination *destination = resolve_with_right(name, RIGHT_BROWSE);
 	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
 	Explainer explainer = {&tables, segment_clock()};
+	Snapshot snapshot;
 
 	if (destination == NULL)
 		return NIL;
+
+	/* Under an old snapshot, it would say of a message that has gone that it could be received. */
+	snapshot = catalog_snapshot();
 	explainer.is_topic = destination->kind == KIND_TOPIC;
-	lookup_message(&tables, destination, id, GetActiveSnapshot(), explain_copy, &explainer);
+	lookup_message(&tables, destination, id, snapshot, explain_copy, &explainer);
+	UnregisterSnapshot(snapshot);
 	twins_close(&tables);
 	return explainer.explanations;
 }

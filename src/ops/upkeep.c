@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/twophase.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
@@ -135,6 +136,17 @@ count_move(Changes *changes, int64 *moves)
 		change_flush(changes);
 }
 
+static DestinationRows
+read_destination(QueueKey key)
+{
+	DestinationRows rows;
+
+	lock_briefly(LOCK_CATALOG_KEY, key);
+	rows = destination_read_for_change(key);
+	lock_release(LOCK_CATALOG_KEY, key);
+	return rows;
+}
+
 /* Nothing will tell of the commit if it is a prepared transaction that creates or resumes it. */
 void
 upkeep_watch_unusable(QueueId id)
@@ -144,10 +156,7 @@ upkeep_watch_unusable(QueueId id)
 
 	if (id.installation != store_installation())
 		return;
-	lock_briefly(LOCK_CATALOG_KEY, id.key);
-	rows = destination_read_for_change(id.key);
-	lock_release(LOCK_CATALOG_KEY, id.key);
-
+	rows = read_destination(id.key);
 	if (rows.current == NULL)
 	{
 		if (TransactionIdIsValid(rows.creator) || TransactionIdIsValid(rows.changer))
@@ -156,6 +165,23 @@ upkeep_watch_unusable(QueueId id)
 	else if (rows.current->kind != KIND_TOPIC && resolve_is_alive(rows.current) &&
 			 (!rows.current->paused || TransactionIdIsValid(rows.changer)))
 		agenda_plan(TASK_SWEEP, soon);
+}
+
+/* Nor if one raises a limit. */
+static bool
+has_room(const Destination *queue)
+{
+	DestinationRows rows;
+
+	if (take_is_possible(queue))
+		return true;
+	if (max_prepared_xacts == 0)
+		return false;
+	rows = read_destination(queue->id.key);
+	if (TransactionIdIsValid(rows.changer) ||
+		(rows.current != NULL && rows.current->row_id != queue->row_id))
+		agenda_plan(TASK_SWEEP, duration_add(segment_clock(), RETRY_VISIT_MS));
+	return false;
 }
 
 Visit
@@ -209,7 +235,7 @@ upkeep_visit(const Destination *queue, int64 limit, int flags)
 	if (queue->paused)
 		upkeep_watch_unusable(queue->id);
 	else if (limit_is_on(queue))
-		ready = take_is_possible(queue) ? PG_INT32_MAX : 0;
+		ready = has_room(queue) ? PG_INT32_MAX : 0;
 	else if ((flags & VISIT_PROBE) && take_is_possible(queue))
 		ready = PG_INT32_MAX;
 	visit.became_ready = ready > 0 && !queue->paused;

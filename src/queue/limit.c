@@ -174,14 +174,15 @@ bucket_of(const Destination *queue, TenantKey tenant, int32 rate)
 static Limited
 check_bucket(LimitKind kind, Bucket bucket)
 {
-	int64 wait = bucket.rate > 0 ? bucket_wait(&bucket) : 0;
+	bool is_crowded_out;
+	int64 wait = bucket.rate > 0 ? bucket_wait(&bucket, &is_crowded_out) : 0;
 	TimestampTz until;
 
 	if (wait == 0)
 		return (Limited){LIMIT_NONE};
 	until = Min(segment_clock() + wait, END_TIMESTAMP - 1);
 	stats_plan_visit(bucket.queue, until);
-	return (Limited){kind, bucket.rate, obstacle_until(until)};
+	return (Limited){kind, bucket.rate, obstacle_until(until), is_crowded_out};
 }
 
 Limited

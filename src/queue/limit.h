@@ -24,6 +24,7 @@ typedef struct Limited
 	LimitKind kind;
 	int32 value;
 	Obstacle obstacle;
+	bool is_crowded_out; /* it is a rate, whose bucket finds no place in shared memory */
 } Limited;
 
 static inline bool

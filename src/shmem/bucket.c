@@ -5,6 +5,8 @@
  * A bucket is one number: when it will be full again, on the monotonic clock.  A full one needs no
  * slot, so slots are never evicted, which would refill a bucket.  If all that a bucket could use
  * are taken, it has no token until one comes free.  Another rate or period makes another bucket.
+ *
+ * Senders choose how many tenants there are, so whole queues' buckets have slots of their own.
  */
 #include "postgres.h"
 
@@ -18,8 +20,8 @@
 #include "shmem/bucket.h"
 
 #define WAYS 32
-#define BUCKETS_PER_QUEUE 4
-#define MIN_BUCKETS 1024
+#define TENANTS_PER_QUEUE 4
+#define MIN_QUEUES 256
 
 /* Covers the rounding of a sum of many tokens' times. */
 #define TOLERANCE 1e-3
@@ -27,6 +29,7 @@
 typedef struct BucketSlot
 {
 	uint64 key;
+	uint64 queue;
 	double full_at; /* microseconds after the table's start */
 } BucketSlot;
 
@@ -35,7 +38,7 @@ typedef struct BucketTable
 {
 	LWLock lock;
 	int64 start;
-	int capacity;
+	int queue_slots; /* these come first */
 	BucketSlot slots[FLEXIBLE_ARRAY_MEMBER];
 } BucketTable;
 
@@ -44,7 +47,7 @@ static BucketTable *table;
 static int
 capacity_for(int tracked_queues)
 {
-	return Max(tracked_queues * BUCKETS_PER_QUEUE, MIN_BUCKETS);
+	return Max(tracked_queues, MIN_QUEUES) * (1 + TENANTS_PER_QUEUE);
 }
 
 static Size
@@ -61,29 +64,40 @@ area_attach(void *memory, int tracked_queues, bool initialize)
 		return;
 	segment_initialize_lock(&table->lock);
 	table->start = clock_monotonic();
-	table->capacity = capacity_for(tracked_queues);
+	table->queue_slots = Max(tracked_queues, MIN_QUEUES);
 }
 
 const SegmentArea bucket_area = {area_size, area_attach};
 
 static uint64
-key_of(const Bucket *bucket)
+hash_queue(QueueId queue)
 {
-	int64 parts[] = {MyDatabaseId, bucket->queue.installation, bucket->queue.key, bucket->tenant,
-					 bucket->rate, bucket->period_ms};
+	int64 parts[] = {MyDatabaseId, queue.installation, queue.key};
 
 	return hash_bytes_extended((const unsigned char *) parts, sizeof(parts), 0);
 }
 
+static uint64
+key_of(const Bucket *bucket)
+{
+	int64 parts[] = {bucket->tenant, bucket->rate, bucket->period_ms};
+
+	return hash_bytes_extended((const unsigned char *) parts, sizeof(parts),
+							   hash_queue(bucket->queue));
+}
+
 /* Gives the key's slot, or else the one that is free first. */
 static BucketSlot *
-find_slot(uint64 key)
+find_slot(const Bucket *bucket, uint64 key)
 {
-	BucketSlot *soonest = &table->slots[key % table->capacity];
+	bool is_tenants = bucket->tenant != TENANT_UNTAGGED;
+	BucketSlot *slots = table->slots + (is_tenants ? table->queue_slots : 0);
+	int count = table->queue_slots * (is_tenants ? TENANTS_PER_QUEUE : 1);
+	BucketSlot *soonest = &slots[key % count];
 
 	for (int way = 0; way < WAYS; way++)
 	{
-		BucketSlot *slot = &table->slots[(key + way) % table->capacity];
+		BucketSlot *slot = &slots[(key + way) % count];
 
 		if (slot->key == key)
 			return slot;
@@ -100,15 +114,16 @@ token_time(const Bucket *bucket)
 }
 
 int64
-bucket_wait(const Bucket *bucket)
+bucket_wait(const Bucket *bucket, bool *has_no_slot)
 {
 	uint64 key = key_of(bucket);
 	const BucketSlot *slot;
 	double wait;
 
 	LWLockAcquire(&table->lock, LW_SHARED);
-	slot = find_slot(key);
+	slot = find_slot(bucket, key);
 	wait = slot->full_at - (double) (clock_monotonic() - table->start);
+	*has_no_slot = slot->key != key;
 	if (slot->key == key)
 		wait -= token_time(bucket) * (bucket->rate - 1 + TOLERANCE * (bucket->rate > 1));
 	LWLockRelease(&table->lock);
@@ -124,7 +139,20 @@ bucket_spend(const Bucket *bucket)
 	BucketSlot *slot;
 
 	LWLockAcquire(&table->lock, LW_EXCLUSIVE);
-	slot = find_slot(key);
-	*slot = (BucketSlot){key, Max(slot->full_at, now) + token_time(bucket)};
+	slot = find_slot(bucket, key);
+	*slot =
+		(BucketSlot){key, hash_queue(bucket->queue), Max(slot->full_at, now) + token_time(bucket)};
+	LWLockRelease(&table->lock);
+}
+
+void
+bucket_forget(QueueId queue)
+{
+	uint64 hash = hash_queue(queue);
+
+	LWLockAcquire(&table->lock, LW_EXCLUSIVE);
+	for (int i = 0; i < capacity_for(table->queue_slots); i++)
+		if (table->slots[i].queue == hash)
+			table->slots[i] = (BucketSlot){0};
 	LWLockRelease(&table->lock);
 }

@@ -19,10 +19,13 @@ typedef struct Bucket
 
 extern const SegmentArea bucket_area;
 
-/* How many microseconds until it has a token; 0 if it has one now. */
-extern int64 bucket_wait(const Bucket *bucket);
+/* How many microseconds until it has a token, 0 for now; and whether it waits for a slot. */
+extern int64 bucket_wait(const Bucket *bucket, bool *has_no_slot);
 
 /* The caller has found a token, under a lock that keeps the bucket's other users out. */
 extern void bucket_spend(const Bucket *bucket);
+
+/* Frees the buckets of a queue that has been dropped.  It reads the whole table. */
+extern void bucket_forget(QueueId queue);
 
 #endif

@@ -99,12 +99,22 @@ def by_disconnect(conn, connect):
     return lambda: terminate(conn, holder)
 
 
+def by_prepared_setting(conn, connect):
+    lease(conn)
+    gid = conn.info.dbname
+    conn.execute("BEGIN")
+    configure(conn, "max_in_flight => 0, tenant_max_in_flight => 0")
+    conn.execute(f"PREPARE TRANSACTION '{gid}'")
+    return lambda: conn.execute(f"COMMIT PREPARED '{gid}'")
+
+
 ENDINGS = {
     "ack": by_call("ack(%(receipt)s)"),
     "reject": by_call("reject(%(receipt)s)"),
     "release": by_call("release(%(receipt)s)"),
     "lapse": by_call("extend(%(receipt)s, 50)"),
     "no_limit": by_call("configure('q', max_in_flight => 0, tenant_max_in_flight => 0)"),
+    "prepared_no_limit": by_prepared_setting,
     "commit": by_commit,
     "commit_prepared": by_commit_prepared,
     "disconnect": by_disconnect,
@@ -259,6 +269,34 @@ def test_a_token_wakes_a_listener_and_a_waiter(conn, connect, limit):
     for body in "bc":
         waiter = execute_in_background(conn, "SELECT jmsq.receive_body('q', -1)")
         assert waiter.result(PROMPTLY) == [(body,)]
+
+
+@pytest.mark.parametrize("limit", ["rate => 1", "tenant_property => 't', tenant_rate => 1"])
+def test_a_queue_that_is_made_again_has_a_full_bucket(conn, limit):
+    for _ in range(2):
+        configure(conn, f"{limit}, rate_period_ms => 3600000")
+        send_as_tenant(conn, "a", "b")
+        assert take(conn) == ["a"]
+        with conn.transaction(force_rollback=True):
+            conn.execute("SELECT jmsq.drop('q', force => true)")
+        assert take(conn) == []
+        conn.execute("SELECT jmsq.drop('q', force => true)")
+
+
+def test_tenants_that_use_up_the_buckets_hold_up_no_queues_rate(make_cluster):
+    with make_cluster({"jmsq.max_tracked_queues": 256}).connect() as conn:
+        configure(conn, "tenant_property => 't', tenant_rate => 1, rate_period_ms => 3600000")
+        conn.execute(
+            """SELECT jmsq.send('q', 'x', properties => jsonb_build_object('t', n))
+                 FROM generate_series(1, 3000) n"""
+        )
+        while take(conn):
+            pass
+        why = "SELECT e.detail FROM jmsq.browse('q') m, jmsq.explain('q', m.id) e LIMIT 1"
+        assert "jmsq.max_tracked_queues" in scalar(conn, why)
+
+        conn.execute("SELECT jmsq.configure('other', rate => 1), jmsq.send('other', 'a')")
+        assert scalar(conn, "SELECT jmsq.receive_body('other')") == "a"
 
 
 def test_jitter_spreads_retry_delays_evenly(conn):

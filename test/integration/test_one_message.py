@@ -178,6 +178,10 @@ def test_an_amended_dead_letter_keeps_its_way_home(conn):
         ("'a'", "'[1]'::jsonb", ("[1]", None, "object")),
         ("'{}'::jsonb", "'plain'", ("plain", None, "text")),
         ("'{}'::jsonb, body_type => 'map'", """'{"a": 1}'::jsonb""", ('{"a": 1}', None, "map")),
+        ("'{}'::jsonb", "'[1]'", ("[1]", None, "object")),
+        ("'[]', body_type => 'stream'", "'[1]'", ("[1]", None, "stream")),
+        ("'[]', body_type => 'stream'", "'[1'", ("[1", None, "text")),
+        ("'a'", "'[1]'", ("[1]", None, "text")),
         ("'kept'", "NULL, '{}'", ("kept", None, "text")),
     ],
 )
@@ -185,6 +189,23 @@ def test_an_amended_body_has_the_type_that_fits(conn, sent, amendment, expected)
     id = scalar(conn, f"SELECT jmsq.send('q', {sent})")
     edit(conn, f"amend(%s, %s, {amendment})", id)
     assert rows(conn, "SELECT body, body_bytes, body_type FROM jmsq.receive('q')") == [expected]
+
+
+def test_explain_says_that_a_message_will_expire_first(conn):
+    id = send(conn, options=f", ttl_ms => {HOUR_MS}")
+    conn.execute("SELECT jmsq.release(%s, %s)", [lease(conn), 2 * HOUR_MS])
+    _, obstacle, _, detail = explain(conn, id)
+    assert obstacle == "retry" and "expires before that" in detail
+    edit(conn, "reschedule(%s, %s, delay_ms => 600000)", id)
+    assert "expires" not in explain(conn, id)[3]
+
+
+def test_explain_sees_past_an_old_snapshot(conn, connect):
+    id = send(conn)
+    conn.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    assert drain(connect()) == [("old", 1)]
+    assert rows(conn, "SELECT * FROM jmsq.explain('q', %s)", [id]) == []
+    conn.execute("ROLLBACK")
 
 
 def test_on_a_topic_an_edit_reaches_every_waiting_copy(conn):
