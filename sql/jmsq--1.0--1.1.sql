@@ -683,6 +683,7 @@ CREATE UNLOGGED TABLE jmsq.handler_error (
     handler bigint NOT NULL,        -- its row_id
     failed_at timestamptz NOT NULL,
     error text NOT NULL,
+    had_message boolean NOT NULL,
     PRIMARY KEY (key, row_id)
 );
 COMMENT ON TABLE jmsq.handler_error IS 'Internal: the last failure of each handler.';
@@ -702,7 +703,7 @@ COMMENT ON FUNCTION jmsq.unhandle IS 'Removes a queue''s handler; returns false 
 CREATE FUNCTION jmsq._handlers()
     RETURNS TABLE (
         destination text, handler text, owner text, workers int, running int, last_failure text,
-        problem text, remedy text)
+        cannot_receive boolean, problem text, remedy text)
     ROWS 10 LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_handlers';
 COMMENT ON FUNCTION jmsq._handlers IS 'Internal: the handlers, and what stops each.';
 
@@ -731,16 +732,22 @@ BEGIN
            ('switched off', 'warning', 'jobs',
             'Schedules and handlers do not run, because jmsq.run_jobs is off.',
             'Unless this is a copy that should stay idle, set jmsq.run_jobs to on.'),
+           ('restoring', 'warning', 'jobs',
+            'Schedules and handlers do not run while the connection that restored them is open.',
+            'Let the restore finish. If it has, close that connection or run DISCARD ALL in it.'),
            ('no slot', 'error', 'handlers',
             'Messages wait for their handlers, because no background process can start.',
-            'Raise max_worker_processes and restart, or raise jmsq.max_handler_workers.')
+            'Raise max_worker_processes and restart. If jmsq.max_handler_workers is 0, raise that.')
            ) f (obstacle, severity, subject, problem, remedy)
      WHERE f.obstacle = (SELECT jmsq._jobs_obstacle());
 
     RETURN QUERY
-    SELECT 'error', h.destination, 'Its handler has stopped. ' || h.problem, h.remedy
+    SELECT 'error', h.destination,
+           coalesce('Its handler has stopped. ' || h.problem,
+                    concat('Its handler fails before it gets a message. ', h.last_failure)),
+           coalesce(h.remedy, 'Mend the cause, which may be a setting of its owner or database.')
       FROM jmsq._handlers() h
-     WHERE h.problem IS NOT NULL
+     WHERE h.problem IS NOT NULL OR h.cannot_receive
      ORDER BY h.destination;
 END
 $$;

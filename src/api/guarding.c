@@ -18,6 +18,7 @@
 #include "base/errors.h"
 #include "session/connection.h"
 #include "session/effects.h"
+#include "store/locks.h"
 #include "store/tables.h"
 
 SQL_FUNCTION(jmsq_check_command);
@@ -91,6 +92,8 @@ check_alteration(Oid relation, const AlterTableCmd *command)
 			/* Rows come and go unnoticed in between, and no scan saves a hint meanwhile. */
 			connection_attach();
 			effects_distrust_hints();
+			if (command->subtype == AT_DisableTrigAll && tables_is_for_jobs(get_rel_name(relation)))
+				lock_restore();
 			break;
 		case AT_ChangeOwner:
 			if (!superuser_arg(get_rolespec_oid(command->newowner, false)))

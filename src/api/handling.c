@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 
 #include "api/args.h"
 #include "api/result.h"
@@ -21,6 +22,9 @@
 #include "worker/runner.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
+
+/* A handler that fails is tried again several times within this. */
+#define STILL_FAILING_MS 2000
 
 SQL_FUNCTION(jmsq_handle);
 SQL_FUNCTION(jmsq_unhandle);
@@ -65,6 +69,14 @@ function_name(const Handler *handler, Oid function)
 	return quote_qualified_identifier(handler->function_schema, handler->function_name);
 }
 
+/* No attempt is spent, so no dead letter would ever tell of it. */
+static bool
+cannot_receive(const HandlerError *error)
+{
+	return error->text != NULL && !error->had_message &&
+		   !TimestampDifferenceExceeds(error->failed_at, GetCurrentTimestamp(), STILL_FAILING_MS);
+}
+
 Datum
 jmsq_handlers(PG_FUNCTION_ARGS)
 {
@@ -78,10 +90,12 @@ jmsq_handlers(PG_FUNCTION_ARGS)
 		const Handler *handler = lfirst(cell);
 		int rights = rights_on(GetUserId(), handler->destination);
 		Verdict verdict;
+		HandlerError error;
 
 		if (rights == 0 && !rights_may_monitor() && !has_privs_of_role(GetUserId(), handler->owner))
 			continue;
 		verdict = handle_judge(handler);
+		error = handler_last_error(handler);
 		result_add_string(&result, handler->destination);
 		result_add_string(&result, function_name(handler, verdict.function));
 		result_add_string(&result, GetUserNameFromId(handler->owner, true));
@@ -89,7 +103,8 @@ jmsq_handlers(PG_FUNCTION_ARGS)
 		result_add(&result, Int32GetDatum(runner_slot_count(handler->queue)));
 
 		/* An error can quote a message. */
-		result_add_string(&result, (rights & ~RIGHT_SEND) ? handler_last_error(handler) : NULL);
+		result_add_string(&result, (rights & ~RIGHT_SEND) ? error.text : NULL);
+		result_add(&result, BoolGetDatum(cannot_receive(&error)));
 		result_add_string(&result, verdict.problem);
 		result_add_string(&result, verdict.remedy);
 		result_end_row(&result);
@@ -115,6 +130,8 @@ jmsq_jobs_obstacle(PG_FUNCTION_ARGS)
 		PG_RETURN_TEXT_P(cstring_to_text("subscriber"));
 	if (status == JOBS_SWITCHED_OFF || (status == JOBS_NONE && !settings.run_jobs && has_jobs()))
 		PG_RETURN_TEXT_P(cstring_to_text("switched off"));
+	if (status == JOBS_RESTORING)
+		PG_RETURN_TEXT_P(cstring_to_text("restoring"));
 	if (status == JOBS_NO_SLOT)
 		PG_RETURN_TEXT_P(cstring_to_text("no slot"));
 	PG_RETURN_NULL();

@@ -17,6 +17,7 @@
 #include "queue/shared_bodies.h"
 #include "session/connection.h"
 #include "session/effects.h"
+#include "store/locks.h"
 
 SQL_FUNCTION(jmsq_refuse_update);
 SQL_FUNCTION(jmsq_notice_message);
@@ -112,6 +113,9 @@ jmsq_notice_change(PG_FUNCTION_ARGS)
 	Relation table = trigger->tg_relation;
 
 	CacheInvalidateRelcache(table);
+	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event) &&
+		tables_is_for_jobs(RelationGetRelationName(table)))
+		lock_restore();
 
 	/* A queue's messages may have come first, and found no queue to be announced on. */
 	if (TRIGGER_FIRED_FOR_ROW(trigger->tg_event) &&

@@ -122,6 +122,8 @@ finish(bool has_changed)
 bool
 handle_set(Handler *request, Oid function)
 {
+	const Handler *current;
+
 	require_updated_schema();
 	request->queue = name_key(request->destination);
 	request->owner = GetUserId();
@@ -129,6 +131,11 @@ handle_set(Handler *request, Oid function)
 		request->selector = NULL;
 	check_destination(request);
 	name_function(request, function);
+
+	/* The same selector in another spelling is no change. */
+	current = handler_read(request->queue);
+	if (current != NULL && filter_is_same(current->selector, request->selector))
+		request->selector = current->selector;
 	return finish(handler_set(request->queue, request));
 }
 
@@ -164,10 +171,12 @@ judge_function(const Handler *handler)
 					 quote_qualified_identifier(handler->function_schema, handler->function_name)),
 			"Create the function again, or call jmsq.handle with another."};
 	if (!is_trusted(handler, function->proowner))
-		return (Verdict){function->oid,
-						 psprintf("Its function %s now belongs to another role.",
-								  format_procedure_qualified(function->oid)),
-						 "Check what the function does, then call jmsq.handle again."};
+		return (Verdict){
+			function->oid,
+			psprintf("Its function %s now belongs to another role, \"%s\" and not \"%s\".",
+					 format_procedure_qualified(function->oid),
+					 GetUserNameFromId(function->proowner, false), handler->function_owner),
+			"Check what the function does, then call jmsq.handle again."};
 	if (!may_execute(function, handler->owner))
 		return (Verdict){function->oid,
 						 psprintf("Its owner has no permission to execute the function %s.",

@@ -31,7 +31,9 @@ check_destination(const Schedule *schedule)
 				errhint("Names that start with \"jmsq.\" end with their connection. Use a lasting "
 						"queue or topic."));
 	destination = resolve_with_right(name, RIGHT_SEND);
-	if (destination != NULL && destination->kind == KIND_SUBSCRIPTION)
+	if (destination == NULL)
+		name_check_visible(name);
+	else if (destination->kind == KIND_SUBSCRIPTION)
 		resolve_fail_kind(name, KIND_SUBSCRIPTION, "Schedule a message for its topic.");
 
 	/* From the worker, the warning would reach only the log. */

@@ -25,6 +25,8 @@
 #include "session/transaction.h"
 #include "store/locks.h"
 
+#define PACE_MS 1000
+
 typedef struct Settler
 {
 	Changes changes;
@@ -248,6 +250,17 @@ settle_give_back(Changes *changes, const Destination *queue, MessageRow *message
 	change_set_hold(changes, queue, message, &delivery, REASON_RELEASED);
 }
 
+static int64
+paced_delay_ms(const Destination *queue, const MessageRow *message)
+{
+	int64 delay_ms = state_redelivery_delay_ms(queue, message->delivery.count);
+	bool is_endless = !state_is_last_attempt(message, queue, PG_INT32_MAX);
+
+	return delay_ms == 0 && is_endless && message->delivery.count >= DEFAULT_MAX_DELIVERIES
+			   ? PACE_MS
+			   : delay_ms;
+}
+
 void
 settle_release(const Receipt *receipt, int64 delay_ms, const char *reason, bool count_attempt)
 {
@@ -258,6 +271,8 @@ settle_release(const Receipt *receipt, int64 delay_ms, const char *reason, bool 
 	pending_forbid_prepare();
 	if (delay_ms == DELAY_DEFAULT)
 		delay_ms = state_redelivery_delay_ms(settler.queue, delivery.count);
+	else if (delay_ms == DELAY_PACED)
+		delay_ms = paced_delay_ms(settler.queue, message);
 	delivery.count -= !count_attempt;
 	delivery.retry_at = 0;
 

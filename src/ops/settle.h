@@ -10,6 +10,9 @@
 
 #define DELAY_DEFAULT (-1)
 
+/* The same, but slow for a message that would otherwise come straight back for ever. */
+#define DELAY_PACED (-2)
+
 /* A stale receipt is JQ004, except with missing_ok. */
 extern int64 settle_ack(const Receipt *receipts, int count, bool missing_ok);
 extern TimestampTz settle_extend(const Receipt *receipt, int64 lease_ms);

@@ -34,6 +34,7 @@ typedef enum JobsStatus
 {
 	JOBS_NONE,
 	JOBS_SWITCHED_OFF, /* by jmsq.run_jobs */
+	JOBS_RESTORING,	   /* the session that loaded them is still there */
 	JOBS_RUNNING,
 	JOBS_NO_SLOT /* they run, but no process for a handler can start */
 } JobsStatus;

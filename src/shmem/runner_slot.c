@@ -13,6 +13,7 @@
 #include "storage/latch.h"
 #include "storage/spin.h"
 
+#include "base/clock.h"
 #include "base/compat.h"
 #include "shmem/runner_slot.h"
 
@@ -29,19 +30,33 @@ typedef struct RunnerSlot
 	RunnerReport report;
 } RunnerSlot;
 
+/* One database at a time can ask the others to make room.  It has to keep asking. */
+typedef struct RunnerTable
+{
+	slock_t mutex;
+	Oid asker;
+	int64 asks_until; /* on the monotonic clock */
+	RunnerSlot slots[FLEXIBLE_ARRAY_MEMBER];
+} RunnerTable;
+
+static RunnerTable *table;
 static RunnerSlot *slots;
 
 static Size
 area_size(int tracked_queues)
 {
-	return max_worker_processes * sizeof(RunnerSlot);
+	return offsetof(RunnerTable, slots) + max_worker_processes * sizeof(RunnerSlot);
 }
 
 static void
 area_attach(void *memory, int tracked_queues, bool initialize)
 {
-	slots = memory;
-	for (int i = 0; initialize && i < max_worker_processes; i++)
+	table = memory;
+	slots = table->slots;
+	if (!initialize)
+		return;
+	SpinLockInit(&table->mutex);
+	for (int i = 0; i < max_worker_processes; i++)
 		SpinLockInit(&slots[i].mutex);
 }
 
@@ -137,6 +152,32 @@ runner_slot_should_leave(RunnerTicket ticket)
 
 	SpinLockRelease(&slot->mutex);
 	return should_leave;
+}
+
+void
+runner_slot_ask_for_room(int64 until)
+{
+	int64 now = clock_monotonic();
+
+	SpinLockAcquire(&table->mutex);
+	if (table->asker == MyDatabaseId || table->asks_until <= now)
+	{
+		table->asker = MyDatabaseId;
+		table->asks_until = until;
+	}
+	SpinLockRelease(&table->mutex);
+}
+
+bool
+runner_slot_is_wanted_elsewhere(void)
+{
+	int64 now = clock_monotonic();
+	bool is_wanted;
+
+	SpinLockAcquire(&table->mutex);
+	is_wanted = table->asker != MyDatabaseId && table->asks_until > now;
+	SpinLockRelease(&table->mutex);
+	return is_wanted;
 }
 
 int

@@ -40,6 +40,10 @@ extern void runner_slot_free(RunnerTicket ticket);
 extern RunnerReport runner_slot_read(RunnerTicket ticket);
 extern void runner_slot_set_should_leave(RunnerTicket ticket, bool should_leave);
 
+/* For a worker that can start no runner at all.  A time that has passed withdraws the request. */
+extern void runner_slot_ask_for_room(int64 until);
+extern bool runner_slot_is_wanted_elsewhere(void);
+
 /* For the runner.  A report of another state than the last wakes the worker. */
 extern void runner_slot_report(RunnerTicket ticket, RunnerReport report);
 extern bool runner_slot_should_leave(RunnerTicket ticket);

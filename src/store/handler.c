@@ -134,7 +134,7 @@ handler_set(QueueKey queue, const Handler *handler)
 	return differs;
 }
 
-char *
+HandlerError
 handler_last_error(const Handler *handler)
 {
 	const CatalogRow *latest = NULL;
@@ -149,17 +149,22 @@ handler_last_error(const Handler *handler)
 								   catalog_int64(latest, HANDLER_ERROR_FAILED_AT)))
 			latest = row;
 	}
-	return latest == NULL ? NULL : catalog_string(latest, HANDLER_ERROR_TEXT);
+	if (latest == NULL)
+		return (HandlerError){NULL};
+	return (HandlerError){catalog_string(latest, HANDLER_ERROR_TEXT),
+						  catalog_int64(latest, HANDLER_ERROR_FAILED_AT),
+						  DatumGetBool(latest->columns.values[HANDLER_ERROR_HAD_MESSAGE])};
 }
 
 void
-handler_note_error(const Handler *handler, const char *error)
+handler_note_error(const Handler *handler, const char *error, bool had_message)
 {
 	Columns columns;
 
 	columns_set(&columns, HANDLER_ERROR_HANDLER, Int64GetDatum(handler->revision));
 	columns_set(&columns, HANDLER_ERROR_FAILED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
 	catalog_set_string(&columns, HANDLER_ERROR_TEXT, error);
+	columns_set(&columns, HANDLER_ERROR_HAD_MESSAGE, BoolGetDatum(had_message));
 
 	lock_briefly(LOCK_CATALOG_KEY, handler->queue);
 	delete_errors(handler->queue);

@@ -30,8 +30,15 @@ extern List *handler_read_all(void);
 /* With NULL, removes the queue's handler.  Gives false if it was so already. */
 extern bool handler_set(QueueKey queue, const Handler *handler);
 
-/* A crash forgets these.  The first gives NULL if there is none. */
-extern char *handler_last_error(const Handler *handler);
-extern void handler_note_error(const Handler *handler, const char *error);
+typedef struct HandlerError
+{
+	const char *text; /* NULL if there has been none */
+	TimestampTz failed_at;
+	bool had_message;
+} HandlerError;
+
+/* A crash forgets these. */
+extern HandlerError handler_last_error(const Handler *handler);
+extern void handler_note_error(const Handler *handler, const char *error, bool had_message);
 
 #endif

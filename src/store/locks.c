@@ -20,6 +20,7 @@
 #define LOCK_ALL_DESTINATIONS 0x4A11
 #define LOCK_MAINTENANCE 0x4A12
 #define LOCK_QUEUE_ROWS 0x4A13
+#define LOCK_RESTORE 0x4A14
 #define LOCK_WIDE_REMOVAL 0x4A1F
 
 /*
@@ -288,6 +289,25 @@ void
 lock_release_bulk_call(QueueKey key)
 {
 	release(LOCK_QUEUE_ROWS, key, ShareLock);
+}
+
+/* Logical replication has no end to wait for, and a subscriber runs no jobs anyway. */
+void
+lock_restore(void)
+{
+	LOCKTAG tag = make_tag(LOCK_RESTORE, 0);
+
+	if (MyBackendType == B_BACKEND)
+		LockAcquire(&tag, ShareLock, true, false);
+}
+
+bool
+lock_is_restoring(void)
+{
+	if (acquire(LOCK_RESTORE, 0, ExclusiveLock, false) == LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	release(LOCK_RESTORE, 0, ExclusiveLock);
+	return false;
 }
 
 void

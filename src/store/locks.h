@@ -72,6 +72,10 @@ extern void lock_release_visit(QueueKey key);
 extern void lock_bulk_call(QueueKey key);
 extern void lock_release_bulk_call(QueueKey key);
 
+/* A session that has loaded schedules or handlers with SQL keeps this lock until it ends. */
+extern void lock_restore(void);
+extern bool lock_is_restoring(void);
+
 extern void lock_wait_for_transaction(TransactionId xid);
 
 #endif

@@ -21,11 +21,18 @@ const TableDefinition table_definitions[STORE_COUNT] = {
 	[STORE_PERMISSION] = {{"permission", NULL}, "llsri", ""},
 	[STORE_SCHEDULE] = {{"stored_schedule", NULL}, "", "llttttrilcssssssjsysi"},
 	[STORE_HANDLER] = {{"handler", NULL}, "", "llsrsssisl"},
-	[STORE_HANDLER_ERROR] = {{NULL, "handler_error"}, "", "lllts"},
+	[STORE_HANDLER_ERROR] = {{NULL, "handler_error"}, "", "llltsb"},
 	[STORE_BODY] = {{"stored_body", NULL}, "", "ltlsy"},
 	[STORE_EVENT] = {{"event", "event_unlogged"}, "", "ltltlttiiiiccbsssssssssjsy"},
 	[STORE_TENANT_LIMIT] = {{"tenant_limit", "tenant_limit_unlogged"}, "", "lllsii"},
 };
+
+bool
+tables_is_for_jobs(const char *name)
+{
+	return strcmp(name, table_definitions[STORE_SCHEDULE].names[false]) == 0 ||
+		   strcmp(name, table_definitions[STORE_HANDLER].names[false]) == 0;
+}
 
 Oid
 tables_column_type(char letter)

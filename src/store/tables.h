@@ -34,4 +34,7 @@ extern const TableDefinition table_definitions[STORE_COUNT];
 
 extern Oid tables_column_type(char letter);
 
+/* Is it the table of schedules, or that of handlers? */
+extern bool tables_is_for_jobs(const char *name);
+
 #endif

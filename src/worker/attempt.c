@@ -141,8 +141,8 @@ give_back(const Receipt *receipt, const ErrorData *error)
 		char *reason = failure_describe(error);
 
 		log_failure(error);
-		settle_release(receipt, DELAY_DEFAULT, reason, true);
-		handler_note_error(handler, reason);
+		settle_release(receipt, DELAY_PACED, reason, true);
+		handler_note_error(handler, reason, true);
 		return;
 	}
 
@@ -231,7 +231,7 @@ recover(void)
 	if (handler != NULL)
 	{
 		begin();
-		handler_note_error(handler, failure_describe(error));
+		handler_note_error(handler, failure_describe(error), has_message);
 		commit();
 	}
 	FreeErrorData(error);

@@ -25,7 +25,10 @@ static struct
 {
 	const char *name;
 	char *applied; /* in TopMemoryContext; NULL if the database has no value */
-} followed[] = {{"jmsq.run_jobs"}, {"jmsq.max_handler_workers"}};
+} followed[] = {{"jmsq.run_jobs"},
+				{"jmsq.max_handler_workers"},
+				{"jmsq.auto_create"},
+				{"jmsq.max_message_size"}};
 
 static bool needs_restart = false;
 

@@ -9,7 +9,8 @@
  *
  * When the pool is full and a handler waits, an idle process is asked to leave.  If there is none,
  * those that have had their turn are.  The place goes to the handler with the fewest processes, and
- * among those to the one that has waited longest.
+ * among those to the one that has waited longest.  A database that gets no process at all from the
+ * server goes before them.
  */
 #include "postgres.h"
 
@@ -55,6 +56,7 @@ static bool is_stuck = false;
 /* For the step that records a failure. */
 static const Entry *failed_entry;
 static const char *failure;
+static bool failure_had_message;
 
 static Entry *
 find_entry(QueueKey queue)
@@ -124,7 +126,7 @@ dispatcher_load(void)
 static void
 record_failure(void)
 {
-	handler_note_error(failed_entry->handler, failure);
+	handler_note_error(failed_entry->handler, failure, failure_had_message);
 }
 
 /* One that died of a message is replaced at once: that message's attempts are limited. */
@@ -143,6 +145,7 @@ note_exit(const Runner *runner, const char *error)
 		entry->retry_at = duration_add(clock_monotonic(), RETRY_MS);
 	failed_entry = entry;
 	failure = error;
+	failure_had_message = runner->report.deadline != NO_DEADLINE;
 	if (error != NULL)
 		step_try(record_failure, "recording a handler's failure");
 }
@@ -331,6 +334,11 @@ dispatcher_run(void)
 		demand = measure_demand(now);
 	}
 	is_stuck = demand.handlers > 0 && runner_pool_list() == NIL;
+	if (runner_slot_is_wanted_elsewhere())
+	{
+		demand.handlers++;
+		demand.fewest_processes = 0;
+	}
 	turn_end = ask_to_leave(&demand, now);
 	return Min(Min(next, turn_end), demand.retry_at);
 }

@@ -5,6 +5,10 @@
  * A commit of jmsq.schedule or jmsq.handle announces itself before its cache invalidations go out,
  * so an announcement makes the worker read the tables whatever their generation says.  Changes that
  * nobody announces, as by a restore or COMMIT PREPARED, show in the generation at the next refresh.
+ *
+ * Restored jobs wait for the end of the restore, since until then their tables, rights and queue
+ * settings may be missing.  The restore has its lock before its rows are visible, so the lock is
+ * tested after they are read.
  */
 #include "postgres.h"
 
@@ -12,6 +16,7 @@
 #include "base/duration.h"
 #include "base/settings.h"
 #include "shmem/agenda.h"
+#include "store/locks.h"
 #include "store/replica.h"
 #include "store/store.h"
 #include "worker/database_settings.h"
@@ -85,6 +90,8 @@ refresh(void)
 	status = has_schedules || has_handlers ? JOBS_RUNNING : JOBS_NONE;
 	if (!settings.run_jobs)
 		stop(status == JOBS_NONE ? JOBS_NONE : JOBS_SWITCHED_OFF);
+	else if (status == JOBS_RUNNING && lock_is_restoring())
+		stop(JOBS_RESTORING);
 }
 
 /* Until a refresh has succeeded, what the last worker found stands. */

@@ -29,6 +29,7 @@
 #define BETWEEN_CALLS_MS 20
 
 #define RETRY_SLOT_MS 100
+#define ASK_FOR_ROOM_MS 500
 #define STOP_POLL_MS 10
 #define STOP_PATIENCE_MS 5000
 
@@ -47,7 +48,7 @@ bool
 runner_pool_has_room(void)
 {
 	return list_length(runners) < settings.max_handler_workers &&
-		   no_slot_until <= clock_monotonic();
+		   no_slot_until <= clock_monotonic() && !runner_slot_is_wanted_elsewhere();
 }
 
 bool
@@ -69,6 +70,7 @@ runner_pool_start(const Handler *handler)
 		runners = lappend(runners, memcpy(palloc(sizeof(Runner)), &runner, sizeof(Runner)));
 	else
 		no_slot_until = duration_add(runner.started_at, RETRY_SLOT_MS);
+	runner_slot_ask_for_room(runners == NIL ? duration_add(runner.started_at, ASK_FOR_ROOM_MS) : 0);
 	MemoryContextSwitchTo(caller);
 	return runner.handle != NULL;
 }

@@ -97,6 +97,22 @@ def test_with_no_free_slot_no_attempt_is_spent_and_health_says_so(make_cluster):
         assert done(conn, 1, "attempt") == [1]
 
 
+def test_databases_take_turns_in_the_servers_last_slot(make_cluster):
+    server = make_cluster({"max_worker_processes": 3, "max_logical_replication_workers": 0})
+    server.sql("CREATE DATABASE other")
+    server.sql("CREATE EXTENSION jmsq", "other")
+    with server.connect() as busy, server.connect("other") as conn:
+        define(conn)
+        conn.execute("SELECT jmsq.handle('q', 'work')")
+        let_the_worker_look(conn)
+        signal_from_handler(busy)
+        wait_for_beats(server, "postgres")
+
+        conn.execute("SELECT jmsq.send('q', 'a')")
+        assert done(conn, 1) == ["a"]
+        wait_for_beats(server, "postgres")
+
+
 def test_run_jobs_switches_a_running_database_off_and_on(conn, database):
     define(conn)
     conn.execute("SELECT jmsq.handle('q', 'work'), jmsq.send('q', 'a')")

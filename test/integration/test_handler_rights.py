@@ -172,8 +172,19 @@ def test_handling_stops_when_the_owner_is_dropped(conn, owner, running):
 
 def test_another_roles_function_of_the_same_name_is_not_run(conn, connect, make_role, running):
     conn.execute("DROP FUNCTION work")
-    define(connect(user=make_role()))
-    assert_it_stops(conn, "belongs to another role")
+    other = make_role()
+    define(connect(user=other))
+    assert_it_stops(conn, f'belongs to another role, "{other}" and not "postgres"')
+
+
+def test_health_tells_of_a_handler_that_cannot_receive(conn, owner):
+    conn.execute(f"ALTER ROLE {owner} SET default_transaction_read_only = on")
+    handle_as(conn, owner)
+    conn.execute("SELECT jmsq.send('q', 'a')")
+    assert "before it gets a message. 25006" in wait_until(lambda: finding(conn, "q"))
+    conn.execute(f"ALTER ROLE {owner} RESET default_transaction_read_only")
+    assert done(conn, 1, "attempt") == [1]
+    wait_until(lambda: finding(conn, "q") == "", what="the finding to go")
 
 
 def test_a_right_that_goes_during_a_call_costs_no_attempt(conn, owner):

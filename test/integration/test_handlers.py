@@ -8,12 +8,13 @@ from helpers.handlers import (
     dead_letter,
     define,
     done,
+    finding,
     handler_pids,
     let_the_worker_look,
     wait_at_gate,
 )
 from helpers.lifecycle import lease, take_bodies
-from helpers.support import column, raises_sqlstate, rows, scalar, wait_until
+from helpers.support import column, in_background, raises_sqlstate, rows, scalar, wait_until
 
 
 def test_a_handler_gets_the_backlog_and_what_follows_in_order(conn):
@@ -37,6 +38,7 @@ def test_handle_and_unhandle_say_whether_they_changed_anything(conn):
     assert scalar(conn, "SELECT jmsq.handle('q', 'work')")
     assert not scalar(conn, "SELECT jmsq.handle('q', 'public.WORK', NULL, ' ', NULL)")
     assert scalar(conn, "SELECT jmsq.handle('q', 'work', selector => 'JMSPriority = 9')")
+    assert not scalar(conn, "SELECT jmsq.handle('q', 'work', selector => '(JMSPriority=9)')")
     conn.execute("SELECT jmsq.send('q', 'left'), jmsq.send('q', 'chosen', 9)")
     assert done(conn, 1) == ["chosen"]
 
@@ -147,6 +149,14 @@ def test_a_commit_that_fails_spends_an_attempt(conn, connect, database):
     assert scalar(conn, "SELECT last_error FROM jmsq.handlers").startswith("40001: ")
 
 
+def test_attempts_without_a_limit_or_a_delay_slow_down(conn):
+    define(conn, "RAISE 'no';")
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 0, redelivery_delay_ms => 0)")
+    conn.execute("SELECT jmsq.handle('q', 'work'), jmsq.send('q', 'a')")
+    delayed = "SELECT delivery_count FROM jmsq.browse('q', state => 'delayed')"
+    assert wait_until(lambda: column(conn, delayed))[0] >= 10
+
+
 def test_a_handler_can_reject_its_message_but_not_recover_it(conn):
     define(
         conn,
@@ -208,3 +218,30 @@ def test_a_dump_carries_handlers_by_name_and_none_of_a_dropped_role(
         assert rows(restored, query) == [("q", "work", 2, None)]
         restored.execute("SELECT jmsq.resume('q')")
         assert done(restored, 1) == ["a"]
+
+
+@pytest.mark.parametrize("options", [[], ["--disable-triggers"]], ids=["plain", "no_triggers"])
+def test_no_job_runs_until_its_restore_has_ended(
+    cluster, conn, database, connect, make_database, options
+):
+    conn.execute(f"ALTER DATABASE {database} SET jmsq.run_jobs = off")
+    define(conn)
+    conn.execute("SELECT jmsq.handle('q', 'work'), jmsq.send('q', 'a')")
+    conn.execute("SELECT jmsq.schedule('s', '* * * * * *', 'ticks', 'tick'::text)")
+    dump = cluster.run("pg_dump", "--data-only", *options, dbname=database).stdout
+    copy = make_database()
+    observer = connect(copy)
+    define(observer)
+    observer.execute("SELECT pg_advisory_lock(2), jmsq.create_queue('starts the worker')")
+
+    script = dump + "SELECT pg_catalog.pg_advisory_lock(2);"
+    restoring = in_background(lambda: cluster.run("psql", "-Xq", dbname=copy, input=script))
+    assert "restored them" in wait_until(lambda: finding(observer, "jobs"))
+    let_the_worker_look(observer)
+    assert rows(observer, "TABLE done") == [] and take_bodies(observer, "ticks") == []
+
+    observer.execute("SELECT pg_advisory_unlock(2)")
+    assert restoring.result(60).stderr == ""
+    assert done(observer, 1, "body || attempt") == ["a1"]
+    assert scalar(observer, "SELECT jmsq.receive_body('ticks', 60000)") == "tick"
+    assert finding(observer, "jobs") == ""

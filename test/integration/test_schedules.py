@@ -6,6 +6,7 @@ import pytest
 
 from helpers.schedules import (
     assert_one_each_second,
+    end_restore,
     schedule,
     sent_times,
     set_back,
@@ -123,6 +124,7 @@ def test_other_arguments_replace_it(conn):
         ({"ttl_ms": -1}, "22023", "ttl_ms"),
         ({"group_id": ""}, "22023", "group_id"),
         ({"properties": '{"a": []}'}, "JQ003", ""),
+        ({"destination": "\N{BYTE ORDER MARK}q"}, "JQ001", "invisible character U+FEFF"),
         ({"destination": "reader"}, "JQ001", "is a subscription"),
         ({"destination": "jmsq.queue.1"}, "JQ001", ""),
     ],
@@ -131,6 +133,14 @@ def test_bad_arguments_are_refused_at_once(conn, options, sqlstate, message):
     conn.execute("SELECT jmsq.subscribe('news', 'reader')")
     with raises_sqlstate(sqlstate, message):
         schedule(conn, **{"name": "s", "destination": "q", **options})
+
+
+def test_a_running_worker_follows_the_databases_auto_create(conn, database):
+    schedule(conn, "s")
+    wait_for_messages(conn, "s", 1)
+    conn.execute(f"ALTER DATABASE {database} SET jmsq.auto_create = off")
+    schedule(conn, "new")
+    assert "JQ001" in wait_until(lambda: view_column(conn, "new", "last_error"))
 
 
 def test_a_slip_is_told_to_whoever_schedules(conn):
@@ -182,6 +192,7 @@ def test_a_restore_on_top_of_a_schedule_does_not_double_it(conn):
         conn.execute("CREATE TEMP TABLE twin AS TABLE jmsq.stored_schedule")
         conn.execute("UPDATE twin SET row_id = 1")
         conn.execute("INSERT INTO jmsq.stored_schedule TABLE twin")
+    end_restore(conn)
     assert_one_each_second(wait_for_messages(conn, "s", 2), first)
     assert len(rows(conn, STORED)) == 1
 

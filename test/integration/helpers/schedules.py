@@ -36,6 +36,11 @@ def view_column(conn, name, which):
     return scalar(conn, f"SELECT {which} FROM jmsq.schedules WHERE name = %s", [name])
 
 
+def end_restore(conn):
+    """Let jobs run although the connection that inserted some stays open."""
+    conn.execute("SELECT pg_advisory_unlock_all()")
+
+
 def set_back(conn, interval):
     """Make all schedules older, as a restore of an old dump would find them."""
     with conn.transaction():
@@ -48,3 +53,4 @@ def set_back(conn, interval):
         )
         conn.execute("DELETE FROM jmsq.stored_schedule")
         conn.execute("INSERT INTO jmsq.stored_schedule TABLE aged")
+        end_restore(conn)
