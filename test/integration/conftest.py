@@ -99,17 +99,30 @@ def roles_to_drop(cluster):
                 admin.execute(sql.SQL("DROP ROLE {}").format(sql.Identifier(name)))
 
 
+@pytest.fixture(scope="module")  # since a file may have a cluster of its own
+def template_database(cluster):
+    """A database that has the extension. Copying it is much faster than CREATE EXTENSION."""
+    name = "test_template"
+    cluster.sql(f"CREATE DATABASE {name}")
+    with cluster.connect(name) as conn:
+        conn.execute("CREATE EXTENSION jmsq")
+    cluster.sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+    yield name
+    drop_database(cluster, name)
+
+
 @pytest.fixture
-def make_database(cluster, roles_to_drop):
+def make_database(cluster, template_database, roles_to_drop):
     """make_database(options="", extension=True) makes one on the shared server; gives its name."""
     names = []
 
     def make(options="", extension=True):
         name = f"test_{next(serial)}"
+        template = f"TEMPLATE {template_database}" if extension else ""
         with cluster.connect() as admin:
-            admin.execute(f"CREATE DATABASE {name} {options}")
+            admin.execute(f"CREATE DATABASE {name} {options or template}")
         names.append(name)
-        if extension:
+        if extension and options:
             with cluster.connect(name) as conn:
                 conn.execute("CREATE EXTENSION jmsq")
         return name
