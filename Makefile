@@ -68,7 +68,7 @@ bench:
 	@$(HARNESS) exec --durable test/bench/run $(ARGS)
 
 soak:
-	@JMSQ_SOAK=1 $(HARNESS) integration $$(grep -lw SOAK test/integration/test_*.py) $(T)
+	@JMSQ_SOAK=1 $(HARNESS) integration $$(grep -lw SOAK test/integration/*/test_*.py) $(T)
 
 fuzz:
 	@PG_CONFIG='$(PG_CONFIG)' test/fuzz/run 300

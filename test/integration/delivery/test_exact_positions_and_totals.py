@@ -237,7 +237,7 @@ def use_up_slack(installation):
     """Gives a function that takes all that is left of a server's main segment."""
     library = installation.root / "use_up_slack.so"
     headers = subprocess.check_output([installation.pg_config, "--includedir-server"], text=True)
-    source = Path(__file__).parent / "helpers/use_up_slack.c"
+    source = Path(__file__).parents[1] / "helpers/use_up_slack.c"
     compile = ["gcc", "-shared", "-fPIC", "-isystem", headers.strip(), "-o", library, source]
     subprocess.run(compile, check=True, umask=0o022)
     return lambda conn: conn.execute(f"LOAD '{library}'")

@@ -63,7 +63,8 @@ def test_all_other_code_is_an_excerpt_of_an_example_or_names_its_test(page):
     programs = [squeezed(path.read_text()) for path in sources if path.suffix in SUFFIXES]
     for block in blocks(page):
         if block.runner:
-            assert name_of(page) in (REPOSITORY / "test/integration" / block.runner).read_text()
+            (runner,) = REPOSITORY.glob(f"test/integration/*/{block.runner}")
+            assert name_of(page) in runner.read_text()
         elif block.language not in ("sql", "sh", "mermaid", ""):
             assert any(squeezed(block.code) in program for program in programs), block.code
 

@@ -126,5 +126,5 @@ def test_the_metrics_know_limits_tenants_history_schedules_and_handlers(conn, ex
 
 
 def test_each_alert_fires_when_it_should():
-    cases = REPOSITORY / "test/integration/prometheus_alerts.yaml"
+    cases = REPOSITORY / "test/integration/monitoring/prometheus_alerts.yaml"
     subprocess.run([program("promtool"), "test", "rules", cases], check=True)

@@ -1,6 +1,6 @@
 # Cases for `promtool test rules`; test_prometheus.py runs them.
 rule_files:
-  - ../../docs/examples/prometheus/alerts.yaml
+  - ../../../docs/examples/prometheus/alerts.yaml
 
 tests:
   - name: a healthy queue raises nothing
