@@ -5,8 +5,15 @@ EXTENSION = jmsq
 MODULE_big = jmsq
 PGFILEDESC = "jmsq - JMS queues as SQL functions"
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
-DATA = $(sort $(wildcard sql/jmsq--*.sql))
 PG_CPPFLAGS = -Isrc
+
+# Released scripts are in sql/. Those of this version are joined from its folders.
+JMSQ_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" jmsq.control)
+EARLIER_VERSION = 1.1
+INSTALL_SQL = jmsq--$(JMSQ_VERSION).sql
+UPDATE_SQL = jmsq--$(EARLIER_VERSION)--$(JMSQ_VERSION).sql
+DATA = $(sort $(wildcard sql/jmsq--*.sql))
+DATA_built = $(INSTALL_SQL) $(UPDATE_SQL)
 
 # From 16 on PGXS hides a module's symbols by itself; on 15 they could clash with the server's.
 PG_CFLAGS = $(if $(filter 15,$(MAJORVERSION)),$(HIDE_SYMBOLS))
@@ -37,7 +44,18 @@ all install installcheck clean:
 	@exit 1
 endif
 
-TASKS = demo psql test test-regress test-isolation test-integration test-assert test-release \
+# A folder is a prerequisite too, so that a deleted file is noticed.
+parts = $(foreach folder,$(1),sql/$(folder) $(sort $(wildcard sql/$(folder)/*.sql)))
+join_parts = { printf '%s\n' '\echo Use "$(1)" to load this file. \quit'; \
+	awk 'FNR == 1 { print "" } 1' $(filter %.sql,$^); } >$@
+
+$(INSTALL_SQL): $(call parts,before tables functions after)
+	$(call join_parts,CREATE EXTENSION jmsq)
+
+$(UPDATE_SQL): $(call parts,before update functions after)
+	$(call join_parts,ALTER EXTENSION jmsq UPDATE)
+
+TASKS = demo psql test test-regress test-isolation test-integration test-assert \
 	bench soak fuzz deb lint
 .PHONY: setup $(TASKS)
 $(TASKS): | $(filter setup,$(MAKECMDGOALS))
@@ -60,9 +78,6 @@ test-regress test-isolation test-integration:
 test-assert:
 	@.ci/assert-postgres $(MAJORVERSION) .build/assert-$(MAJORVERSION) \
 		$(MAKE) --no-print-directory test
-
-test-release:
-	@PG_CONFIG='$(PG_CONFIG)' PYTHONPATH=test $(TEST_PYTHON) -m harness.release_suite $(T)
 
 bench:
 	@$(HARNESS) exec --durable test/bench/run $(ARGS)

@@ -12,8 +12,11 @@ from pathlib import Path
 
 from .system import BUILD_ROOT, REPOSITORY, HarnessError, output_of
 
-RELEASES = {"1.0": "1a37977a08190361539ff9b7a10021335f8e71e0"}
-SOURCES = ("Makefile", "jmsq.control", "sql/*.sql", "src/**/*.[ch]")
+RELEASES = {
+    "1.0": "1a37977a08190361539ff9b7a10021335f8e71e0",
+    "1.1": "751525b60805f6aff90d20fcbcab68b3bed989ad",
+}
+SOURCES = ("Makefile", "jmsq.control", "sql/**/*.sql", "src/**/*.[ch]")
 SANITIZER_FLAGS = "-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
 
 

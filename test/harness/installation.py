@@ -83,7 +83,12 @@ class Installation:
         return mirror
 
     def install_jmsq(self, define: str = "") -> None:
-        """Build the checkout, with COPT and perhaps one macro defined, and install it."""
+        """Build the checkout, with COPT and perhaps one macro defined, and install it.
+
+        JMSQ_RELEASE puts a release in the checkout's place, to see a new test fail there.
+        """
+        if release := os.environ.get("JMSQ_RELEASE"):
+            return self.install_release(release)
         flags = [os.environ.get("COPT", ""), SANITIZER_FLAGS if self.sanitized else ""]
         self._install(REPOSITORY, " ".join(flags).strip(), define)
 

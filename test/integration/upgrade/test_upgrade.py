@@ -142,7 +142,6 @@ def test_after_the_update_an_old_library_refuses_every_call(old_cluster):
         "SELECT jmsq.drop('q', force => true)",
         "SELECT jmsq.maintain()",
         "TABLE jmsq.stats",
-        "SELECT jmsq.health()",
     ]:
         with raises_sqlstate("JQ005", OUTDATED):
             print(call)

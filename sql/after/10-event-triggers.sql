@@ -1,0 +1,16 @@
+-- Event triggers cannot be replaced, so an update makes them anew.
+
+DROP EVENT TRIGGER IF EXISTS jmsq_guard_definitions;
+DROP EVENT TRIGGER IF EXISTS jmsq_guard_triggers;
+
+CREATE EVENT TRIGGER jmsq_guard_definitions ON ddl_command_end
+    WHEN TAG IN ('CREATE TRIGGER', 'ALTER TRIGGER', 'CREATE RULE', 'CREATE TABLE', 'ALTER TABLE',
+                 'CREATE FOREIGN TABLE', 'ALTER FOREIGN TABLE', 'ALTER INDEX', 'ALTER SEQUENCE',
+                 'ALTER VIEW', 'CREATE SCHEMA', 'ALTER SCHEMA')
+    EXECUTE FUNCTION jmsq._guard_definitions();
+CREATE EVENT TRIGGER jmsq_guard_triggers ON sql_drop WHEN TAG IN ('DROP TRIGGER')
+    EXECUTE FUNCTION jmsq._guard_triggers();
+ALTER EVENT TRIGGER jmsq_guard_definitions ENABLE ALWAYS;
+ALTER EVENT TRIGGER jmsq_guard_triggers ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER jmsq_guard_definitions IS 'Refuses DDL that would harm jmsq''s tables.';
+COMMENT ON EVENT TRIGGER jmsq_guard_triggers IS 'Refuses to drop the triggers on jmsq''s tables.';

@@ -1,0 +1,19 @@
+-- Rights on destinations.
+
+CREATE OR REPLACE FUNCTION jmsq.grant(pattern text, role text, rights text)
+    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_grant';
+COMMENT ON FUNCTION jmsq.grant IS
+    'Gives a role send, receive, browse, manage or all on a name or pattern.';
+
+CREATE OR REPLACE FUNCTION jmsq.revoke(pattern text, role text, rights text)
+    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_revoke';
+COMMENT ON FUNCTION jmsq.revoke IS 'Takes back rights that were granted on this very pattern.';
+
+CREATE OR REPLACE FUNCTION jmsq._grants()
+    RETURNS TABLE (pattern text, role text, rights text)
+    ROWS 100 LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_grants';
+COMMENT ON FUNCTION jmsq._grants IS 'Internal: the rows of jmsq.grants.';
+
+CREATE OR REPLACE VIEW jmsq.grants AS
+    SELECT pattern, role, rights FROM jmsq._grants();
+COMMENT ON VIEW jmsq.grants IS 'The rights that have been granted.';

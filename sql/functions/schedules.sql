@@ -1,0 +1,30 @@
+-- Schedules.
+
+CREATE OR REPLACE FUNCTION jmsq.schedule(
+    name text, cron text, destination text, body anycompatible, timezone text = 'UTC',
+    missed text = 'latest', priority int = NULL, ttl_ms bigint = NULL, properties jsonb = NULL,
+    type text = NULL, group_id text = NULL)
+    RETURNS timestamptz LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_schedule';
+COMMENT ON FUNCTION jmsq.schedule IS
+    'Has a message sent at each time of a cron expression, and returns the next time.';
+
+CREATE OR REPLACE FUNCTION jmsq.unschedule(name text)
+    RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_unschedule';
+COMMENT ON FUNCTION jmsq.unschedule IS 'Deletes a schedule; returns false if there was none.';
+
+CREATE OR REPLACE FUNCTION jmsq._schedules()
+    RETURNS TABLE (
+        name text, cron text, timezone text, destination text, owner text, next_at timestamptz,
+        last_at timestamptz, last_error text)
+    ROWS 100 LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_schedules';
+COMMENT ON FUNCTION jmsq._schedules IS 'Internal: the rows of jmsq.schedules.';
+
+CREATE OR REPLACE VIEW jmsq.schedules AS
+    SELECT name, cron, timezone, destination, owner, next_at, last_at, last_error
+      FROM jmsq._schedules();
+COMMENT ON VIEW jmsq.schedules IS 'Schedules, with their next time and their last failure.';
+
+CREATE OR REPLACE FUNCTION jmsq.cron_times(
+    cron text, timezone text = 'UTC', after timestamptz = NULL, count int = 5)
+    RETURNS SETOF timestamptz ROWS 5 LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_cron_times';
+COMMENT ON FUNCTION jmsq.cron_times IS 'Returns the next times of a cron expression.';

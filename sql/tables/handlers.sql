@@ -1,0 +1,32 @@
+-- Handlers.
+
+-- The function is stored by name, since a restore gives it another OID.
+CREATE TABLE jmsq.handler (
+    key bigint,                     -- of the destination's name
+    row_id bigint,
+    destination text NOT NULL,
+    owner regrole NOT NULL,
+    function_schema text NOT NULL,
+    function_name text NOT NULL,
+    function_owner text NOT NULL,   -- when the handler was set
+    workers int NOT NULL,
+    selector text,
+    timeout_ms bigint NOT NULL,
+    PRIMARY KEY (key, row_id)
+);
+COMMENT ON TABLE jmsq.handler IS 'Internal: handlers.';
+CALL jmsq._adopt_table('jmsq.handler', true);
+SELECT pg_extension_config_dump('jmsq.handler',
+    'WHERE owner::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_roles)');
+
+CREATE UNLOGGED TABLE jmsq.handler_error (
+    key bigint,                     -- the handler's
+    row_id bigint,
+    handler bigint NOT NULL,        -- its row_id
+    failed_at timestamptz NOT NULL,
+    error text NOT NULL,
+    had_message boolean NOT NULL,
+    PRIMARY KEY (key, row_id)
+);
+COMMENT ON TABLE jmsq.handler_error IS 'Internal: the last failure of each handler.';
+CALL jmsq._adopt_table('jmsq.handler_error', false);

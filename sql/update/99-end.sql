@@ -1,0 +1,1 @@
+DROP PROCEDURE jmsq._extend_function;
