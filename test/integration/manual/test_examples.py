@@ -2,22 +2,19 @@
 
 import json
 import os
-import shutil
 import signal
-import subprocess
 import sys
 from contextlib import ExitStack
 
-import psycopg
 import pytest
 
 from helpers.drivers import address, java_command, node_command, tcp_cluster
-from helpers.support import REPOSITORY, column, hand_over, rows, scalar, unprivileged, wait_until
+from helpers.programs import Program, pgbouncer
+from helpers.support import REPOSITORY, column, rows, scalar, wait_until
 
 pytestmark = pytest.mark.drivers
 
 EXAMPLES = REPOSITORY / "docs/examples"
-PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 
 
 @pytest.fixture(scope="module")
@@ -29,29 +26,6 @@ def cluster(installation):
 @pytest.fixture(scope="module")
 def classes(tmp_path_factory):
     return tmp_path_factory.mktemp("classes")
-
-
-class Program(subprocess.Popen):
-    """A process whose output can be read while it runs. `with` kills it and its children."""
-
-    def __init__(self, command, log, **options):
-        self.log = log
-        with open(log, "w") as output:
-            super().__init__(
-                command, stdout=output, stderr=output, start_new_session=True, **options
-            )
-
-    def __exit__(self, *_):
-        self.kill_all()
-        print(self.log.read_text())
-
-    def kill_all(self):
-        if self.poll() is None:
-            os.killpg(self.pid, signal.SIGKILL)
-        self.wait()
-
-    def wait_for_output(self, text):
-        wait_until(lambda: text in self.log.read_text(), what=f"{text!r} from {self.args}")
 
 
 @pytest.fixture
@@ -197,35 +171,9 @@ def test_a_worker_that_is_stopped_finishes_the_message_in_hand(conn, connect, st
 
 
 @pytest.fixture
-def pooler(cluster, database, start):
-    """The PG* variables for a PgBouncer that resets the session after every transaction."""
-    if not PGBOUNCER:
-        pytest.skip("PgBouncer is not installed")
-    directory = cluster.directory / f"pooler_{database}"
-    directory.mkdir()
-    settings = hand_over(directory) / "pgbouncer.ini"
-    settings.write_text(
-        f"""[databases]
-{database} = {cluster.conninfo(database)}
-[pgbouncer]
-unix_socket_dir = {directory}
-listen_port = 6432
-auth_type = any
-pool_mode = transaction
-default_pool_size = 3
-server_round_robin = 1
-server_reset_query = DISCARD ALL
-server_reset_query_always = 1
-"""
-    )
-    start([PGBOUNCER, hand_over(settings)], unprivileged()).wait_for_output("process up")
-
-    # Fill the pool, so that one client's transactions go to each server connection in turn.
-    with ExitStack() as clients:
-        for _ in range(3):
-            client = psycopg.connect(host=str(directory), port=6432, dbname=database, user="any")
-            clients.enter_context(client).execute("SELECT 1")
-    return {"PGHOST": str(directory), "PGPORT": "6432"}
+def pooler(cluster, database):
+    with pgbouncer(cluster, database) as variables:
+        yield variables
 
 
 @pytest.fixture
