@@ -70,13 +70,6 @@ extern char *arg_begin_managing(FunctionCallInfo fcinfo, const char *function, c
 /* Starts a call that reports on the destination in its first argument.  NULL if it is hidden. */
 extern const Destination *arg_begin_monitoring(FunctionCallInfo fcinfo);
 
-/* An argument that the installed schema may lack counts as NULL there. */
-static inline bool
-arg_is_given(FunctionCallInfo fcinfo, int number)
-{
-	return number < PG_NARGS() && !PG_ARGISNULL(number);
-}
-
 /* The elements of a text array, of which none may be NULL. */
 extern Datum *arg_text_array(FunctionCallInfo fcinfo, int number, const char *name, int *count);
 

@@ -96,7 +96,7 @@ jmsq_configure(PG_FUNCTION_ARGS)
 	{
 		int number = (int) id + 1;
 
-		configuration.is_given[id] = arg_is_given(fcinfo, number);
+		configuration.is_given[id] = !PG_ARGISNULL(number);
 		if (configuration.is_given[id])
 			setting_set(values, id, arg_setting(fcinfo, number, &setting_table[id]));
 	}

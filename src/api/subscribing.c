@@ -36,7 +36,7 @@ jmsq_subscribe(PG_FUNCTION_ARGS)
 	request.selector = arg_selector(fcinfo, 4);
 	request.replace = arg_bool(fcinfo, 6, false);
 	name = subscription_subscribe(&request, &is_new);
-	if (is_new && arg_is_given(fcinfo, 7))
+	if (is_new && !PG_ARGISNULL(7))
 		replay_backlog(name, PG_GETARG_TIMESTAMPTZ(7));
 	PG_RETURN_TEXT_P(cstring_to_text(name));
 }

@@ -10,15 +10,11 @@
 
 SQL_FUNCTION(jmsq_begin_update);
 
-/*
- * That an older library lacks this function is how the script recognises one.  Older libraries have
- * not kept up all that hints know on the new schema, so those start again.
- */
+/* Each update script calls this.  It may rewrite rows, so hints start again. */
 Datum
 jmsq_begin_update(PG_FUNCTION_ARGS)
 {
 	connection_attach();
 	effects_distrust_hints();
-	connection_replace_old_processes();
 	PG_RETURN_VOID();
 }

@@ -24,9 +24,6 @@
  * the copies that commit later.  If it rolls back, the subscription has missed nothing.  Whoever
  * removes the tombstone has the route's lock, so that no publisher still acts on the old row, and
  * has found no uncommitted copy.  A tombstone outlasts a crash if the copies can.
- *
- * Older libraries know neither tombstones nor a removal without its lock, so the 1.0 schema has
- * none.
  */
 #include "postgres.h"
 
@@ -292,7 +289,7 @@ lock_and_remove(Removal *removal)
 			lock_wait_for_transaction(other);
 		CHECK_FOR_INTERRUPTS();
 	}
-	else if (store_is_updated() && lock_count_removal())
+	else if (lock_count_removal())
 		let_senders_in(removal);
 	return removal->is_done;
 }
@@ -300,8 +297,7 @@ lock_and_remove(Removal *removal)
 bool
 removal_remove(QueueKey key, RemovalMode mode)
 {
-	bool may_leave_tombstone =
-		mode >= REMOVE_IF_UNUSED && store_is_updated() && lock_may_hold_destinations();
+	bool may_leave_tombstone = mode >= REMOVE_IF_UNUSED && lock_may_hold_destinations();
 	Destination *destination;
 
 	while ((destination = resolve_key(key)) != NULL)

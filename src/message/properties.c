@@ -72,7 +72,7 @@ refuse_reserved_name(const char *name)
 									   "argument. Use another name, or the prefix JMS_."));
 }
 
-/* An identifier may be of any length, since release 1.0 set no limit. */
+/* An identifier may be of any length, as in JMS. */
 static void
 check_name(const JsonbValue *key)
 {

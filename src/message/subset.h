@@ -13,8 +13,8 @@ subset_for_filter(const Filter *filter, QueueKey queue)
 	MessageSubset subset = {.correlation = filter_correlation(filter, queue)};
 	int64 id;
 
-	/* No message has a negative id.  The 1.0 schema lacks the index. */
-	if (filter != NULL && filter_message_id(filter, &id) && store_is_updated())
+	/* No message has a negative id. */
+	if (filter != NULL && filter_message_id(filter, &id))
 		subset.id = id != 0 ? id : -1;
 	return subset;
 }

@@ -102,13 +102,6 @@ check_destination(const Handler *handler)
 				errhint("Leave workers out, or subscribe with shared => true."));
 }
 
-static void
-require_updated_schema(void)
-{
-	if (!store_is_updated())
-		elog(ERROR, "the jmsq library does not match the installed extension");
-}
-
 static bool
 finish(bool has_changed)
 {
@@ -124,7 +117,6 @@ handle_set(Handler *request, Oid function)
 {
 	const Handler *current;
 
-	require_updated_schema();
 	request->queue = name_key(request->destination);
 	request->owner = GetUserId();
 	if (filter_accept(request->selector) == NULL)
@@ -142,7 +134,6 @@ handle_set(Handler *request, Oid function)
 bool
 handle_remove(const char *destination)
 {
-	require_updated_schema();
 	rights_require(destination, RIGHT_MANAGE);
 	return finish(handler_set(name_key(destination), NULL));
 }

@@ -162,7 +162,7 @@ history_trim(void)
 	static int64 forget_at = 0;
 	int64 now = clock_monotonic();
 
-	if (now < rest_until || !store_is_updated() || !lock_try_maintenance())
+	if (now < rest_until || !lock_try_maintenance())
 		return false;
 	if (round.progress == NULL)
 	{
@@ -188,8 +188,6 @@ history_trim_all(void)
 {
 	Round round;
 
-	if (!store_is_updated())
-		return;
 	round = round_start(CurrentMemoryContext);
 	run_slice(&round, PG_INT64_MAX);
 	hash_destroy(round.progress);

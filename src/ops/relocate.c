@@ -147,7 +147,7 @@ relocate_retry(Changes *changes, const Destination *queue, MessageRow *row)
 
 	relocate_lift(changes, queue, row, REASON_REWRITTEN, NULL, &message);
 	message.position.due = message.delivery.retry_at;
-	message.keeps_receipt = store_is_updated();
+	message.keeps_receipt = true;
 	enqueue_again(&changes->enqueuer, queue, &message);
 }
 

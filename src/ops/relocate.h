@@ -34,7 +34,7 @@ extern void relocate_lift(Changes *changes, const Destination *queue, MessageRow
 extern void relocate_release(Changes *changes, const Destination *queue, MessageRow *row,
 							 int32 count, TimestampTz due, const char *detail);
 
-/* Gives a retry its place among the delayed messages.  On the 1.1 schema its receipt stays good. */
+/* Gives a retry its place among the delayed messages.  Its receipt stays good. */
 extern void relocate_retry(Changes *changes, const Destination *queue, MessageRow *row);
 
 /* To the back of a queue that is locked for use.  A "fresh" message forgets its history. */

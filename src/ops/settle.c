@@ -87,9 +87,7 @@ locate(Settler *settler, const Receipt *receipt)
 
 	/* A retry whose hold has lapsed can have a new position. */
 	claim_leave(&settler->changes.claim);
-	message_cursor_open(&cursor, store,
-						&(MessageSubset){.id = store_is_updated() ? receipt->position.id : 0},
-						NULL);
+	message_cursor_open(&cursor, store, &(MessageSubset){.id = receipt->position.id}, NULL);
 	message_cursor_seek(&cursor, receipt->queue, &receipt->position, &receipt->position);
 	while (!found && (candidate = message_cursor_next(&cursor)) != NULL)
 		found = candidate->row->visible &&

@@ -51,14 +51,12 @@ typedef enum Chore
 	CHORE_REQUEUE  /* give a retry its new place, among the delayed messages */
 } Chore;
 
-/* A 1.0 library would not find the new row of a lapsed hold by its receipt. */
 static bool
 is_worth_requeuing(const MessageRow *row, TimestampTz now)
 {
 	const Delivery *delivery = &row->delivery;
 
-	return (delivery->hold == HOLD_NONE || store_is_updated()) &&
-		   delivery->retry_at > duration_add(now, MIN_REQUEUE_MS) &&
+	return delivery->retry_at > duration_add(now, MIN_REQUEUE_MS) &&
 		   delivery->retry_at < row->expires_at;
 }
 
@@ -348,8 +346,7 @@ upkeep_all(void)
 	dedupe_delete_expired(segment_clock(), NO_LIMIT);
 	history_trim_all();
 	upkeep_forget_roles();
-	if (store_is_updated())
-		body_sweep_all();
+	body_sweep_all();
 
 	lock_release_maintenance();
 	return moved;

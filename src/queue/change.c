@@ -190,7 +190,7 @@ reopen(const Destination *queue, const MessageRow *message, bool sooner)
 		return;
 	if (message->group != 0)
 	{
-		GroupPlace group = group_place(queue->id, message->group, place.unlogged);
+		GroupPlace group = {queue->id, message->group, place.unlogged};
 
 		group_hint_reopen(&group, message->position.id);
 	}

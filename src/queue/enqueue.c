@@ -58,7 +58,7 @@ announce_run(const Arrival *first, int count, bool unlogged, TimestampTz now)
 	for (const Arrival *arrival = first; arrival < first + count; arrival++)
 		if (arrival->group != 0)
 		{
-			GroupPlace group = group_place(arrival->queue, arrival->group, unlogged);
+			GroupPlace group = {arrival->queue, arrival->group, unlogged};
 
 			group_hint_reopen(&group, arrival->position.id);
 			if (arrival->has_history)

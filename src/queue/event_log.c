@@ -183,13 +183,12 @@ event_log_forget_old(const Destination *destination)
 	TimestampTz horizon = event_log_horizon(destination, now);
 
 	/* A long retention reaches back beyond the calendar. */
-	if (store_is_updated() && horizon >= MIN_TIMESTAMP)
+	if (horizon >= MIN_TIMESTAMP)
 		event_cut(destination->id.key, destination->transient, Min(horizon, now));
 }
 
 void
 event_log_forget_all(const Destination *destination)
 {
-	if (store_is_updated())
-		event_cut(destination->id.key, destination->transient, segment_stamp());
+	event_cut(destination->id.key, destination->transient, segment_stamp());
 }

@@ -203,7 +203,7 @@ walk(Survey *survey, bool unlogged, GroupHint *hint, int64 limit)
 static void
 survey_table(Survey *survey, bool unlogged)
 {
-	GroupPlace place = group_place(survey->turns->queue->id, survey->front.group, unlogged);
+	GroupPlace place = {survey->turns->queue->id, survey->front.group, unlogged};
 	GroupHint hint = GROUP_HINT_UNKNOWN;
 	bool found;
 
@@ -312,7 +312,7 @@ group_begin_turn(GroupTurns *turns, const MessageRow *message, Obstacle *obstacl
 void
 group_end_turn(GroupTurns *turns, const MessageRow *message, bool taken)
 {
-	GroupPlace place = group_place(turns->queue->id, message->group, message_is_unlogged(message));
+	GroupPlace place = {turns->queue->id, message->group, message_is_unlogged(message)};
 
 	if (taken)
 		group_hint_note_taken(&place, message->position.id);

@@ -20,12 +20,6 @@ typedef struct GroupTurns
 	HTAB *fronts;
 } GroupTurns;
 
-static inline GroupPlace
-group_place(QueueId queue, int64 group, bool unlogged)
-{
-	return (GroupPlace){queue, group, unlogged, store_is_updated()};
-}
-
 /*
  * May a ready message go out now?  If so, its group is locked until group_end_turn().  If not,
  * sets the obstacle, which is permanent if another message is ahead of it.

@@ -85,14 +85,11 @@ scan_may_save_hints(const Twins *tables)
 static bool
 name_hint(Hint *hint, const Destination *queue, const ScanOptions *options)
 {
-	bool is_updated = store_is_updated();
 	bool is_untagged = options->is_for_tenant && options->subset.tenant == TENANT_UNTAGGED;
 
 	hint->queue = queue->id;
 	hint->tenant = options->subset.tenant;
 	hint->domain = span_everything();
-	hint->may_be_large = is_updated && options->purpose != SCAN_UPKEEP;
-	hint->may_borrow = is_updated;
 
 	/* Which rows are exhausted depends on the limit, so a new limit needs a new hint. */
 	hint->tag = options->tag ^ queue->max_deliveries;
@@ -111,8 +108,7 @@ name_hint(Hint *hint, const Destination *queue, const ScanOptions *options)
 	}
 
 	return options->purpose != SCAN_UNHINTED && options->purpose != SCAN_ALL &&
-		   options->subset.id == 0 && scan_may_use_hints() &&
-		   (is_updated || hint->kind <= HINT_UPKEEP);
+		   options->subset.id == 0 && scan_may_use_hints();
 }
 
 int64
@@ -390,7 +386,8 @@ scan_keep(Scan *scan, Obstacle obstacle)
 	Range range = {span_of(walker->cursor.current.position), obstacle,
 				   !obstacle_is_none(&obstacle) || scan->options.purpose == SCAN_IN_FLIGHT};
 
-	if (scan->hint.may_be_large && row_is_inserted_by_other(row) && obstacle.xid == row->inserter &&
+	if (scan->options.purpose != SCAN_UPKEEP && row_is_inserted_by_other(row) &&
+		obstacle.xid == row->inserter &&
 		keep_insert(scan, &scan->hint.inserts[walker->unlogged], &range))
 		return;
 	keep_range(scan, walker, &range, walker->kept_at + 1 == walker->cursor.cursor.fetched);

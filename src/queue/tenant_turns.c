@@ -57,7 +57,6 @@ tenant_turns_begin(Twins *tables, const Destination *queue, const ScanOptions *o
 	hint->tag = options->tag ^ queue->row_id;
 	hint->domain =
 		(Span){hint_turn_position(0, TENANT_NONE), hint_turn_position(MAX_PRIORITY, TENANT_LAST)};
-	hint->may_be_large = hint->may_borrow = true;
 	hint_begin(hint);
 	turns->uses_hint = options->purpose == SCAN_RECEIVE && scan_may_use_hints() &&
 					   hint_check_out(hint, true, options->now);

@@ -22,8 +22,8 @@
 #include "shmem/agenda.h"
 #include "shmem/launch.h"
 #include "shmem/waiter.h"
-#include "shmem/watch.h"
 #include "store/delivery.h"
+#include "store/version.h"
 
 static ProcessUtility_hook_type next_utility_hook;
 static bool attached = false;
@@ -104,30 +104,14 @@ connection_attach(void)
 	attached = true;
 }
 
-/* Whatever starts after this check has the library that is installed, so once is enough. */
-void
-connection_replace_old_processes(void)
-{
-	static bool has_checked_launcher = false;
-	static bool has_checked_worker = false;
-
-	if (!has_checked_launcher)
-		watch_replace_old_launcher();
-	has_checked_launcher = true;
-	if (!has_checked_worker)
-		has_checked_worker = launch_replace_old_worker();
-}
-
 void
 connection_begin_read(void)
 {
 	connection_attach();
 	AcceptInvalidationMessages();
-	if (IsUnderPostmaster && !RecoveryInProgress())
-	{
+	version_require_current();
+	if (launch_is_allowed())
 		launch_ensure_worker();
-		connection_replace_old_processes();
-	}
 }
 
 void

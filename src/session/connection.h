@@ -12,12 +12,9 @@ extern void connection_initialize(void);
 /* Makes shared memory ready for use. */
 extern void connection_attach(void);
 
-/* Every SQL function starts with one of these.  They also see to it that the worker runs. */
+/* Every SQL function starts with one of these.  They check the version, and start the worker. */
 extern void connection_begin_read(void);
 extern void connection_begin_write(const char *function);
-
-/* Has a worker or launcher with an older library replaced.  Those two functions do so too. */
-extern void connection_replace_old_processes(void);
 
 /* This connection's token, which is made when it is first needed. */
 extern ConnectionToken connection_token(void);

@@ -70,19 +70,18 @@ void
 agenda_announce_jobs(void)
 {
 	SpinLockAcquire(&my_agenda->mutex);
-	agenda_supplement(my_agenda)->jobs_changed = true;
+	my_agenda->jobs_changed = true;
 	plan_and_release(my_agenda, TASK_ROUTINE, TIME_PAST);
 }
 
 bool
 agenda_take_jobs_change(void)
 {
-	Supplement *supplement = agenda_supplement(my_agenda);
 	bool changed;
 
 	SpinLockAcquire(&my_agenda->mutex);
-	changed = supplement->jobs_changed;
-	supplement->jobs_changed = false;
+	changed = my_agenda->jobs_changed;
+	my_agenda->jobs_changed = false;
 	SpinLockRelease(&my_agenda->mutex);
 	return changed;
 }
@@ -96,14 +95,14 @@ agenda_worker_status(void)
 JobsStatus
 agenda_jobs_status(void)
 {
-	return ((volatile Supplement *) agenda_supplement(my_agenda))->jobs;
+	return ((volatile Agenda *) my_agenda)->jobs;
 }
 
 void
 agenda_set_jobs_status(JobsStatus status)
 {
 	SpinLockAcquire(&my_agenda->mutex);
-	agenda_supplement(my_agenda)->jobs = status;
+	my_agenda->jobs = status;
 	SpinLockRelease(&my_agenda->mutex);
 }
 

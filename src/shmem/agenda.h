@@ -11,7 +11,6 @@
 /* Unless a consumer is known to be idle, notifications are at least this far apart. */
 #define COALESCE_MS 20
 
-/* The values of these two types are shared with release 1.0. */
 typedef enum Task
 {
 	TASK_NOTIFY,  /* some queues are flagged for a notification */
@@ -40,7 +39,6 @@ typedef enum JobsStatus
 } JobsStatus;
 
 extern const SegmentArea agenda_area;
-extern const SegmentArea agenda_supplement_area;
 
 /* Every process that uses jmsq joins its database's agenda first. */
 extern void agenda_join(void);

@@ -11,7 +11,6 @@
 #include "shmem/agenda_record.h"
 
 Directory *agenda_directory;
-Supplements *agenda_supplements;
 Agenda *my_agenda = NULL;
 
 static Size
@@ -28,20 +27,7 @@ directory_attach(void *memory, int tracked_queues, bool initialize)
 		segment_initialize_lock(&agenda_directory->lock);
 }
 
-static Size
-supplements_size(int tracked_queues)
-{
-	return offsetof(Supplements, of_agenda) + MaxBackends * sizeof(Supplement);
-}
-
-static void
-supplements_attach(void *memory, int tracked_queues, bool initialize)
-{
-	agenda_supplements = memory;
-}
-
 const SegmentArea agenda_area = {directory_size, directory_attach};
-const SegmentArea agenda_supplement_area = {supplements_size, supplements_attach};
 
 Agenda *
 agenda_find(Oid database)
@@ -78,7 +64,7 @@ agenda_join(void)
 	if (my_agenda->members++ == 0)
 	{
 		SpinLockAcquire(&my_agenda->mutex);
-		my_agenda->launch_at = TIME_PAST;
+		my_agenda->launch_at = 0;
 		SpinLockRelease(&my_agenda->mutex);
 	}
 	LWLockRelease(&agenda_directory->lock);

@@ -6,16 +6,25 @@
  * check a hint out, but senders take no such lock: the least id that they add meanwhile is noted,
  * and the checkin does not move past it.
  *
- * On the 1.0 schema the cache is the one in the queue's pool, which 1.0 libraries use too.  All
- * other queues share a larger one, and remember the highest id that any of their groups has given
- * out, so that even a group with no hint need not be read to its end.
+ * A queue remembers the highest id that any of its groups has given out, so that even a group with
+ * no hint need not be read to its end.
  */
 #include "postgres.h"
 
+#include "shmem/group_hint.h"
 #include "shmem/pool.h"
 
 #define WAYS 8
 #define GROUPS_PER_QUEUE 4
+
+typedef struct GroupSlot
+{
+	uint64 queue_epoch;
+	int64 tag;
+	uint64 used_at;
+	int64 least_reopened;
+	GroupHint hint;
+} GroupSlot;
 
 typedef struct GroupCache
 {
@@ -25,12 +34,11 @@ typedef struct GroupCache
 	GroupSlot slots[FLEXIBLE_ARRAY_MEMBER];
 } GroupCache;
 
-/* A cache that is locked, and a group's slot in it. */
+/* A queue's entry and a group's slot, while the pool and the cache are locked. */
 typedef struct Access
 {
 	Pool *pool;
-	QueueExtra *extra; /* NULL on the 1.0 schema */
-	uint64 *uses;
+	QueueEntry *queue;
 	GroupSlot *slot; /* or NULL */
 } Access;
 
@@ -55,13 +63,13 @@ area_attach(void *memory, int tracked_queues, bool initialize)
 const SegmentArea group_hint_area = {area_size, area_attach};
 
 static GroupSlot *
-find_slot(GroupSlot *slots, int capacity, uint64 epoch, int64 tag, bool create)
+find_slot(uint64 epoch, int64 tag, bool create)
 {
 	GroupSlot *oldest = NULL;
 
 	for (int way = 0; way < WAYS; way++)
 	{
-		GroupSlot *slot = &slots[((uint64) tag + way) % capacity];
+		GroupSlot *slot = &cache->slots[((uint64) tag + way) % cache->capacity];
 
 		if (slot->queue_epoch == epoch && slot->tag == tag)
 			return slot;
@@ -82,22 +90,15 @@ begin_access(const GroupPlace *place, bool create)
 	uint64 epoch = queue->facts.epoch;
 	int64 tag = place->group ^ place->unlogged;
 
-	if (!place->is_updated)
-		return (Access){pool, NULL, &pool->header->counter,
-						find_slot(pool->groups, pool->header->queues.capacity, epoch, tag, create)};
-
 	/* An epoch is unique only within its pool. */
 	LWLockAcquire(&cache->lock, LW_EXCLUSIVE);
-	return (Access){
-		pool, pool_extra(pool, queue), &cache->uses,
-		find_slot(cache->slots, cache->capacity, epoch * POOL_COUNT + pool->number, tag, create)};
+	return (Access){pool, queue, find_slot(epoch * POOL_COUNT + pool->number, tag, create)};
 }
 
 static void
 end_access(const Access *access)
 {
-	if (access->extra != NULL)
-		LWLockRelease(&cache->lock);
+	LWLockRelease(&cache->lock);
 	pool_unlock(access->pool);
 }
 
@@ -117,12 +118,11 @@ group_hint_check_out(const GroupPlace *place, bool create, bool *found)
 	*found = access.slot != NULL;
 	if (access.slot != NULL)
 	{
-		access.slot->used_at = ++*access.uses;
+		access.slot->used_at = ++cache->uses;
 		access.slot->least_reopened = PG_INT64_MAX;
 		hint = access.slot->hint;
 	}
-	if (access.extra != NULL)
-		hint.last_taken_id = Min(hint.last_taken_id, access.extra->last_taken_id);
+	hint.last_taken_id = Min(hint.last_taken_id, access.queue->last_taken_id);
 	end_access(&access);
 	return hint;
 }
@@ -147,8 +147,7 @@ group_hint_note_taken(const GroupPlace *place, int64 message_id)
 
 	if (access.slot != NULL)
 		access.slot->hint.last_taken_id = Max(access.slot->hint.last_taken_id, message_id);
-	if (access.extra != NULL)
-		access.extra->last_taken_id = Max(access.extra->last_taken_id, message_id);
+	access.queue->last_taken_id = Max(access.queue->last_taken_id, message_id);
 	end_access(&access);
 }
 

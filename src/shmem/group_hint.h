@@ -14,7 +14,6 @@ typedef struct GroupPlace
 	QueueId queue;
 	int64 group;
 	bool unlogged;
-	bool is_updated; /* its schema is one that no 1.0 library can use */
 } GroupPlace;
 
 extern const SegmentArea group_hint_area;

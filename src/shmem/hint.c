@@ -23,9 +23,6 @@
  * 3. A checks out, S inserts and reopens, B checks out, reads the row and checks in, which removes
  *	  the span.  A's result lacks the row, but its version is older than B's, so it is dropped.
  *
- * A 1.0 library numbers a version as it checks in, which only makes more results too old, and saves
- * only over the version that it checked out.
- *
  * A tenant's hints are kept as if it were a queue.  They cannot be found from the queue's side, so
  * their tags include a generation of the queue's, and changing that drops them all.
  */
@@ -52,9 +49,6 @@
 #define USUAL_REOPENED 12
 #define BORROWED_REOPENED 2
 #define TURNS_REOPENED 64
-
-/* Mixed into the tag, this hides a large hint from a 1.0 call that the update has overtaken. */
-#define LARGE_TAG INT64CONST(0x4C41524745000000)
 
 #define KIND(kind) (1U << (kind))
 
@@ -102,14 +96,15 @@ owner_of(const Hint *hint)
 static int64
 stored_tag(const Hint *hint)
 {
-	int64 tag = hint->may_be_large ? hint->tag ^ LARGE_TAG : hint->tag;
+	int64 tag = hint->tag;
 
 	if (hint->tenant != TENANT_UNTAGGED)
 	{
 		Pool *pool = pool_lock(hint->queue);
-		const QueueExtra *extra = pool_extra(pool, pool_enter_queue(pool, hint->queue));
+		const QueueEntry *queue = pool_enter_queue(pool, hint->queue);
 
-		tag ^= (int64) ((hint->kind == HINT_IN_FLIGHT ? extra->epoch : extra->generation) << 20);
+		tag ^=
+			(int64) ((hint->kind == HINT_IN_FLIGHT ? queue->facts.epoch : queue->generation) << 20);
 		pool_unlock(pool);
 	}
 	return tag;
@@ -140,7 +135,7 @@ find_hint(Pool *pool, QueueEntry *queue, HintKind kind, int64 tag)
 static void
 make_room_in_queue(Pool *pool, QueueEntry *queue, const Hint *hint)
 {
-	int most = hint->may_borrow ? Max(pool->header->hints.capacity / 2, USUAL_HINTS) : USUAL_HINTS;
+	int most = Max(pool->header->hints.capacity / 2, USUAL_HINTS);
 	HintEntry *oldest = NULL;
 	int count = 0;
 
@@ -218,7 +213,7 @@ copy_out(const Pool *pool, const HintEntry *entry, int table, Hint *hint, Timest
 	for (Link link = entry->ranges[table]; link != 0; link = pool->nodes[link].next)
 	{
 		Range range = pool->nodes[link].range;
-		bool is_insert = hint->may_be_large && pool->nodes[link].stamp != 0;
+		bool is_insert = pool->nodes[link].stamp != 0;
 
 		waiting += range.waiting;
 		if (TransactionIdIsValid(range.obstacle.xid) && now - entry->saved_at > XID_SHELF_LIFE)
@@ -242,7 +237,7 @@ hint_check_out(Hint *hint, bool create, TimestampTz now)
 	if (queue->rescan_at <= now)
 	{
 		remove_hints(pool, queue, KIND(HINT_RECEIVE) | KIND(HINT_UNTAGGED) | KIND(HINT_TURNS));
-		pool_extra(pool, queue)->generation = ++pool->header->counter;
+		queue->generation = ++pool->header->counter;
 		queue->rescan_at = TIME_NEVER;
 	}
 	entry = find_hint(pool, queue, hint->kind, tag);
@@ -257,7 +252,7 @@ hint_check_out(Hint *hint, bool create, TimestampTz now)
 	hint->tag = tag;
 	hint->version = ++pool->header->counter;
 	hint->checkout = ++entry->checkouts;
-	if (hint->may_be_large)
+	if (hint->kind != HINT_UPKEEP)
 		hint->most_ranges = Max(pool->header->nodes.capacity / 4, USUAL_RANGES);
 	for (int table = 0; table < 2; table++)
 		waiting += copy_out(pool, entry, table, hint, now);
@@ -485,7 +480,7 @@ hint_note_tenant_limit(QueueId id, int rank)
 {
 	Pool *pool = pool_lock(id);
 
-	pool_extra(pool, pool_enter_queue(pool, id))->limited_ranks |= 1U << rank;
+	pool_enter_queue(pool, id)->limited_ranks |= 1U << rank;
 	pool_unlock(pool);
 }
 
@@ -494,7 +489,7 @@ hint_reopen_limited_tenant(QueueId id, TenantKey tenant)
 {
 	Pool *pool = pool_lock(id);
 	QueueEntry *queue = pool_enter_queue(pool, id);
-	uint32 ranks = pool_extra(pool, queue)->limited_ranks;
+	uint32 ranks = queue->limited_ranks;
 
 	for (int rank = 0; rank <= MAX_PRIORITY; rank++)
 		if (ranks & 1U << rank)
@@ -514,12 +509,13 @@ hint_rescan_at(QueueId id, TimestampTz time)
 	pool_unlock(pool);
 }
 
-/* The new epoch disowns the queue's extras, and the hints of its groups and tenants. */
+/* The new epoch disowns the hints of the queue's groups and tenants. */
 static void
 forget_queue(Pool *pool, QueueEntry *queue)
 {
 	remove_hints(pool, queue, PG_UINT32_MAX);
-	queue->facts.epoch = ++pool->header->counter;
+	queue->generation = queue->facts.epoch = ++pool->header->counter;
+	queue->last_taken_id = PG_INT64_MAX;
 	queue->facts.is_use_known = false;
 	queue->facts.measured_at = 0;
 }

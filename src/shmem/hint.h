@@ -7,7 +7,7 @@
 
 #include "shmem/range.h"
 
-/* Which rows a hint is about.  Release 1.0 knows the first two, which alone its schema may use. */
+/* Which rows a hint is about. */
 typedef enum HintKind
 {
 	HINT_RECEIVE,	/* those that a receive may get */
@@ -25,10 +25,8 @@ typedef struct Hint
 	QueueId queue;
 	TenantKey tenant; /* if not TENANT_UNTAGGED, the hint is about this tenant's rows only */
 	HintKind kind;
-	int64 tag;		   /* equal for scans that rule out the same rows; the checkout changes it */
-	Span domain;	   /* all that it can ever cover */
-	bool may_be_large; /* no 1.0 library can read it */
-	bool may_borrow;   /* no 1.0 library uses its queue, which can thus have many hints */
+	int64 tag;	 /* equal for scans that rule out the same rows; the checkout changes it */
+	Span domain; /* all that it can ever cover */
 
 	RangeSet sets[2];
 	RangeSet inserts[2]; /* spans to open when a transaction ends; unordered, and may overlap */

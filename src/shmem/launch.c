@@ -12,8 +12,7 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
-
+#include "access/xlog.h"
 #include "miscadmin.h"
 
 #include "base/clock.h"
@@ -41,6 +40,16 @@ launch_describe(const char *kind, bool connects)
 	return process;
 }
 
+/*
+ * pg_upgrade copies the transaction counters of a server that it expects to be idle, so whatever a
+ * process of jmsq's wrote then would belong to a transaction of the new server's future.
+ */
+bool
+launch_is_allowed(void)
+{
+	return IsUnderPostmaster && !IsBinaryUpgrade && !RecoveryInProgress();
+}
+
 static bool
 register_worker(Oid database)
 {
@@ -50,27 +59,17 @@ register_worker(Oid database)
 	return RegisterDynamicBackgroundWorker(&process, NULL);
 }
 
-/* The caller has the mutex.  The time in the first segment is for release 1.0. */
-static void
-put_off_launch(Agenda *agenda, TimestampTz now, int64 monotonic, int64 ms)
-{
-	agenda->launch_at = duration_add(now, ms);
-	agenda_supplement(agenda)->launch_at = duration_add(monotonic, ms);
-}
-
 bool
 launch_worker(Agenda *agenda)
 {
-	TimestampTz now = segment_clock();
-	int64 monotonic = clock_monotonic();
+	int64 now = clock_monotonic();
 	bool launch;
 
 	SpinLockAcquire(&agenda->mutex);
-	launch = agenda->status != WORKER_RUNNING &&
-			 (agenda->launch_at <= now || agenda_supplement(agenda)->launch_at <= monotonic);
+	launch = agenda->status != WORKER_RUNNING && agenda->launch_at <= now;
 	if (launch)
 	{
-		put_off_launch(agenda, now, monotonic, START_TIMEOUT_MS);
+		agenda->launch_at = duration_add(now, START_TIMEOUT_MS);
 		if (agenda->status == WORKER_ABSENT)
 			agenda->status = WORKER_STARTING;
 	}
@@ -82,7 +81,7 @@ launch_worker(Agenda *agenda)
 	if (agenda->status != WORKER_RUNNING)
 	{
 		agenda->status = WORKER_NO_SLOT;
-		put_off_launch(agenda, now, monotonic, RETRY_MS);
+		agenda->launch_at = duration_add(now, RETRY_MS);
 	}
 	SpinLockRelease(&agenda->mutex);
 	return false;
@@ -108,23 +107,6 @@ launch_ensure_worker(void)
 				errhint("Raise max_worker_processes."));
 }
 
-/* A worker leaves office before it gives up its PGPROC, and starts its successor as it exits. */
-bool
-launch_replace_old_worker(void)
-{
-	int pid = 0;
-	bool is_old;
-
-	SpinLockAcquire(&my_agenda->mutex);
-	if (my_agenda->status == WORKER_RUNNING)
-		pid = GetPGProcByNumber(my_agenda->worker)->pid;
-	is_old = pid != 0 && pid != agenda_supplement(my_agenda)->worker_pid;
-	SpinLockRelease(&my_agenda->mutex);
-	if (is_old)
-		kill(pid, SIGTERM);
-	return pid != 0;
-}
-
 bool
 launch_take_office(void)
 {
@@ -142,7 +124,6 @@ launch_take_office(void)
 		my_agenda->pools = PG_UINT32_MAX;
 		for (int task = 0; task < TASK_COUNT; task++)
 			my_agenda->times[task] = TIME_PAST;
-		agenda_supplement(my_agenda)->worker_pid = MyProcPid;
 	}
 	SpinLockRelease(&my_agenda->mutex);
 	LWLockRelease(&agenda_directory->lock);
@@ -154,6 +135,6 @@ launch_leave_office(void)
 {
 	SpinLockAcquire(&my_agenda->mutex);
 	my_agenda->status = WORKER_ABSENT;
-	my_agenda->launch_at = TIME_PAST;
+	my_agenda->launch_at = 0;
 	SpinLockRelease(&my_agenda->mutex);
 }

@@ -22,7 +22,6 @@
 
 static Pool pools[POOL_COUNT];
 static Pool tenant_pools[POOL_COUNT];
-static QueueExtra *extras;
 
 static int
 queues_per_pool(int tracked_queues)
@@ -54,7 +53,6 @@ lay_out(Pool *pool, char *memory, int tracked_queues, bool initialize)
 	pool->queues = carve(memory, &size, (queues + 1) * sizeof(QueueEntry));
 	pool->hints = carve(memory, &size, (hints + 1) * sizeof(HintEntry));
 	pool->nodes = carve(memory, &size, (nodes + 1) * sizeof(RangeNode));
-	pool->groups = carve(memory, &size, queues * sizeof(GroupSlot));
 
 	if (memory != NULL && initialize)
 	{
@@ -96,21 +94,8 @@ tenant_area_attach(void *memory, int tracked_queues, bool initialize)
 	attach_pools(tenant_pools, memory, tracked_queues, initialize);
 }
 
-static Size
-extra_area_size(int tracked_queues)
-{
-	return POOL_COUNT * queues_per_pool(tracked_queues) * sizeof(QueueExtra);
-}
-
-static void
-extra_area_attach(void *memory, int tracked_queues, bool initialize)
-{
-	extras = memory;
-}
-
 const SegmentArea pool_area = {area_size, area_attach};
 const SegmentArea pool_tenant_area = {area_size, tenant_area_attach};
-const SegmentArea pool_extra_area = {extra_area_size, extra_area_attach};
 
 QueueId
 pool_tenant_id(QueueId queue, TenantKey tenant)
@@ -342,23 +327,11 @@ pool_enter_queue(Pool *pool, QueueId id)
 							  .next = *bucket,
 							  .facts.epoch = ++pool->header->counter,
 							  .visit_at = TIME_NEVER,
-							  .rescan_at = TIME_NEVER};
+							  .rescan_at = TIME_NEVER,
+							  .last_taken_id = PG_INT64_MAX};
+		queue->generation = queue->facts.epoch;
 		*bucket = added;
 	}
 	queue->used_lately = true;
 	return queue;
-}
-
-QueueExtra *
-pool_extra(Pool *pool, const QueueEntry *queue)
-{
-	QueueExtra *extra =
-		&extras[pool->number * pool->header->queues.capacity + (queue - pool->queues) - 1];
-
-	Assert((queue->id.installation & TENANT_BIT) == 0);
-	if (extra->epoch != queue->facts.epoch)
-		*extra = (QueueExtra){.epoch = queue->facts.epoch,
-							  .generation = queue->facts.epoch,
-							  .last_taken_id = PG_INT64_MAX};
-	return extra;
 }

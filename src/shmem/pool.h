@@ -6,13 +6,11 @@
  * the agenda's spinlock, and is never held together with the waiters' lock or another pool's.
  * The segment is mapped at different addresses, so links are indexes.  Index 0 is never used.
  *
- * Release 1.0 shares the queues' pools, so those structs are frozen.  The second segment has what
- * was added: a QueueExtra for each queue, and pools of the same make for the hints of tenants.
+ * The hints of tenants have pools of their own, of the same make.
  */
 #ifndef JMSQ_POOL_H
 #define JMSQ_POOL_H
 
-#include "shmem/group_hint.h"
 #include "shmem/range.h"
 #include "shmem/stats.h"
 
@@ -68,11 +66,6 @@ typedef struct QueueEntry
 	TimestampTz rescan_at; /* when the receivers' hints stop being valid */
 	int64 removed;		   /* rows deleted by committed transactions */
 	QueueFacts facts;
-} QueueEntry;
-
-typedef struct QueueExtra
-{
-	uint64 epoch;		 /* the queue's; if they differ, the rest is another queue's */
 	uint64 generation;	 /* is part of the tags of the tenants' hints, and changes to drop them */
 	int64 last_taken_id; /* no message of a group with a higher id has gone out */
 	int64 named_at;		 /* when jmsq.wait last named the queue */
@@ -81,16 +74,7 @@ typedef struct QueueExtra
 	TimestampTz busy_until;
 	Round rounds[ROUNDS_PER_QUEUE]; /* the latest first */
 	uint32 limited_ranks;			/* those in which a tenant's max_in_flight has been checked */
-} QueueExtra;
-
-typedef struct GroupSlot
-{
-	uint64 queue_epoch;
-	int64 tag;
-	uint64 used_at;
-	int64 least_reopened;
-	GroupHint hint;
-} GroupSlot;
+} QueueEntry;
 
 /* Which members of an array are in use. */
 typedef struct Usage
@@ -121,11 +105,9 @@ typedef struct Pool
 	QueueEntry *queues;
 	HintEntry *hints;
 	RangeNode *nodes;
-	GroupSlot *groups; /* as many as queues */
 } Pool;
 
 extern const SegmentArea pool_area;
-extern const SegmentArea pool_extra_area;
 extern const SegmentArea pool_tenant_area;
 
 /* The id under which a tenant's hints are kept, as if it were a queue. */
@@ -139,8 +121,6 @@ extern void pool_unlock(Pool *pool);
 extern QueueEntry *pool_find_queue(Pool *pool, QueueId id);
 extern QueueEntry *pool_enter_queue(Pool *pool, QueueId id);
 extern void pool_remove_queue(Pool *pool, QueueEntry *queue);
-
-extern QueueExtra *pool_extra(Pool *pool, const QueueEntry *queue);
 
 /* These evict hints, any queue's, until one more hint or so many nodes can be had. */
 extern void pool_reserve_hint(Pool *pool);

@@ -7,7 +7,7 @@
 
 #include "shmem/obstacle.h"
 
-/* How many ranges a set keeps as a rule.  Release 1.0 can read no more. */
+/* How many ranges a set keeps as a rule. */
 #define USUAL_RANGES 32
 
 /* Both ends are included. */

@@ -1,14 +1,13 @@
 /*
  * segment.c
- *	  jmsq's shared memory: two segments for the cluster, made on first use.
+ *	  jmsq's shared memory: one segment for the cluster, made on first use.
  *
  * Without preloading, an extension cannot ask for room in the main segment, but a few bytes fit in
  * the slack that the server leaves.  They hold the handle of a dynamic segment.  That segment never
  * grows, so commit and abort callbacks can use it with no allocation or mapping that could fail.
  *
- * Processes with different releases of the library can run side by side.  Release 1.0 knows only
- * the first segment and checks no version, so neither its layout nor its meaning may ever change.
- * All later state is in the second, whose name changes with its layout.
+ * The segment is named for the version, so any release may change any struct in it.  While the
+ * databases of a server are updated one by one, each release's processes have their own.
  */
 #include "postgres.h"
 
@@ -20,8 +19,10 @@
 #include "utils/timestamp.h"
 
 #include "base/settings.h"
+#include "base/version.h"
 #include "shmem/agenda.h"
 #include "shmem/bucket.h"
+#include "shmem/group_hint.h"
 #include "shmem/liveness.h"
 #include "shmem/orphans.h"
 #include "shmem/pool.h"
@@ -44,51 +45,38 @@ typedef struct SegmentHeader
 	pg_atomic_uint64 last_stamp;
 } SegmentHeader;
 
-typedef struct Segment
-{
-	const char *name;
-	const SegmentArea *const *areas; /* ends with NULL */
-} Segment;
-
-static const SegmentArea *const first_areas[] = {&liveness_area, &agenda_area, &waiter_area,
-												 &pool_area, NULL};
-static const SegmentArea *const second_areas[] = {
-	&agenda_supplement_area, &runner_slot_area, &pool_extra_area,
-	&pool_tenant_area,		 &group_hint_area,	&bucket_area,
-	&prepared_area,			 &orphans_area,		NULL,
+static const SegmentArea *const areas[] = {
+	&liveness_area,	  &agenda_area, &waiter_area,	&pool_area,	   &pool_tenant_area,
+	&group_hint_area, &bucket_area, &prepared_area, &orphans_area, &runner_slot_area,
 };
 
-static const Segment first_segment = {"jmsq", first_areas};
-static const Segment second_segment = {"jmsq layout 2", second_areas};
-
-static SegmentHeader *header = NULL; /* of the first */
-static bool has_second = false;
+static SegmentHeader *header = NULL;
 static int tranche;
 
 static shmem_request_hook_type next_request_hook;
 static shmem_startup_hook_type next_startup_hook;
 
 static void
-attach_areas(const Segment *segment, SegmentHeader *start, bool initialize)
+attach_areas(SegmentHeader *start, bool initialize)
 {
 	char *memory = (char *) start + CACHELINEALIGN(sizeof(SegmentHeader));
 
-	for (const SegmentArea *const *area = segment->areas; *area != NULL; area++)
+	for (size_t i = 0; i < lengthof(areas); i++)
 	{
-		(*area)->attach(memory, start->tracked_queues, initialize);
-		memory += CACHELINEALIGN((*area)->size(start->tracked_queues));
+		areas[i]->attach(memory, start->tracked_queues, initialize);
+		memory += CACHELINEALIGN(areas[i]->size(start->tracked_queues));
 	}
 }
 
 static dsm_segment *
-create_segment(const Segment *segment, int tracked_queues)
+create_segment(int tracked_queues)
 {
 	Size size = CACHELINEALIGN(sizeof(SegmentHeader));
 	dsm_segment *mapping;
 	SegmentHeader *start;
 
-	for (const SegmentArea *const *area = segment->areas; *area != NULL; area++)
-		size += CACHELINEALIGN((*area)->size(tracked_queues));
+	for (size_t i = 0; i < lengthof(areas); i++)
+		size += CACHELINEALIGN(areas[i]->size(tracked_queues));
 
 	mapping = dsm_create(size, 0);
 	start = dsm_segment_address(mapping);
@@ -96,7 +84,7 @@ create_segment(const Segment *segment, int tracked_queues)
 	start->tracked_queues = tracked_queues;
 	start->created_at = GetCurrentTimestamp();
 	pg_atomic_init_u64(&start->last_stamp, start->created_at);
-	attach_areas(segment, start, true);
+	attach_areas(start, true);
 	dsm_pin_segment(mapping);
 	return mapping;
 }
@@ -111,32 +99,35 @@ explain_lack_of_slack(void *argument)
 
 /* The caller has AddinShmemInitLock. */
 static Anchor *
-find_anchor(const Segment *segment)
+find_anchor(void)
 {
 	ErrorContextCallback context = {error_context_stack, explain_lack_of_slack, NULL};
 	Anchor *anchor;
 	bool found;
 
 	error_context_stack = &context;
-	anchor = ShmemInitStruct(segment->name, sizeof(Anchor), &found);
+	anchor = ShmemInitStruct("jmsq " JMSQ_VERSION, sizeof(Anchor), &found);
 	error_context_stack = context.previous;
 	if (!found)
 		*anchor = (Anchor){DSM_HANDLE_INVALID, LWLockNewTrancheId()};
 	return anchor;
 }
 
-static SegmentHeader *
-attach(const Segment *segment, int tracked_queues)
+void
+segment_attach(void)
 {
 	Anchor *anchor;
 	dsm_segment *mapping;
 
+	if (header != NULL)
+		return;
+
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	anchor = find_anchor(segment);
+	anchor = find_anchor();
 	tranche = anchor->tranche;
 	LWLockRegisterTranche(tranche, "jmsq");
 
-	mapping = anchor->handle == DSM_HANDLE_INVALID ? create_segment(segment, tracked_queues)
+	mapping = anchor->handle == DSM_HANDLE_INVALID ? create_segment(settings.max_tracked_queues)
 												   : dsm_attach(anchor->handle);
 	if (mapping == NULL)
 		elog(ERROR, "could not attach to the shared memory of jmsq");
@@ -144,35 +135,25 @@ attach(const Segment *segment, int tracked_queues)
 	dsm_pin_mapping(mapping);
 	LWLockRelease(AddinShmemInitLock);
 
-	attach_areas(segment, dsm_segment_address(mapping), false);
-	return dsm_segment_address(mapping);
-}
-
-void
-segment_attach(void)
-{
-	if (header == NULL)
-		header = attach(&first_segment, settings.max_tracked_queues);
-	if (!has_second)
-		has_second = attach(&second_segment, header->tracked_queues) != NULL;
+	header = dsm_segment_address(mapping);
+	attach_areas(header, false);
 }
 
 static void
-request_anchors(void)
+request_anchor(void)
 {
 	if (next_request_hook != NULL)
 		next_request_hook();
-	RequestAddinShmemSpace(2 * CACHELINEALIGN(sizeof(Anchor)));
+	RequestAddinShmemSpace(CACHELINEALIGN(sizeof(Anchor)));
 }
 
 static void
-place_anchors(void)
+place_anchor(void)
 {
 	if (next_startup_hook != NULL)
 		next_startup_hook();
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	find_anchor(&first_segment);
-	find_anchor(&second_segment);
+	find_anchor();
 	LWLockRelease(AddinShmemInitLock);
 }
 
@@ -182,9 +163,9 @@ segment_initialize(void)
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 	next_request_hook = shmem_request_hook;
-	shmem_request_hook = request_anchors;
+	shmem_request_hook = request_anchor;
 	next_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = place_anchors;
+	shmem_startup_hook = place_anchor;
 }
 
 void

@@ -1,6 +1,6 @@
 /*
  * segment.h
- *	  jmsq's shared memory: two segments for the cluster, made on first use.
+ *	  jmsq's shared memory: one segment for the cluster, made on first use.
  */
 #ifndef JMSQ_SEGMENT_H
 #define JMSQ_SEGMENT_H
@@ -8,7 +8,7 @@
 #include "datatype/timestamp.h"
 #include "storage/lwlock.h"
 
-/* A module's part of a segment. */
+/* A module's part of the segment. */
 typedef struct SegmentArea
 {
 	Size (*size)(int tracked_queues);

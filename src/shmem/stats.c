@@ -15,16 +15,16 @@
 
 /* A batch counts as one. */
 static void
-note_delivery(QueueExtra *extra, TimestampTz now)
+note_delivery(QueueEntry *queue, TimestampTz now)
 {
-	if (now - extra->window_start > BUSY_WINDOW_USECS ||
-		extra->window_deliveries == BUSY_DELIVERIES)
+	if (now - queue->window_start > BUSY_WINDOW_USECS ||
+		queue->window_deliveries == BUSY_DELIVERIES)
 	{
-		extra->window_start = now;
-		extra->window_deliveries = 0;
+		queue->window_start = now;
+		queue->window_deliveries = 0;
 	}
-	if (++extra->window_deliveries == BUSY_DELIVERIES)
-		extra->busy_until = now + BUSY_WINDOW_USECS;
+	if (++queue->window_deliveries == BUSY_DELIVERIES)
+		queue->busy_until = now + BUSY_WINDOW_USECS;
 }
 
 bool
@@ -32,7 +32,7 @@ stats_is_busy(QueueId id)
 {
 	TimestampTz now = segment_clock();
 	Pool *pool = pool_lock(id);
-	bool is_busy = pool_extra(pool, pool_enter_queue(pool, id))->busy_until > now;
+	bool is_busy = pool_enter_queue(pool, id)->busy_until > now;
 
 	pool_unlock(pool);
 	return is_busy;
@@ -53,7 +53,7 @@ stats_apply(QueueId id, const QueueChange *change)
 		queue->facts.counters[i] += change->counters[i];
 	queue->facts.delivered_at = Max(queue->facts.delivered_at, delivered_at);
 	if (delivered_at != 0)
-		note_delivery(pool_extra(pool, queue), delivered_at);
+		note_delivery(queue, delivered_at);
 	queue->facts.length += change->added - change->removed;
 	queue->removed += change->removed;
 	if (notify)
@@ -128,11 +128,10 @@ stats_note_new_queue(QueueId id)
 {
 	Pool *pool = pool_lock(id);
 	QueueEntry *queue = pool_enter_queue(pool, id);
-	QueueExtra *extra = pool_extra(pool, queue);
 
 	queue->facts.is_use_known = true;
-	if (extra->last_taken_id == PG_INT64_MAX)
-		extra->last_taken_id = 0;
+	if (queue->last_taken_id == PG_INT64_MAX)
+		queue->last_taken_id = 0;
 	pool_unlock(pool);
 }
 

@@ -13,20 +13,20 @@
 #include "shmem/pool.h"
 #include "shmem/turn.h"
 
-static QueueExtra *
-lock_extra(QueueId id, Pool **pool)
+static QueueEntry *
+lock_queue(QueueId id, Pool **pool)
 {
 	*pool = pool_lock(id);
-	return pool_extra(*pool, pool_enter_queue(*pool, id));
+	return pool_enter_queue(*pool, id);
 }
 
 /* Gives the key's round, or else the one that has been idle longest. */
 static Round *
-find_round(QueueExtra *extra, int64 key)
+find_round(QueueEntry *queue, int64 key)
 {
-	Round *round = extra->rounds;
+	Round *round = queue->rounds;
 
-	while (round->key != key && round < extra->rounds + ROUNDS_PER_QUEUE - 1)
+	while (round->key != key && round < queue->rounds + ROUNDS_PER_QUEUE - 1)
 		round++;
 	return round;
 }
@@ -35,11 +35,11 @@ TenantKey
 turn_last_tenant(QueueId id, int64 tag, int rank)
 {
 	Pool *pool;
-	QueueExtra *extra = lock_extra(id, &pool);
-	const Round *round = find_round(extra, tag ^ rank);
+	QueueEntry *queue = lock_queue(id, &pool);
+	const Round *round = find_round(queue, tag ^ rank);
 
 	/* If new rounds began at the first tenant, selectors that never repeat would serve no other. */
-	TenantKey tenant = (round->key == (tag ^ rank) ? round : extra->rounds)->last_served;
+	TenantKey tenant = (round->key == (tag ^ rank) ? round : queue->rounds)->last_served;
 
 	pool_unlock(pool);
 	return tenant;
@@ -49,11 +49,11 @@ void
 turn_note_tenant(QueueId id, int64 tag, int rank, TenantKey tenant)
 {
 	Pool *pool;
-	QueueExtra *extra = lock_extra(id, &pool);
-	const Round *round = find_round(extra, tag ^ rank);
+	QueueEntry *queue = lock_queue(id, &pool);
+	const Round *round = find_round(queue, tag ^ rank);
 
-	memmove(extra->rounds + 1, extra->rounds, (round - extra->rounds) * sizeof(Round));
-	extra->rounds[0] = (Round){tag ^ rank, tenant};
+	memmove(queue->rounds + 1, queue->rounds, (round - queue->rounds) * sizeof(Round));
+	queue->rounds[0] = (Round){tag ^ rank, tenant};
 	pool_unlock(pool);
 }
 
@@ -61,7 +61,7 @@ int64
 turn_last_named(QueueId id)
 {
 	Pool *pool;
-	int64 named_at = lock_extra(id, &pool)->named_at;
+	int64 named_at = lock_queue(id, &pool)->named_at;
 
 	pool_unlock(pool);
 	return named_at;
@@ -73,6 +73,6 @@ turn_note_named(QueueId id)
 	int64 now = clock_monotonic();
 	Pool *pool;
 
-	lock_extra(id, &pool)->named_at = now;
+	lock_queue(id, &pool)->named_at = now;
 	pool_unlock(pool);
 }

@@ -8,8 +8,8 @@
  *   request and it stays, or it has cleared its pid and the worker starts another.
  * - Two workers each start a launcher.  The second to make a round finds the first's pid, and
  *   exits.
- * - A launcher that is permanent, or finds one of release 1.0, writes its own pid over the other's.
- *   The other exits at its next round, and the watches stay.
+ * - A launcher that is permanent writes its own pid over the other's.  The other exits at its next
+ *   round, and the watches stay.
  */
 #include "postgres.h"
 
@@ -19,13 +19,6 @@
 #include "shmem/agenda_record.h"
 #include "shmem/launch.h"
 #include "shmem/watch.h"
-
-static bool
-has_current_launcher(void)
-{
-	return agenda_directory->launcher_pid != 0 &&
-		   agenda_directory->launcher_pid == agenda_supplements->launcher_pid;
-}
 
 static void
 start_launcher(void)
@@ -43,21 +36,9 @@ watch_request(void)
 	LWLockAcquire(&agenda_directory->lock, LW_EXCLUSIVE);
 	my_agenda->is_watched = true;
 	strlcpy(my_agenda->path, DatabasePath, sizeof(my_agenda->path));
-	needs_launcher = !has_current_launcher();
+	needs_launcher = agenda_directory->launcher_pid == 0;
 	LWLockRelease(&agenda_directory->lock);
 	if (needs_launcher)
-		start_launcher();
-}
-
-void
-watch_replace_old_launcher(void)
-{
-	bool is_old;
-
-	LWLockAcquire(&agenda_directory->lock, LW_SHARED);
-	is_old = agenda_directory->launcher_pid != 0 && !has_current_launcher();
-	LWLockRelease(&agenda_directory->lock);
-	if (is_old)
 		start_launcher();
 }
 
@@ -68,7 +49,8 @@ watch_list(bool is_permanent)
 	bool is_in_the_way = false;
 
 	LWLockAcquire(&agenda_directory->lock, LW_EXCLUSIVE);
-	if (is_permanent || !has_current_launcher() || agenda_directory->launcher_pid == MyProcPid)
+	if (is_permanent || agenda_directory->launcher_pid == 0 ||
+		agenda_directory->launcher_pid == MyProcPid)
 	{
 		for (int i = 0; i < MaxBackends; i++)
 		{
@@ -82,7 +64,6 @@ watch_list(bool is_permanent)
 		if (is_in_the_way && !is_permanent)
 			databases = NIL;
 		agenda_directory->launcher_pid = is_permanent || databases != NIL ? MyProcPid : 0;
-		agenda_supplements->launcher_pid = MyProcPid;
 	}
 	LWLockRelease(&agenda_directory->lock);
 	return databases;
@@ -107,7 +88,7 @@ watch_add(Oid database)
 	agenda->is_watched = true;
 	SpinLockAcquire(&agenda->mutex);
 	if (agenda->status != WORKER_RUNNING)
-		agenda_supplement(agenda)->jobs = JOBS_RUNNING;
+		agenda->jobs = JOBS_RUNNING;
 	SpinLockRelease(&agenda->mutex);
 	LWLockRelease(&agenda_directory->lock);
 }
@@ -133,7 +114,7 @@ watch_start_worker(Oid database)
 	LWLockAcquire(&agenda_directory->lock, LW_SHARED);
 	agenda = agenda_find(database);
 	if (agenda != NULL && agenda->is_watched &&
-		(has_clients || ((volatile Supplement *) agenda_supplement(agenda))->jobs != JOBS_NONE))
+		(has_clients || ((volatile Agenda *) agenda)->jobs != JOBS_NONE))
 		launch_worker(agenda);
 	LWLockRelease(&agenda_directory->lock);
 }

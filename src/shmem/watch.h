@@ -10,9 +10,6 @@
 /* For a worker that has left office.  Has the launcher start another once there is need. */
 extern void watch_request(void);
 
-/* If the launcher has an older library, starts one that takes over from it. */
-extern void watch_replace_old_launcher(void);
-
 /* The rest is for the launcher.  This gives the watched OIDs, or NIL if it is no longer needed. */
 extern List *watch_list(bool is_permanent);
 extern void watch_leave(void);

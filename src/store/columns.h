@@ -19,11 +19,9 @@ typedef struct Columns
 /* As heap_form_tuple(), but only for inserting: the result is no datum. */
 extern HeapTuple columns_form(Columns *columns, TupleDesc descriptor);
 
-/* The columns that the installed schema lacks are NULL. */
 static inline void
 columns_deform(Columns *columns, HeapTuple tuple, TupleDesc descriptor)
 {
-	memset(columns->nulls, true, sizeof(columns->nulls));
 	heap_deform_tuple(tuple, descriptor, columns->values + 1, columns->nulls + 1);
 }
 

@@ -7,7 +7,7 @@
  *
  * An old snapshot keeps every row that a key has had.  A row id is therefore not random here: it is
  * at least first_row_id() of the row's expiry, and a lookup starts after the expired rows.  Those
- * ids are negative, so the random ones that release 1.0 gives all lie beyond the start.
+ * ids are negative, so the random ones in rows that release 1.0 stored lie beyond the start.
  */
 #include "postgres.h"
 

@@ -19,8 +19,8 @@ extern int64 dedupe_delete_expired(TimestampTz now, int64 limit);
 extern int64 dedupe_delete_destination(QueueKey queue);
 
 /*
- * Frees the key of a message, if it had one and nobody else is deleting it.  Needs the 1.1 schema,
- * and the caller must hold no brief lock.
+ * Frees the key of a message, if it had one and nobody else is deleting it.  The caller must hold
+ * no brief lock.
  */
 extern void dedupe_forget_message(int64 message_id, TimestampTz sent_at);
 

@@ -2,8 +2,8 @@
  * guard.c
  *	  Checks that a relation is jmsq's own, and that writing to it directly is safe.
  *
- * On the 1.1 schema an event trigger refuses the commands that lead here.  These checks serve the
- * 1.0 schema, what was done to it before the update, and commands that fire no event trigger.
+ * An event trigger refuses the commands that lead here.  These checks serve what was done before
+ * there was one, and commands that fire none.
  */
 #include "postgres.h"
 

@@ -9,8 +9,7 @@
 
 /*
  * Brief locks cover a read and the write that follows from it.  Nobody waits for a transaction
- * while holding one.  They are taken in this order.  Libraries of different releases meet on these
- * numbers, so none may change.
+ * while holding one.  They are taken in this order.
  */
 typedef enum BriefLock
 {

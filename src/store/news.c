@@ -53,17 +53,10 @@ announce_early(int64 key)
 	SendSharedInvalidMessages(&message, 1);
 }
 
-/* Older libraries listen only for the tables.  They cache no missing name either. */
 void
 news_announce_change(int64 key)
 {
-	if (!store_is_updated())
-	{
-		Twins tables = twins_open(STORE_DESTINATION, AccessShareLock);
 
-		CacheInvalidateRelcache(twins_get(&tables, false)->rel);
-		twins_close(&tables);
-	}
 	news_announce_creation(key);
 	announce_early(key);
 }

@@ -56,8 +56,6 @@ shared_body_is_possible(Store *messages)
 {
 	PublicationDesc publications;
 
-	if (!store_is_updated())
-		return false;
 	RelationBuildPublicationDesc(messages->rel, &publications);
 	return !publications.pubactions.pubinsert;
 }

@@ -33,9 +33,6 @@ static KnownTable known[STORE_COUNT][2];
 static KnownTable known_sequence;
 static uint64 generations[STORE_COUNT];
 
-/* Looked up together with the message table, which the update alters. */
-static bool is_updated;
-
 static bool
 forget_if_named(KnownTable *table, Oid relid)
 {
@@ -75,8 +72,6 @@ look_up(KnownTable *table, const char *name)
 			guard_require_member(oid, name);
 		table->oid = oid;
 		table->oid_is_valid = true;
-		if (table == &known[STORE_MESSAGE][false])
-			is_updated = get_attnum(oid, "tenant_key") == MESSAGE_TENANT_KEY;
 	}
 	return table->oid;
 }
@@ -85,15 +80,6 @@ Oid
 store_installation(void)
 {
 	return look_up(&known[STORE_MESSAGE][false], table_definitions[STORE_MESSAGE].names[false]);
-}
-
-bool
-store_is_updated(void)
-{
-	do
-		store_installation();
-	while (!known[STORE_MESSAGE][false].oid_is_valid);
-	return is_updated;
 }
 
 Oid
@@ -180,14 +166,11 @@ describe_index(Relation index)
 static bool
 has_expected_columns(StoreId id, TupleDesc descriptor)
 {
-	const TableDefinition *definition = &table_definitions[id];
-	char *letters =
-		psprintf("%s%s", definition->columns, store_is_updated() ? definition->added_columns : "");
+	const char *letters = table_definitions[id].columns;
 	bool matches = descriptor->natts == (int) strlen(letters);
 
 	for (int i = 0; matches && i < descriptor->natts; i++)
 		matches = TupleDescAttr(descriptor, i)->atttypid == tables_column_type(letters[i]);
-	pfree(letters);
 	return matches;
 }
 
@@ -202,8 +185,7 @@ learn_indexes(KnownTable *table, StoreId id, Relation rel)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
 				errmsg("table \"jmsq.%s\" does not have the layout that this library expects",
 					   RelationGetRelationName(rel)),
-				errhint("If the extension was updated, connect again. Otherwise undo any ALTER "
-						"TABLE."));
+				errhint("Undo any ALTER TABLE."));
 
 	if (table->indexes != NULL)
 		pfree(table->indexes);

@@ -57,12 +57,6 @@ extern void store_initialize(void);
 extern Oid store_installation(void);
 extern Oid store_id_sequence(void);
 
-/*
- * Is the schema that of 1.1?  The library also serves the 1.0 schema, which it shares with older
- * libraries; the 1.1 schema locks those out.  The answer holds while a message table is open.
- */
-extern bool store_is_updated(void);
-
 /* Changes whenever a change to either twin is announced. */
 extern uint64 store_generation(StoreId id);
 

@@ -10,21 +10,19 @@
 
 const TableDefinition table_definitions[STORE_COUNT] = {
 	[STORE_MESSAGE] = {{"stored_message", "stored_message_unlogged"},
-					   "ltllllttiiltltllticbbsssssssjsy",
-					   "llbs"},
+					   "ltllllttiiltltllticbbsssssssjsyllbs"},
 	[STORE_DESTINATION] = {{"destination", "destination_unlogged"},
-						   "llsclbilflsslllslsbb",
-						   "flsiilsiib"},
-	[STORE_CREATOR] = {{"creator", "creator_unlogged"}, "llr", ""},
-	[STORE_ATTACHMENT] = {{NULL, "attachment"}, "lll", ""},
-	[STORE_DEDUPE] = {{"dedupe", "dedupe_unlogged"}, "lllltts", ""},
-	[STORE_PERMISSION] = {{"permission", NULL}, "llsri", ""},
-	[STORE_SCHEDULE] = {{"stored_schedule", NULL}, "", "llttttrilcssssssjsysi"},
-	[STORE_HANDLER] = {{"handler", NULL}, "", "llsrsssisl"},
-	[STORE_HANDLER_ERROR] = {{NULL, "handler_error"}, "", "llltsb"},
-	[STORE_BODY] = {{"stored_body", NULL}, "", "ltlsy"},
-	[STORE_EVENT] = {{"event", "event_unlogged"}, "", "ltltlttiiiiccbsssssssssjsy"},
-	[STORE_TENANT_LIMIT] = {{"tenant_limit", "tenant_limit_unlogged"}, "", "lllsii"},
+						   "llsclbilflsslllslsbbflsiilsiib"},
+	[STORE_CREATOR] = {{"creator", "creator_unlogged"}, "llr"},
+	[STORE_ATTACHMENT] = {{NULL, "attachment"}, "lll"},
+	[STORE_DEDUPE] = {{"dedupe", "dedupe_unlogged"}, "lllltts"},
+	[STORE_PERMISSION] = {{"permission", NULL}, "llsri"},
+	[STORE_SCHEDULE] = {{"stored_schedule", NULL}, "llttttrilcssssssjsysi"},
+	[STORE_HANDLER] = {{"handler", NULL}, "llsrsssisl"},
+	[STORE_HANDLER_ERROR] = {{NULL, "handler_error"}, "llltsb"},
+	[STORE_BODY] = {{"stored_body", NULL}, "ltlsy"},
+	[STORE_EVENT] = {{"event", "event_unlogged"}, "ltltlttiiiiccbsssssssssjsy"},
+	[STORE_TENANT_LIMIT] = {{"tenant_limit", "tenant_limit_unlogged"}, "lllsii"},
 };
 
 bool

@@ -25,9 +25,8 @@ typedef enum StoreId
 /* A column list has a letter for each column's type: see tables_column_type(). */
 typedef struct TableDefinition
 {
-	const char *names[2];	   /* logged and unlogged; either can be NULL */
-	const char *columns;	   /* in the 1.0 schema; none if the table is newer */
-	const char *added_columns; /* those that follow them in the 1.1 schema */
+	const char *names[2]; /* logged and unlogged; either can be NULL */
+	const char *columns;
 } TableDefinition;
 
 extern const TableDefinition table_definitions[STORE_COUNT];

@@ -44,12 +44,6 @@ static TimestampTz schedules_due_at = TIME_NEVER;
 static int64 refresh_at = 0;
 static int64 schedules_not_before = 0;
 
-static bool
-may_have_jobs(void)
-{
-	return store_is_updated() && !replica_is_subscriber();
-}
-
 static void
 stop(JobsStatus reason)
 {
@@ -80,7 +74,7 @@ load_changes(void)
 static void
 refresh(void)
 {
-	if (!may_have_jobs())
+	if (replica_is_subscriber())
 	{
 		stop(JOBS_NONE);
 		return;
@@ -120,7 +114,7 @@ jobs_refresh(void)
 static void
 send_scheduled(void)
 {
-	schedules_due_at = may_have_jobs() ? scheduler_run() : TIME_NEVER;
+	schedules_due_at = replica_is_subscriber() ? TIME_NEVER : scheduler_run();
 }
 
 static int64

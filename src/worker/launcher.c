@@ -47,7 +47,8 @@ launcher_initialize(void)
 {
 	BackgroundWorker process = launch_describe("sentry", true);
 
-	if (!process_shared_preload_libraries_in_progress)
+	/* See launch_is_allowed(). */
+	if (!process_shared_preload_libraries_in_progress || IsBinaryUpgrade)
 		return;
 	process.bgw_main_arg = BoolGetDatum(true);
 	process.bgw_restart_time = RESTART_SECONDS;

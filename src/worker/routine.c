@@ -93,18 +93,6 @@ rest_if_not_needed(ExpiryProgress *pass)
 	return true;
 }
 
-static bool
-sweep_bodies(void)
-{
-	return store_is_updated() && body_sweep();
-}
-
-static bool
-trim_history(void)
-{
-	return store_is_updated() && history_trim();
-}
-
 static void
 run_slice(void)
 {
@@ -141,8 +129,8 @@ routine_run(void)
 		{expire, "removing what has expired", &passes[2]},
 		{expire, "removing what has expired", &passes[3]},
 		{expire, "removing what has expired", &passes[4]},
-		{sweep_bodies, "deleting shared bodies"},
-		{trim_history, "trimming history"},
+		{body_sweep, "deleting shared bodies"},
+		{history_trim, "trimming history"},
 	};
 	int64 now = clock_monotonic();
 	int64 next = PG_INT64_MAX;

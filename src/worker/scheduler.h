@@ -7,7 +7,7 @@
 
 #include "base/position.h"
 
-/* Both are called in a transaction of the worker, with a snapshot, and only on the 1.1 schema. */
+/* Both are called in a transaction of the worker, with a snapshot. */
 
 /*
  * Has the next run read the table from its start, and gives whether there are any schedules.

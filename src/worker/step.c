@@ -18,6 +18,7 @@
 
 #include "base/clock.h"
 #include "shmem/segment.h"
+#include "store/version.h"
 #include "worker/step.h"
 
 static bool has_extension = false;
@@ -31,7 +32,7 @@ lock_extension(void)
 	if (!OidIsValid(extension))
 		return false;
 	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
-	return get_extension_oid("jmsq", true) == extension;
+	return get_extension_oid("jmsq", true) == extension && version_is_current();
 }
 
 static void

@@ -14,7 +14,8 @@
 
 typedef void (*Step)(void);
 
-/* Skips the step if the extension is missing.  If it fails, logs the error and gives false. */
+/* Skips the step if the extension is missing or of another version.  If it fails, logs the error
+ * and gives false. */
 extern bool step_try(Step step, const char *activity);
 extern bool step_try_without_extension(Step step, const char *activity);
 
