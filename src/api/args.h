@@ -10,7 +10,7 @@
 
 #include "base/receipt.h"
 #include "message/filter.h"
-#include "store/destination.h"
+#include "tables/destination.h"
 
 #define MAX_HEADER_BYTES 1024
 

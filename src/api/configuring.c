@@ -11,12 +11,12 @@
 #include "api/args.h"
 #include "api/result.h"
 #include "base/compat.h"
+#include "base/mistake.h"
 #include "base/name.h"
-#include "base/slip.h"
 #include "destination/configure.h"
 #include "destination/resolve.h"
+#include "engine/take.h"
 #include "message/properties.h"
-#include "ops/take.h"
 #include "session/connection.h"
 
 SQL_FUNCTION(jmsq_configure);
@@ -64,7 +64,8 @@ warn_of_property_name(const char *setting, const char *name)
 	else if (pg_strcasecmp(name, "JMSXGroupID") == 0)
 		remedy = "Use JMSXGroupID; letter case counts.";
 	if (remedy != NULL)
-		slip_warn(psprintf("%s \"%s\" is taken exactly as it is written", setting, name), remedy);
+		mistake_warn(psprintf("%s \"%s\" is taken exactly as it is written", setting, name),
+					 remedy);
 }
 
 /* No message could have a property of any other name. */

@@ -9,7 +9,7 @@
 #include "api/args.h"
 #include "api/cron.h"
 #include "api/result.h"
-#include "base/slip.h"
+#include "base/mistake.h"
 #include "session/connection.h"
 #include "shmem/segment.h"
 
@@ -34,10 +34,10 @@ arg_cron(FunctionCallInfo fcinfo, int expression, int zone, TimestampTz origin)
 					   pg_get_timezone_name(cron.zone)),
 				errhint("Check whether daylight saving skips what the hour field names."));
 	if (cron.fields.overstepped != NULL)
-		slip_warn(psprintf("a step in the %s field of cron expression \"%s\" is longer than the "
-						   "field, so only its first value matches",
-						   cron.fields.overstepped, text),
-				  "For a longer period, write it as in \"@every 90 minutes\".");
+		mistake_warn(psprintf("a step in the %s field of cron expression \"%s\" is longer than the "
+							  "field, so only its first value matches",
+							  cron.fields.overstepped, text),
+					 "For a longer period, write it as in \"@every 90 minutes\".");
 	return cron;
 }
 

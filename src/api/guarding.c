@@ -16,10 +16,10 @@
 
 #include "api/args.h"
 #include "base/errors.h"
+#include "lock/locks.h"
 #include "session/connection.h"
 #include "session/effects.h"
-#include "store/locks.h"
-#include "store/tables.h"
+#include "store/schema.h"
 
 SQL_FUNCTION(jmsq_check_command);
 
@@ -92,7 +92,7 @@ check_alteration(Oid relation, const AlterTableCmd *command)
 			/* Rows come and go unnoticed in between, and no scan saves a hint meanwhile. */
 			connection_attach();
 			effects_distrust_hints();
-			if (command->subtype == AT_DisableTrigAll && tables_is_for_jobs(get_rel_name(relation)))
+			if (command->subtype == AT_DisableTrigAll && schema_is_for_jobs(get_rel_name(relation)))
 				lock_restore();
 			break;
 		case AT_ChangeOwner:

@@ -15,10 +15,10 @@
 #include "ops/handle.h"
 #include "session/connection.h"
 #include "session/rights.h"
-#include "shmem/agenda.h"
 #include "shmem/runner_slot.h"
+#include "shmem/worker_state.h"
 #include "store/replica.h"
-#include "store/schedule.h"
+#include "tables/schedule.h"
 #include "worker/runner.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
@@ -125,7 +125,7 @@ jmsq_jobs_obstacle(PG_FUNCTION_ARGS)
 	JobsStatus status;
 
 	connection_begin_read();
-	status = agenda_jobs_status();
+	status = worker_state_jobs_status();
 	if (replica_is_subscriber())
 		PG_RETURN_TEXT_P(cstring_to_text("subscriber"));
 	if (status == JOBS_SWITCHED_OFF || (status == JOBS_NONE && !settings.run_jobs && has_jobs()))

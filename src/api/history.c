@@ -47,11 +47,11 @@ add_last_events(ResultSet *result, EventSet *events, int64 count)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = AllocSetContextCreate(caller, "jmsq event", ALLOCSET_DEFAULT_SIZES);
-	int64 surplus = events->count - count;
+	int64 skipped = events->count - count;
 	const Event *event;
 
 	while ((event = event_set_next(events)) != NULL)
-		if (--surplus < 0)
+		if (--skipped < 0)
 		{
 			MemoryContextSwitchTo(scratch);
 			add_event(result, event);

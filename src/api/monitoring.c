@@ -19,10 +19,10 @@
 #include "queue/count.h"
 #include "session/connection.h"
 #include "session/rights.h"
-#include "shmem/agenda.h"
 #include "shmem/prepared.h"
 #include "shmem/stats.h"
 #include "shmem/waiter.h"
+#include "shmem/worker_state.h"
 
 SQL_FUNCTION(jmsq_destinations);
 SQL_FUNCTION(jmsq_status);
@@ -223,7 +223,7 @@ jmsq_worker_can_start(PG_FUNCTION_ARGS)
 	connection_begin_read();
 	if (!rights_may_monitor())
 		rights_require(NULL, RIGHT_ALL);
-	PG_RETURN_BOOL(agenda_worker_status() != WORKER_NO_SLOT);
+	PG_RETURN_BOOL(worker_state_status() != WORKER_NO_SLOT);
 }
 
 Datum

@@ -9,8 +9,8 @@
 #include "api/args.h"
 #include "destination/admin.h"
 #include "destination/create.h"
+#include "maintenance/maintenance.h"
 #include "ops/bulk.h"
-#include "ops/upkeep.h"
 #include "session/connection.h"
 #include "session/rights.h"
 #include "session/transaction.h"
@@ -89,7 +89,7 @@ jmsq_maintain(PG_FUNCTION_ARGS)
 {
 	connection_begin_write("jmsq.maintain()");
 	rights_require(NULL, RIGHT_MANAGE);
-	PG_RETURN_INT64(upkeep_all());
+	PG_RETURN_INT64(maintenance_all());
 }
 
 static Datum

@@ -13,11 +13,11 @@
 
 #include "api/args.h"
 #include "base/errors.h"
+#include "lock/locks.h"
 #include "queue/enqueue.h"
 #include "queue/shared_bodies.h"
 #include "session/connection.h"
 #include "session/effects.h"
-#include "store/locks.h"
 
 SQL_FUNCTION(jmsq_refuse_update);
 SQL_FUNCTION(jmsq_notice_message);
@@ -48,8 +48,8 @@ static void
 visit_message(const TriggerData *trigger, TriggerEvent operation,
 			  void (*notice)(const MessageRow *message))
 {
-	Twins tables = twins_open(STORE_MESSAGE, RowExclusiveLock);
-	Store *store = twins_get(&tables, !RelationIsPermanent(trigger->tg_relation));
+	TablePair tables = table_pair_open(STORE_MESSAGE, RowExclusiveLock);
+	Store *store = table_pair_get(&tables, !RelationIsPermanent(trigger->tg_relation));
 	Row row = {0};
 
 	if (store->rel != trigger->tg_relation || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
@@ -68,7 +68,7 @@ visit_message(const TriggerData *trigger, TriggerEvent operation,
 		notice(&message);
 	}
 	row_release(&row);
-	twins_close(&tables);
+	table_pair_close(&tables);
 }
 
 Datum
@@ -114,7 +114,7 @@ jmsq_notice_change(PG_FUNCTION_ARGS)
 
 	CacheInvalidateRelcache(table);
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event) &&
-		tables_is_for_jobs(RelationGetRelationName(table)))
+		schema_is_for_jobs(RelationGetRelationName(table)))
 		lock_restore();
 
 	/* A queue's messages may have come first, and found no queue to be announced on. */
@@ -126,7 +126,7 @@ jmsq_notice_change(PG_FUNCTION_ARGS)
 
 		connection_attach();
 		if (name != NULL)
-			effects_plan_visit(effects_of(destination_id(name)), TIME_PAST);
+			effects_plan_maintenance(effects_of(destination_id(name)), TIME_PAST);
 	}
 	return PointerGetDatum(NULL);
 }

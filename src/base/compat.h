@@ -16,7 +16,7 @@
 #endif
 
 /*
- * store/page_log.c writes generic WAL records by hand, store/delivery.c locks rows in them, and
+ * store/page_log.c writes generic WAL records by hand, tables/delivery.c locks rows in them, and
  * store/leaf.c adds to B-tree pages.  All that is the server's own affair, so a version that they
  * have not been compared with does without.
  */

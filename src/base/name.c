@@ -10,7 +10,7 @@
 #include "base/digest.h"
 #include "base/errors.h"
 #include "base/name.h"
-#include "base/name_slip.h"
+#include "base/name_mistake.h"
 #include "base/pattern.h"
 #include "base/random.h"
 
@@ -227,7 +227,7 @@ void
 name_check_new(const char *name)
 {
 	name_check_visible(name);
-	name_slip_warn(name);
+	name_mistake_warn(name);
 }
 
 QueueKey

@@ -15,7 +15,7 @@ extern void name_check(const char *name);
 extern void name_check_pattern(const char *pattern);
 extern void name_check_visible(const char *name); /* at both ends */
 
-/* For a name that is about to be created.  It also warns of slips. */
+/* For a name that is about to be created.  It also warns of likely mistakes. */
 extern void name_check_new(const char *name);
 
 /* The code point of an invisible first or last character, or 0. */

@@ -8,12 +8,12 @@
 
 #include "base/errors.h"
 #include "base/name.h"
-#include "base/name_slip.h"
+#include "base/name_mistake.h"
 #include "destination/admin.h"
+#include "destination/cache.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
 #include "session/rights.h"
-#include "store/cache.h"
 
 /* Those with a pattern stay, since they are not this topic's alone. */
 static void
@@ -69,6 +69,6 @@ admin_change_rights(const char *pattern, const char *role, int added, int remove
 				errmsg("role \"%s\" does not exist", role),
 				errhint("Give the name as pg_roles shows it, with no quotes, or \"public\"."));
 	if (added != 0 && resolve_name(pattern) == NULL)
-		name_slip_warn(pattern);
+		name_mistake_warn(pattern);
 	permission_change(pattern, role_id, added, removed, true);
 }

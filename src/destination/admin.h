@@ -5,7 +5,7 @@
 #ifndef JMSQ_ADMIN_H
 #define JMSQ_ADMIN_H
 
-#include "store/destination.h"
+#include "tables/destination.h"
 
 extern bool admin_drop(const char *name, bool force);
 extern void admin_change_rights(const char *pattern, const char *role, int added, int removed);

@@ -5,21 +5,21 @@
 #include "postgres.h"
 
 #include "base/duration.h"
+#include "base/mistake.h"
 #include "base/name.h"
-#include "base/slip.h"
 #include "destination/configure.h"
 #include "destination/create.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
+#include "lock/locks.h"
 #include "message/tags.h"
-#include "queue/limit.h"
 #include "queue/event_log.h"
+#include "queue/limit.h"
 #include "session/effects.h"
 #include "session/rights.h"
-#include "store/locks.h"
 
 /* Long enough for the worker to have heard of the new settings. */
-#define VISIT_AFTER_MS 100
+#define MAINTAIN_AFTER_MS 100
 
 static DestinationRows
 begin_change(const Destination *destination)
@@ -38,8 +38,8 @@ end_change(const DestinationRows *rows, bool changed)
 	if (changed)
 	{
 		destination_replace(rows, rows->current);
-		effects_plan_visit(effects_of(rows->current->id),
-						   duration_add(segment_clock(), VISIT_AFTER_MS));
+		effects_plan_maintenance(effects_of(rows->current->id),
+								 duration_add(segment_clock(), MAINTAIN_AFTER_MS));
 	}
 	lock_release(LOCK_CATALOG_KEY, rows->current->id.key);
 }
@@ -90,7 +90,7 @@ warn_if_unused_by_topic(const char *name, const Configuration *configuration)
 	for (SettingId id = 0; id < SETTING_COUNT; id++)
 		is_unused |= configuration->is_given[id] && !setting_table[id].is_for_topics;
 	if (is_unused)
-		slip_warn(
+		mistake_warn(
 			psprintf(
 				"only default_ttl_ms, dedupe_window_ms and retention_ms have an effect on topic \"%s\"",
 				name),
@@ -101,8 +101,9 @@ static void
 warn_if_idle(const Destination *queue, const char *setting, bool is_idle, const char *needed)
 {
 	if (is_idle)
-		slip_warn(psprintf("%s has no effect on \"%s\" without %s", setting, queue->name, needed),
-				  psprintf("Give %s to jmsq.configure too.", needed));
+		mistake_warn(
+			psprintf("%s has no effect on \"%s\" without %s", setting, queue->name, needed),
+			psprintf("Give %s to jmsq.configure too.", needed));
 }
 
 /* Only of what this call has turned on. */

@@ -5,8 +5,8 @@
 #ifndef JMSQ_CONFIGURE_H
 #define JMSQ_CONFIGURE_H
 
-#include "store/setting.h"
-#include "store/tenant_limit.h"
+#include "tables/setting.h"
+#include "tables/tenant_limit.h"
 
 /* Only the settings that are given count in "values". */
 typedef struct Configuration

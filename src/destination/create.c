@@ -20,11 +20,11 @@
 #include "destination/create.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
+#include "lock/locks.h"
 #include "session/connection.h"
 #include "session/rights.h"
 #include "shmem/stats.h"
-#include "store/locks.h"
-#include "store/membership.h"
+#include "tables/membership.h"
 
 static void
 check_rivals(const char *name, const DestinationRows *rows, DestinationKind kind)

@@ -5,7 +5,7 @@
 #ifndef JMSQ_CREATE_H
 #define JMSQ_CREATE_H
 
-#include "store/destination.h"
+#include "tables/destination.h"
 
 typedef enum Creation
 {

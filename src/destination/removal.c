@@ -35,14 +35,14 @@
 #include "base/errors.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
+#include "lock/locks.h"
 #include "queue/change.h"
 #include "queue/limit.h"
 #include "queue/scan.h"
 #include "queue/state.h"
 #include "shmem/waiter.h"
-#include "store/dedupe.h"
-#include "store/locks.h"
-#include "store/membership.h"
+#include "tables/dedupe.h"
+#include "tables/membership.h"
 
 /* How long senders are kept out while a receiver finishes.  Well under deadlock_timeout. */
 #define PATIENCE_MS 100

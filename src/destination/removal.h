@@ -5,7 +5,7 @@
 #ifndef JMSQ_REMOVAL_H
 #define JMSQ_REMOVAL_H
 
-#include "store/destination.h"
+#include "tables/destination.h"
 
 typedef enum RemovalMode
 {

@@ -9,13 +9,13 @@
 
 #include "base/errors.h"
 #include "base/name.h"
-#include "base/name_slip.h"
+#include "base/name_mistake.h"
 #include "base/settings.h"
+#include "destination/cache.h"
 #include "destination/resolve.h"
+#include "lock/locks.h"
 #include "session/rights.h"
 #include "shmem/liveness.h"
-#include "store/cache.h"
-#include "store/locks.h"
 
 bool
 resolve_is_attached_here(const Destination *destination)
@@ -132,7 +132,7 @@ resolve_with_right(const char *name, int any_of)
 		rights_require(name, any_of);
 	destination = resolve_name(name);
 	if (destination == NULL)
-		name_slip_warn(name);
+		name_mistake_warn(name);
 	if (destination == NULL && (is_generated || !settings.auto_create))
 		resolve_fail_unknown(name);
 

@@ -5,7 +5,7 @@
 #ifndef JMSQ_RESOLVE_H
 #define JMSQ_RESOLVE_H
 
-#include "store/destination.h"
+#include "tables/destination.h"
 
 /* These give NULL for what is unknown, or has ended with its connections.  They check no rights. */
 extern Destination *resolve_key(QueueKey key);

@@ -22,7 +22,7 @@
 #include "base/pattern.h"
 #include "destination/since.h"
 #include "destination/subscription.h"
-#include "store/locks.h"
+#include "lock/locks.h"
 
 /*
  * Names share keys, since a transaction must keep its locks and the server's lock table is small.

@@ -5,7 +5,7 @@
 #ifndef JMSQ_SINCE_H
 #define JMSQ_SINCE_H
 
-#include "store/destination.h"
+#include "tables/destination.h"
 
 /* The subscriptions that get a publish.  If the topic keeps history, it is locked as such. */
 extern List *since_route(const Destination *topic);

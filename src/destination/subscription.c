@@ -12,19 +12,19 @@
 
 #include "base/errors.h"
 #include "base/name.h"
-#include "base/name_slip.h"
+#include "base/name_mistake.h"
 #include "base/pattern.h"
+#include "destination/cache.h"
 #include "destination/create.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
 #include "destination/subscription.h"
+#include "lock/locks.h"
 #include "message/filter.h"
 #include "session/connection.h"
 #include "session/rights.h"
 #include "session/transaction.h"
-#include "store/cache.h"
-#include "store/locks.h"
-#include "store/membership.h"
+#include "tables/membership.h"
 
 /* Left by a connection that detaches, so that the clean-up looks at the subscription. */
 #define ENDED_CONNECTION 1
@@ -61,7 +61,7 @@ prepare_topic(const SubscribeRequest *request)
 	{
 		rights_require(NULL, RIGHT_RECEIVE);
 		if (request->name == NULL || resolve_name(request->name) == NULL || request->replace)
-			name_slip_warn(request->topic);
+			name_mistake_warn(request->topic);
 		return;
 	}
 	topic = resolve_with_right(request->topic, RIGHT_RECEIVE);

@@ -5,7 +5,7 @@
 #ifndef JMSQ_SUBSCRIPTION_H
 #define JMSQ_SUBSCRIPTION_H
 
-#include "store/destination.h"
+#include "tables/destination.h"
 
 typedef struct SubscribeRequest
 {

@@ -7,7 +7,7 @@
 
 #include "fmgr.h"
 
-#include "store/message.h"
+#include "tables/message.h"
 
 /* How to convert the values of one SQL type. */
 typedef struct BodyConverter

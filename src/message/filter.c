@@ -12,7 +12,7 @@
 #include "base/digest.h"
 #include "base/duration.h"
 #include "base/errors.h"
-#include "base/slip.h"
+#include "base/mistake.h"
 #include "message/filter.h"
 #include "message/properties.h"
 
@@ -21,10 +21,10 @@
 #define ONE_OFF_USES 4
 #define ANY_ID (-1)
 
-/* A name such as "priority", which is a slip unless senders use it for a property. */
+/* A name such as "priority", which is a mistake unless senders use it for a property. */
 typedef struct Suspect
 {
-	const SelectorSlip *slip;
+	const SelectorSlip *mistake;
 	QueueKey found_in; /* the queue where a message last had the property, or 0 */
 	bool is_missed;	   /* a message of this pass lacked it, and none had it */
 	bool is_reported;
@@ -87,11 +87,12 @@ list_suspects(const Selector *selector)
 	Suspect *first = NULL;
 	Suspect **tail = &first;
 
-	for (const SelectorSlip *slip = selector_slips(selector); slip != NULL; slip = slip->next)
-		if (slip->unless.length > 0)
+	for (const SelectorSlip *mistake = selector_slips(selector); mistake != NULL;
+		 mistake = mistake->next)
+		if (mistake->unless.length > 0)
 		{
 			*tail = palloc0(sizeof(Suspect));
-			(*tail)->slip = slip;
+			(*tail)->mistake = mistake;
 			tail = &(*tail)->next;
 		}
 	return first;
@@ -152,10 +153,10 @@ filter_accept(const char *source)
 
 	if (filter == NULL)
 		return NULL;
-	for (const SelectorSlip *slip = selector_slips(filter->selector); slip != NULL;
-		 slip = slip->next)
-		if (slip->unless.length == 0)
-			slip_warn(slip->problem, slip->remedy);
+	for (const SelectorSlip *mistake = selector_slips(filter->selector); mistake != NULL;
+		 mistake = mistake->next)
+		if (mistake->unless.length == 0)
+			mistake_warn(mistake->problem, mistake->remedy);
 	for (Suspect *suspect = filter->suspects; suspect != NULL; suspect = suspect->next)
 	{
 		suspect->is_missed = false;
@@ -250,7 +251,7 @@ watch(const Filter *filter, Subject *subject)
 	{
 		if (suspect->found_in == queue)
 			continue;
-		suspect->is_missed = !has_property(subject, suspect->slip->unless);
+		suspect->is_missed = !has_property(subject, suspect->mistake->unless);
 		if (!suspect->is_missed)
 			suspect->found_in = queue;
 	}
@@ -265,7 +266,7 @@ filter_end_pass(const Filter *filter)
 		if (suspect->is_missed && !suspect->is_reported)
 		{
 			suspect->is_reported = true;
-			slip_warn(suspect->slip->problem, suspect->slip->remedy);
+			mistake_warn(suspect->mistake->problem, suspect->mistake->remedy);
 		}
 }
 
@@ -274,17 +275,17 @@ filter_check_deletion(const Filter *filter, const MessageRow *row)
 {
 	Message message;
 	Subject subject = {&message, NULL};
-	const SelectorSlip *slip;
+	const SelectorSlip *mistake;
 
 	if (filter == NULL || selector_slips(filter->selector) == NULL)
 		return;
 	message_read(row, &message);
-	slip = selector_blame(filter->selector, look_up, has_property, &subject);
-	if (slip != NULL)
-		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_SELECTOR), errmsg("%s", slip->problem),
+	mistake = selector_blame(filter->selector, look_up, has_property, &subject);
+	if (mistake != NULL)
+		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_SELECTOR), errmsg("%s", mistake->problem),
 				errdetail("That would delete message %lld, so nothing was deleted.",
 						  (long long) message.position.id),
-				errhint("%s", slip->remedy));
+				errhint("%s", mistake->remedy));
 }
 
 bool

@@ -5,7 +5,7 @@
 #ifndef JMSQ_FILTER_H
 #define JMSQ_FILTER_H
 
-#include "store/message.h"
+#include "tables/message.h"
 
 /* NULL stands for no selector, which matches everything. */
 typedef struct Filter Filter;
@@ -19,7 +19,7 @@ extern const Filter *filter_accept(const char *source);
 /* After a pass over a queue, warns of a name that looks like a header's and no message had. */
 extern void filter_end_pass(const Filter *filter);
 
-/* For a row that matches and is to be deleted: raises JQ002 if it matches through a slip. */
+/* For a row that matches and is to be deleted: raises JQ002 if it matches through a mistake. */
 extern void filter_check_deletion(const Filter *filter, const MessageRow *row);
 
 /* Do two selectors differ only in how they are written?  Either may be NULL. */

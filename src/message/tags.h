@@ -5,8 +5,8 @@
 #ifndef JMSQ_TAGS_H
 #define JMSQ_TAGS_H
 
-#include "store/destination.h"
-#include "store/message.h"
+#include "tables/destination.h"
+#include "tables/message.h"
 
 /* The name can be NULL. */
 extern TenantKey tags_tenant_key(const Destination *queue, text *tenant);

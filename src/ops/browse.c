@@ -20,7 +20,7 @@ browse_messages(const char *name, const Filter *filter, int64 limit, int states,
 	ScanOptions options = {.purpose = states & 1 << STATE_DELAYED ? SCAN_ALL : SCAN_UNHINTED,
 						   .snapshot = GetActiveSnapshot(),
 						   .now = segment_clock()};
-	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
+	TablePair tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
 	MessageRow *row;
 	BrowseOrder *order;
 
@@ -46,5 +46,5 @@ browse_messages(const char *name, const Filter *filter, int64 limit, int states,
 	}
 	browse_order_end(order);
 	filter_end_pass(filter);
-	twins_close(&tables);
+	table_pair_close(&tables);
 }

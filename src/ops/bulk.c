@@ -17,17 +17,17 @@
 #include "base/name.h"
 #include "destination/create.h"
 #include "destination/resolve.h"
+#include "engine/relocate.h"
+#include "lock/locks.h"
 #include "message/properties.h"
 #include "message/subset.h"
 #include "ops/bulk.h"
-#include "ops/relocate.h"
 #include "ops/settle.h"
 #include "queue/scan.h"
 #include "queue/state.h"
 #include "session/held.h"
 #include "session/pending.h"
 #include "session/rights.h"
-#include "store/locks.h"
 
 typedef struct Bulk
 {
@@ -58,7 +58,7 @@ find_queue(const char *name)
 static bool
 is_wanted(const Bulk *bulk, MessageRow *row)
 {
-	Obstacle obstacle;
+	Blocker blocker;
 	MessageState state;
 
 	if (row->row->gone || !row->row->visible ||
@@ -66,7 +66,7 @@ is_wanted(const Bulk *bulk, MessageRow *row)
 		 !(bulk->wants_in_flight && row_is_locked_by_me(row->row))))
 		return false;
 	pending_apply(row);
-	state = state_of(row, bulk->queue, bulk->changes.now, &obstacle);
+	state = state_of(row, bulk->queue, bulk->changes.now, &blocker);
 	return state != STATE_EXPIRED && (state == STATE_IN_FLIGHT) == bulk->wants_in_flight;
 }
 

@@ -3,8 +3,9 @@
  *	  Cancels, reschedules or amends one waiting message.
  *
  * The row is claimed as a receive claims it, so exactly one of the two gets it.  Whoever else has
- * the row, such as another edit or upkeep, may put a new row in its place.  So an edit waits for
- * such a transaction, and starts again under a new snapshot whenever a row turns out to be gone.
+ * the row, such as another edit or maintenance, may put a new row in its place.  So an edit waits
+ * for such a transaction, and starts again under a new snapshot whenever a row turns out to be
+ * gone.
  */
 #include "postgres.h"
 
@@ -13,18 +14,18 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "base/mistake.h"
 #include "base/name.h"
-#include "base/slip.h"
 #include "destination/resolve.h"
+#include "engine/lookup.h"
+#include "engine/relocate.h"
+#include "lock/locks.h"
 #include "message/properties.h"
 #include "message/tags.h"
 #include "ops/edit.h"
-#include "ops/lookup.h"
-#include "ops/relocate.h"
 #include "queue/state.h"
 #include "session/rights.h"
-#include "store/dedupe.h"
-#include "store/locks.h"
+#include "tables/dedupe.h"
 
 typedef struct Edit
 {
@@ -104,7 +105,8 @@ edit_copy(void *argument, const Destination *queue, MessageRow *row)
 				message.delivery.received_at = 0;
 				edit->rewrite(edit, queue, &message);
 
-				/* One with no attempt left has nothing to wait for, and upkeep must find it. */
+				/* One with no attempt left has nothing to wait for, and maintenance must find it.
+				 */
 				if (state_is_last_attempt(row, queue, message.delivery.count))
 					message.position.due = Min(message.position.due, changes->now);
 				enqueue_again(&changes->enqueuer, queue, &message);
@@ -165,8 +167,8 @@ reschedule(const Edit *edit, const Destination *queue, Message *message)
 	message->deliver_at = edit->deliver_at;
 	message->position.due = Max(edit->deliver_at, edit->changes.now);
 	if (message->expires_at <= message->position.due)
-		slip_warn("the rescheduled message expires before it is due",
-				  "Its time to live still counts from the send. Cancel it, and send it again.");
+		mistake_warn("the rescheduled message expires before it is due",
+					 "Its time to live still counts from the send. Cancel it, and send it again.");
 }
 
 bool

@@ -12,9 +12,9 @@
 #include "utils/timestamp.h"
 
 #include "destination/resolve.h"
+#include "engine/lookup.h"
+#include "engine/relocate.h"
 #include "ops/explain.h"
-#include "ops/lookup.h"
-#include "ops/relocate.h"
 #include "queue/group.h"
 #include "queue/last_value.h"
 #include "queue/limit.h"
@@ -24,7 +24,7 @@
 
 typedef struct Explainer
 {
-	Twins *tables;
+	TablePair *tables;
 	TimestampTz now;
 	bool is_topic;
 	List *explanations;
@@ -65,8 +65,8 @@ static bool
 explain_time(const Explainer *explainer, const Destination *queue, const MessageRow *row,
 			 const Message *message, Explanation *explanation)
 {
-	Obstacle obstacle;
-	MessageState state = state_of(row, queue, explainer->now, &obstacle);
+	Blocker blocker;
+	MessageState state = state_of(row, queue, explainer->now, &blocker);
 	const char *failure;
 	const char *outlook;
 
@@ -76,20 +76,20 @@ explain_time(const Explainer *explainer, const Destination *queue, const Message
 							  row->delivery.count));
 	if (state != STATE_DELAYED)
 		return false;
-	outlook = row->expires_at > obstacle.until ? ""
-											   : psprintf(" It expires before that, at %s.",
-														  timestamptz_to_str(row->expires_at));
+	outlook = row->expires_at > blocker.until ? ""
+											  : psprintf(" It expires before that, at %s.",
+														 timestamptz_to_str(row->expires_at));
 
 	/* A retry that was rescheduled waits for the time that it was given. */
-	if (row->delivery.count == 0 || obstacle.until == message->deliver_at)
+	if (row->delivery.count == 0 || blocker.until == message->deliver_at)
 		return found(
-			explanation, "delay", obstacle.until,
-			psprintf("It is not due until %s.%s", timestamptz_to_str(obstacle.until), outlook));
+			explanation, "delay", blocker.until,
+			psprintf("It is not due until %s.%s", timestamptz_to_str(blocker.until), outlook));
 	failure = relocate_last_failure(row);
-	return found(explanation, "retry", obstacle.until,
+	return found(explanation, "retry", blocker.until,
 				 psprintf("Delivery %d failed (%s), and the next is due at %s.%s",
 						  row->delivery.count, failure != NULL ? failure : "it was given back",
-						  timestamptz_to_str(obstacle.until), outlook));
+						  timestamptz_to_str(blocker.until), outlook));
 }
 
 static bool
@@ -130,12 +130,12 @@ explain_limit(const Explainer *explainer, const Destination *queue, const Messag
 		return false;
 	if (limited.is_crowded_out)
 		return found(
-			explanation, "limit", limited.obstacle.until,
+			explanation, "limit", limited.blocker.until,
 			psprintf(
 				"%s waits for a bucket for its %srate, since all are in use. Raise jmsq.max_tracked_queues.",
 				who, prefix));
 	if (limited.kind == LIMIT_RATE || limited.kind == LIMIT_TENANT_RATE)
-		return found(explanation, "limit", limited.obstacle.until,
+		return found(explanation, "limit", limited.blocker.until,
 					 psprintf("%s has used up its %srate of %d in %lld ms.", who, prefix,
 							  limited.value, (long long) queue->rate_period_ms));
 	return found(explanation, "limit", TIME_NEVER,
@@ -143,7 +143,7 @@ explain_limit(const Explainer *explainer, const Destination *queue, const Messag
 }
 
 Explanation *
-explain_row(Twins *tables, const Destination *queue, MessageRow *row, TimestampTz now)
+explain_row(TablePair *tables, const Destination *queue, MessageRow *row, TimestampTz now)
 {
 	const Explainer *explainer = &(Explainer){tables, now};
 	Explanation *explanation = palloc0(sizeof(Explanation));
@@ -187,7 +187,7 @@ List *
 explain_message(const char *name, int64 id)
 {
 	const Destination *destination = resolve_with_right(name, RIGHT_BROWSE);
-	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
+	TablePair tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
 	Explainer explainer = {&tables, segment_clock()};
 	Snapshot snapshot;
 
@@ -199,6 +199,6 @@ explain_message(const char *name, int64 id)
 	explainer.is_topic = destination->kind == KIND_TOPIC;
 	lookup_message(&tables, destination, id, snapshot, explain_copy, &explainer);
 	UnregisterSnapshot(snapshot);
-	twins_close(&tables);
+	table_pair_close(&tables);
 	return explainer.explanations;
 }

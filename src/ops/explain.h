@@ -19,7 +19,7 @@ typedef struct Explanation
 } Explanation;
 
 /* NULL if it has expired.  It checks no right. */
-extern Explanation *explain_row(Twins *tables, const Destination *queue, MessageRow *row,
+extern Explanation *explain_row(TablePair *tables, const Destination *queue, MessageRow *row,
 								TimestampTz now);
 
 /* An Explanation for each copy: none if it is gone, and several only for a topic. */

@@ -5,7 +5,7 @@
 #ifndef JMSQ_HANDLE_H
 #define JMSQ_HANDLE_H
 
-#include "store/handler.h"
+#include "tables/handler.h"
 
 /* The request has the destination, workers, selector and time-out.  False if it was so already. */
 extern bool handle_set(Handler *request, Oid function);

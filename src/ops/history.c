@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "base/slip.h"
+#include "base/mistake.h"
 #include "destination/resolve.h"
 #include "ops/history.h"
 #include "queue/event_log.h"
@@ -24,9 +24,9 @@ bool
 history_is_kept(const Destination *destination)
 {
 	if (destination->retention_ms == 0)
-		slip_warn(psprintf("%s \"%s\" keeps no history", destination_kind_name(destination->kind),
-						   destination->name),
-				  "Set retention_ms with jmsq.configure. History starts then.");
+		mistake_warn(psprintf("%s \"%s\" keeps no history",
+							  destination_kind_name(destination->kind), destination->name),
+					 "Set retention_ms with jmsq.configure. History starts then.");
 	return destination->retention_ms != 0;
 }
 
@@ -53,7 +53,7 @@ choose(EventSet *set, const Destination *destination, HistoryQuery query, int64 
 
 	for (int unlogged = 0; unlogged < 2 && store_is_readable(STORE_EVENT, unlogged); unlogged++)
 	{
-		Store *store = twins_get(&set->tables, unlogged);
+		Store *store = table_pair_get(&set->tables, unlogged);
 		EventCursor cursor;
 		const Event *event;
 		int64 count = 0;

@@ -6,8 +6,8 @@
 #define JMSQ_HISTORY_H
 
 #include "message/filter.h"
-#include "store/destination.h"
-#include "store/event_set.h"
+#include "tables/destination.h"
+#include "tables/event_set.h"
 
 typedef struct HistoryQuery
 {

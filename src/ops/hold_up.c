@@ -8,8 +8,8 @@
 
 #include "utils/snapmgr.h"
 
+#include "engine/lookup.h"
 #include "ops/hold_up.h"
-#include "ops/lookup.h"
 #include "queue/scan.h"
 
 #define MAX_ROWS_READ 10000
@@ -17,7 +17,7 @@
 
 typedef struct Sampler
 {
-	Twins tables;
+	TablePair tables;
 	TimestampTz now;
 	HoldUp *current;
 	int group_count;
@@ -73,7 +73,7 @@ examine(Sampler *sampler, const Destination *queue, MessageRow *row)
 List *
 hold_up_sample(const Destination *queue)
 {
-	Sampler sampler = {twins_open(STORE_MESSAGE, AccessShareLock), segment_clock()};
+	Sampler sampler = {table_pair_open(STORE_MESSAGE, AccessShareLock), segment_clock()};
 	ScanOptions options = {
 		.purpose = SCAN_UNHINTED, .snapshot = GetActiveSnapshot(), .now = sampler.now};
 	Scan *scan = scan_begin(&sampler.tables, queue, &options);
@@ -93,6 +93,6 @@ hold_up_sample(const Destination *queue)
 			hold_ups = lappend(hold_ups, hold_up);
 	}
 	scan_end(scan);
-	twins_close(&sampler.tables);
+	table_pair_close(&sampler.tables);
 	return hold_ups;
 }

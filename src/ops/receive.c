@@ -24,9 +24,9 @@
 #include "session/held.h"
 #include "session/rights.h"
 #include "session/transaction.h"
-#include "shmem/agenda.h"
 #include "shmem/turn.h"
 #include "shmem/waiter.h"
+#include "shmem/worker_state.h"
 
 #define POLL_WITHOUT_WORKER_MS 50
 
@@ -47,7 +47,7 @@ sleep_until_woken(int64 deadline)
 {
 	int64 now = clock_monotonic();
 	int64 poll_ms =
-		agenda_worker_status() == WORKER_RUNNING ? POLL_WITH_WORKER_MS : POLL_WITHOUT_WORKER_MS;
+		worker_state_status() == WORKER_RUNNING ? POLL_WITH_WORKER_MS : POLL_WITHOUT_WORKER_MS;
 	int64 until = Min(duration_add(now, poll_ms), deadline);
 	TimestampTz time = segment_clock();
 	TimestampTz own_due;
@@ -125,7 +125,7 @@ waiter_class(const TakeRequest *request)
 	bool may_hold = held_count() > 0 || TransactionIdIsValid(GetTopTransactionIdIfAny());
 
 	if (may_hold && take_has_met_groups())
-		return transaction_stint();
+		return transaction_holder_epoch();
 	return filter_tag(request->filter);
 }
 

@@ -5,7 +5,7 @@
 #ifndef JMSQ_RECEIVE_H
 #define JMSQ_RECEIVE_H
 
-#include "ops/take.h"
+#include "engine/take.h"
 
 #define TIMEOUT_FOR_EVER (-1)
 

@@ -18,6 +18,7 @@
 #include "destination/resolve.h"
 #include "destination/since.h"
 #include "destination/subscription.h"
+#include "lock/locks.h"
 #include "message/properties.h"
 #include "message/tags.h"
 #include "ops/history.h"
@@ -27,7 +28,6 @@
 #include "session/effects.h"
 #include "session/rights.h"
 #include "shmem/segment.h"
-#include "store/locks.h"
 #include "store/sequence.h"
 
 typedef struct Replayer

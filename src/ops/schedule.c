@@ -12,7 +12,7 @@
 #include "base/name.h"
 #include "destination/resolve.h"
 #include "ops/schedule.h"
-#include "ops/send_slip.h"
+#include "ops/send_mistake.h"
 #include "session/connection.h"
 #include "session/rights.h"
 
@@ -37,7 +37,7 @@ check_destination(const Schedule *schedule)
 		resolve_fail_kind(name, KIND_SUBSCRIPTION, "Schedule a message for its topic.");
 
 	/* From the worker, the warning would reach only the log. */
-	send_slip_check_properties(&request, destination != NULL ? list_make1(destination) : NIL);
+	send_mistake_check_properties(&request, destination != NULL ? list_make1(destination) : NIL);
 }
 
 static bool

@@ -6,7 +6,7 @@
 #define JMSQ_OPS_SCHEDULE_H
 
 #include "cron/cron.h"
-#include "store/schedule.h"
+#include "tables/schedule.h"
 
 /*
  * Takes what the user gave, and "cron" compiled with the present as origin.  Gives the next time.

@@ -18,18 +18,18 @@
 #include "destination/removal.h"
 #include "destination/resolve.h"
 #include "destination/since.h"
+#include "lock/locks.h"
 #include "message/filter.h"
 #include "message/tags.h"
 #include "ops/send.h"
-#include "ops/send_slip.h"
+#include "ops/send_mistake.h"
 #include "queue/last_value.h"
 #include "queue/shared_bodies.h"
 #include "session/effects.h"
 #include "session/rights.h"
 #include "session/transaction.h"
-#include "store/dedupe.h"
-#include "store/locks.h"
 #include "store/sequence.h"
+#include "tables/dedupe.h"
 
 /* A batch is converted a chunk at a time, and each subscription gets a chunk's rows together. */
 #define CHUNK_MESSAGES 128
@@ -208,7 +208,7 @@ store_share(Sender *sender, const Destination *queue, Message *messages, int cou
 	TimestampTz expires_at = expiry_time(sender, queue);
 	bool keeps_last;
 
-	send_slip_check_expiry(sender->request, &sender->template, expires_at);
+	send_mistake_check_expiry(sender->request, &sender->template, expires_at);
 
 	/* All messages of a batch have the same properties. */
 	tags_set_last_value(queue, &messages[0]);
@@ -324,7 +324,7 @@ send_messages(SendRequest *request, int64 *ids)
 	}
 	sender.queues = sender.destination->kind == KIND_TOPIC ? since_route(sender.destination)
 														   : list_make1(sender.destination);
-	send_slip_check_properties(request, sender.queues);
+	send_mistake_check_properties(request, sender.queues);
 	fill_template(&sender);
 	request->times.sent_at = sender.template.sent_at;
 	request->times.deliver_at = sender.template.deliver_at;

@@ -6,7 +6,7 @@
 #define JMSQ_SEND_H
 
 #include "message/body.h"
-#include "store/destination.h"
+#include "tables/destination.h"
 
 #define TTL_DEFAULT (-1)
 

@@ -14,7 +14,8 @@
 #include "base/name.h"
 #include "base/settings.h"
 #include "destination/resolve.h"
-#include "ops/relocate.h"
+#include "engine/relocate.h"
+#include "lock/locks.h"
 #include "ops/settle.h"
 #include "queue/group.h"
 #include "queue/limit.h"
@@ -23,7 +24,6 @@
 #include "session/pending.h"
 #include "session/rights.h"
 #include "session/transaction.h"
-#include "store/locks.h"
 
 #define PACE_MS 1000
 
@@ -73,7 +73,7 @@ fetch_at(Settler *settler, Store *store, const ItemPointerData *tid, const Recei
 static bool
 locate(Settler *settler, const Receipt *receipt)
 {
-	Store *store = twins_get(&settler->changes.tables, receipt->unlogged);
+	Store *store = table_pair_get(&settler->changes.tables, receipt->unlogged);
 	BlockNumber block = ItemPointerGetBlockNumberNoCheck(&receipt->tid);
 	BlockNumber *blocks = &settler->blocks[receipt->unlogged];
 	MessageCursor cursor;
@@ -207,16 +207,16 @@ has_lost_its_place(Settler *settler)
 	const MessageRow *message = &settler->message;
 	TimestampTz now = segment_clock();
 	bool is_too_many = false;
-	Obstacle obstacle;
+	Blocker blocker;
 
 	change_flush(changes);
-	if (state_of(message, queue, now, &obstacle) == STATE_IN_FLIGHT)
+	if (state_of(message, queue, now, &blocker) == STATE_IN_FLIGHT)
 		return false;
 	if (limit_is_on_flight(queue))
 	{
-		lock_briefly(LOCK_TURN, queue->id.key);
+		lock_briefly(LOCK_FLOW, queue->id.key);
 		is_too_many = limit_is_passed(&changes->tables, queue, message, now);
-		lock_release(LOCK_TURN, queue->id.key);
+		lock_release(LOCK_FLOW, queue->id.key);
 	}
 	return is_too_many ||
 		   (message->group != 0 && group_wait(&changes->tables, queue, message, now).held_id != 0);
@@ -275,7 +275,8 @@ settle_release(const Receipt *receipt, int64 delay_ms, const char *reason, bool 
 	delivery.retry_at = 0;
 
 	if (state_is_last_attempt(message, settler.queue, delivery.count))
-		relocate_bury(&settler.changes, settler.queue, message, DEATH_MAX_DELIVERIES, reason);
+		relocate_dead_letter(&settler.changes, settler.queue, message, DEATH_MAX_DELIVERIES,
+							 reason);
 	else if (delay_ms == 0 && reason == NULL)
 		settle_give_back(&settler.changes, settler.queue, message, delivery);
 	else
@@ -292,7 +293,7 @@ settle_reject(const Receipt *receipt, const char *reason)
 	Settler settler;
 	MessageRow *message = begin_with_receipt(&settler, receipt);
 
-	relocate_bury(&settler.changes, settler.queue, message, DEATH_REJECTED, reason);
+	relocate_dead_letter(&settler.changes, settler.queue, message, DEATH_REJECTED, reason);
 	end(&settler);
 }
 

@@ -36,7 +36,7 @@ typedef struct Reader
 
 struct BrowseOrder
 {
-	Twins *tables;
+	TablePair *tables;
 	Scan *scan;
 	Snapshot snapshot;
 	HTAB *bookmarks;
@@ -45,13 +45,13 @@ struct BrowseOrder
 	/* While a group is being read. */
 	int64 group;
 	Position reached;
-	bool has_turn;
+	bool is_reached;
 	int reader_count;
 	Reader readers[2]; /* indexed by "unlogged" */
 };
 
 BrowseOrder *
-browse_order_begin(Twins *tables, const Destination *queue, const ScanOptions *options)
+browse_order_begin(TablePair *tables, const Destination *queue, const ScanOptions *options)
 {
 	HASHCTL control = {
 		.keysize = sizeof(int64), .entrysize = sizeof(Bookmark), .hcxt = CurrentMemoryContext};
@@ -74,13 +74,14 @@ open_group(BrowseOrder *order, const MessageRow *reached)
 
 	order->group = reached->group;
 	order->reached = reached->position;
-	order->has_turn = false;
+	order->is_reached = false;
 	for (int unlogged = 0; unlogged < order->reader_count; unlogged++)
 	{
 		Reader *reader = &order->readers[unlogged];
 
-		message_cursor_open_group(&reader->cursor, twins_get(order->tables, unlogged), order->group,
-								  bookmark != NULL ? bookmark->id : PG_INT64_MIN, order->snapshot);
+		message_cursor_open_group(&reader->cursor, table_pair_get(order->tables, unlogged),
+								  order->group, bookmark != NULL ? bookmark->id : PG_INT64_MIN,
+								  order->snapshot);
 		reader->is_spent = true;
 	}
 }
@@ -134,7 +135,7 @@ read_group(BrowseOrder *order)
 }
 
 static MessageRow *
-next_in_turn(BrowseOrder *order)
+next_in_group(BrowseOrder *order)
 {
 	MessageRow *row;
 
@@ -144,8 +145,8 @@ next_in_turn(BrowseOrder *order)
 
 		if (comparison > 0)
 			break;
-		order->has_turn |= comparison == 0;
-		if (order->has_turn)
+		order->is_reached |= comparison == 0;
+		if (order->is_reached)
 			return row;
 	}
 	close_group(order, row);
@@ -159,7 +160,7 @@ browse_order_next(BrowseOrder *order)
 	{
 		MessageRow *row;
 
-		if (order->group != 0 && (row = next_in_turn(order)) != NULL)
+		if (order->group != 0 && (row = next_in_group(order)) != NULL)
 			return row;
 		row = scan_next(order->scan);
 		if (row == NULL || (row->row->visible && (row->group == 0 || order->is_for_one_id)))

@@ -10,7 +10,7 @@
 typedef struct BrowseOrder BrowseOrder;
 
 /* The options must name a snapshot, and a purpose that uses no hint. */
-extern BrowseOrder *browse_order_begin(Twins *tables, const Destination *queue,
+extern BrowseOrder *browse_order_begin(TablePair *tables, const Destination *queue,
 									   const ScanOptions *options);
 
 /* Gives only the rows that the snapshot sees. */

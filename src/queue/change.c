@@ -3,7 +3,7 @@
  *	  The one place where a stored message is changed, and all that a change owes is done.
  *
  * A caller says which row changes and why.  From that follow the totals, the hints that have to be
- * reopened, the group whose turn passes on, the waiters to wake and the worker's next visit.
+ * reopened, the group whose turn passes on, the waiters to wake and the queue's next maintenance.
  */
 #include "postgres.h"
 
@@ -13,8 +13,8 @@
 #include "queue/limit.h"
 #include "session/pending.h"
 
-/* Upkeep looks at a hold within this time, so that it never has far to catch up. */
-#define HOLD_VISIT_MS 10000
+/* Maintenance looks at a hold within this time, so that it never has far to catch up. */
+#define HOLD_CHECK_MS 10000
 
 #define NO_IDS ((IdSpan){PG_INT64_MAX, PG_INT64_MIN})
 
@@ -28,7 +28,7 @@ typedef struct GroupEntry
 void
 change_begin(Changes *changes)
 {
-	changes->tables = twins_open(STORE_MESSAGE, RowExclusiveLock);
+	changes->tables = table_pair_open(STORE_MESSAGE, RowExclusiveLock);
 	claim_start(&changes->claim);
 	changes->now = segment_clock();
 	enqueue_start(&changes->enqueuer, &changes->tables);
@@ -77,7 +77,7 @@ void
 change_end(Changes *changes)
 {
 	change_flush(changes);
-	twins_close(&changes->tables);
+	table_pair_close(&changes->tables);
 	lock_end_call(changes->locks);
 }
 
@@ -252,10 +252,10 @@ static bool
 comes_back_ready(const Changes *changes, const Destination *queue, MessageRow message,
 				 const Delivery *delivery)
 {
-	Obstacle obstacle;
+	Blocker blocker;
 
 	message.delivery = *delivery;
-	return state_of(&message, queue, changes->now, &obstacle) == STATE_READY;
+	return state_of(&message, queue, changes->now, &blocker) == STATE_READY;
 }
 
 void
@@ -281,13 +281,13 @@ change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
 
 		effects->ready += is_ready;
 		if (!is_ready || message->last_value_key != 0)
-			effects_plan_visit(effects, TIME_PAST);
+			effects_plan_maintenance(effects, TIME_PAST);
 		return;
 	}
 	note_flight(changes, queue, message);
-	effects_plan_visit(effects, duration_add(changes->now, HOLD_VISIT_MS));
+	effects_plan_maintenance(effects, duration_add(changes->now, HOLD_CHECK_MS));
 	if (hold_is_lease(delivery->hold))
-		effects_plan_visit(effects, delivery->hold);
+		effects_plan_maintenance(effects, delivery->hold);
 }
 
 void

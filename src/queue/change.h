@@ -7,12 +7,12 @@
 
 #include "utils/hsearch.h"
 
+#include "lock/locks.h"
 #include "queue/enqueue.h"
 #include "session/effects.h"
 #include "shmem/hint.h"
 #include "shmem/orphans.h"
-#include "store/claim.h"
-#include "store/locks.h"
+#include "tables/claim.h"
 
 typedef enum Reason
 {
@@ -38,7 +38,7 @@ typedef enum Reason
 /* The changes that one call makes. */
 typedef struct Changes
 {
-	Twins tables;
+	TablePair tables;
 	Claim claim;
 	TimestampTz now;
 	Enqueuer enqueuer;

@@ -91,20 +91,20 @@ QueueCounts
 count_messages(const Destination *queue, Snapshot snapshot, TimestampTz now)
 {
 	Counting counting = {queue, now, position_rank_start(0), NO_COUNTS};
-	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
+	TablePair tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
 	QueueFacts facts = stats_facts(queue->id);
 	bool uses_facts = scan_may_use_hints();
 
 	for (int unlogged = 0; unlogged < 2 && store_is_readable(STORE_MESSAGE, unlogged); unlogged++)
 	{
-		Store *store = twins_get(&tables, unlogged);
+		Store *store = table_pair_get(&tables, unlogged);
 		bool skips =
 			uses_facts && facts.is_use_known && !may_have_expired(store, queue->id.key, now);
 
 		message_visit_queue(store, queue->id.key, skips ? facts.used_until : position_rank_end(0),
 							snapshot, count_message, &counting);
 	}
-	twins_close(&tables);
+	table_pair_close(&tables);
 
 	if (uses_facts)
 		stats_note_all_use(queue->id, facts.epoch, counting.used_until);
@@ -152,15 +152,15 @@ count_by_tenant(const Destination *queue, Snapshot snapshot, TimestampTz now)
 	TenantCounting all = {
 		{queue, now},
 		hash_create("jmsq tenants", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
-	Twins tables = twins_open(STORE_MESSAGE, AccessShareLock);
+	TablePair tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
 	HASH_SEQ_STATUS status;
 	TenantCounts *tenant;
 	List *tenants = NIL;
 
 	for (int unlogged = 0; unlogged < 2 && store_is_readable(STORE_MESSAGE, unlogged); unlogged++)
-		message_visit_queue(twins_get(&tables, unlogged), queue->id.key, position_rank_end(0),
+		message_visit_queue(table_pair_get(&tables, unlogged), queue->id.key, position_rank_end(0),
 							snapshot, count_for_tenant, &all);
-	twins_close(&tables);
+	table_pair_close(&tables);
 
 	hash_seq_init(&status, all.tenants);
 	while ((tenant = hash_seq_search(&status)) != NULL)
@@ -169,7 +169,7 @@ count_by_tenant(const Destination *queue, Snapshot snapshot, TimestampTz now)
 }
 
 Length
-count_length(Twins *tables, const Destination *queue, TimestampTz now)
+count_length(TablePair *tables, const Destination *queue, TimestampTz now)
 {
 	ScanOptions options = {.purpose = SCAN_LENGTH, .now = now};
 	Length length = {0};
@@ -183,7 +183,7 @@ count_length(Twins *tables, const Destination *queue, TimestampTz now)
 	while ((message = scan_next(scan)) != NULL)
 	{
 		if (!message->row->gone)
-			scan_keep(scan, OBSTACLE_NONE);
+			scan_keep(scan, BLOCKER_NONE);
 		if (!message->row->visible)
 			continue;
 		length.rows++;

@@ -7,8 +7,8 @@
 
 #include "utils/snapshot.h"
 
-#include "store/destination.h"
 #include "store/store.h"
+#include "tables/destination.h"
 
 typedef struct QueueCounts
 {
@@ -39,6 +39,6 @@ typedef struct Length
 	int64 expired; /* of those */
 } Length;
 
-extern Length count_length(Twins *tables, const Destination *queue, TimestampTz now);
+extern Length count_length(TablePair *tables, const Destination *queue, TimestampTz now);
 
 #endif

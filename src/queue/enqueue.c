@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 
 #include "base/errors.h"
+#include "lock/locks.h"
 #include "message/tags.h"
 #include "queue/count.h"
 #include "queue/enqueue.h"
@@ -18,7 +19,6 @@
 #include "session/transaction.h"
 #include "shmem/hint.h"
 #include "shmem/prepared.h"
-#include "store/locks.h"
 
 /* Large enough for all the copies of a published batch, which are neighbours in the index by id. */
 #define ENQUEUE_ROWS 2048
@@ -31,7 +31,7 @@
 #define RECOUNT_USECS_PER_ROW 10
 
 void
-enqueue_start(Enqueuer *enqueuer, Twins *tables)
+enqueue_start(Enqueuer *enqueuer, TablePair *tables)
 {
 	enqueuer->tables = tables;
 	event_log_start(&enqueuer->events, tables->context);
@@ -45,7 +45,7 @@ continues_run(const Arrival *last, const Arrival *next, TimestampTz now)
 	return queue_id_equal(last->queue, next->queue) && last->position.rank == next->position.rank &&
 		   position_compare(&last->position, &next->position) < 0 &&
 		   (last->position.due == next->position.due || next->position.due <= now) &&
-		   last->has_history == next->has_history && last->tenant == next->tenant;
+		   last->was_delivered == next->was_delivered && last->tenant == next->tenant;
 }
 
 static void
@@ -61,11 +61,11 @@ announce_run(const Arrival *first, int count, bool unlogged, TimestampTz now)
 			GroupPlace group = {arrival->queue, arrival->group, unlogged};
 
 			group_hint_reopen(&group, arrival->position.id);
-			if (arrival->has_history)
+			if (arrival->was_delivered)
 				group_hint_note_taken(&group, arrival->position.id);
 		}
 	hint_reopen(&place);
-	if (first->has_history)
+	if (first->was_delivered)
 		hint_note_in_flight(&place, count);
 
 	effects->change.added += count;
@@ -74,8 +74,8 @@ announce_run(const Arrival *first, int count, bool unlogged, TimestampTz now)
 		effects->ready += count;
 	else
 		transaction_note_delay(first->position.due);
-	if (first->position.due > now || first->has_history)
-		effects_plan_visit(effects, first->position.due);
+	if (first->position.due > now || first->was_delivered)
+		effects_plan_maintenance(effects, first->position.due);
 }
 
 static void
@@ -111,7 +111,7 @@ flush_buffer(Enqueuer *enqueuer, bool unlogged)
 
 	if (buffer->count == 0)
 		return;
-	store_insert(twins_get(enqueuer->tables, unlogged), buffer->tuples, buffer->count);
+	store_insert(table_pair_get(enqueuer->tables, unlogged), buffer->tuples, buffer->count);
 	announce(buffer->arrivals, buffer->count, unlogged);
 	pfree(buffer->tuples);
 	pfree(buffer->arrivals);
@@ -147,7 +147,7 @@ static HeapTuple
 form_row(Enqueuer *enqueuer, bool unlogged, Message *message)
 {
 	bool shares_body = message->shares_body;
-	Store *store = twins_get(enqueuer->tables, unlogged);
+	Store *store = table_pair_get(enqueuer->tables, unlogged);
 	MemoryContext caller;
 	HeapTuple tuple;
 
@@ -208,7 +208,7 @@ is_occupied(Store *store, const Destination *queue, const Position *position)
 void
 enqueue_again(Enqueuer *enqueuer, const Destination *queue, Message *message)
 {
-	Store *store = twins_get(enqueuer->tables, enqueue_is_unlogged(queue, message));
+	Store *store = table_pair_get(enqueuer->tables, enqueue_is_unlogged(queue, message));
 
 	enqueue_flush(enqueuer);
 	lock_briefly(LOCK_MESSAGE_ID, message->position.id);

@@ -6,8 +6,8 @@
 #define JMSQ_ENQUEUE_H
 
 #include "queue/event_log.h"
-#include "store/destination.h"
-#include "store/message.h"
+#include "tables/destination.h"
+#include "tables/message.h"
 
 /* What has to be told of a new row. */
 typedef struct Arrival
@@ -16,7 +16,7 @@ typedef struct Arrival
 	Position position;
 	int64 group;
 	TenantKey tenant;
-	bool has_history; /* it may be held, exhausted or expired already */
+	bool was_delivered; /* it may be held, exhausted or expired already */
 } Arrival;
 
 typedef struct EnqueueBuffer
@@ -30,7 +30,7 @@ typedef struct EnqueueBuffer
 
 typedef struct Enqueuer
 {
-	Twins *tables;
+	TablePair *tables;
 	EnqueueBuffer buffers[2];
 	EventLog events; /* flushed with the rows */
 } Enqueuer;
@@ -41,7 +41,7 @@ enqueue_is_unlogged(const Destination *destination, const Message *message)
 	return destination->transient || !message->persistent;
 }
 
-extern void enqueue_start(Enqueuer *enqueuer, Twins *tables);
+extern void enqueue_start(Enqueuer *enqueuer, TablePair *tables);
 
 /*
  * These take a copy.  The caller has the lock for using the queue, and has no page claimed.  The

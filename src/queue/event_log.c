@@ -25,11 +25,11 @@
 typedef struct EventBatch
 {
 	MemoryContext context; /* holds the batch and all that it points to */
-	Twins tables;
+	TablePair tables;
 	Size bytes;
 	int count;
 
-	/* By twin: the events that have yet to be made into tuples, and the tuples. */
+	/* By "unlogged": the events that have yet to be made into tuples, and the tuples. */
 	List *events[2];
 	List *tuples[2];
 } EventBatch;
@@ -46,7 +46,7 @@ enter_batch(EventLog *log)
 			AllocSetContextCreate(log->parent, "jmsq events", ALLOCSET_DEFAULT_SIZES));
 		log->batch = palloc(sizeof(EventBatch));
 		*log->batch = (EventBatch){.context = CurrentMemoryContext,
-								   .tables = twins_open(STORE_EVENT, RowExclusiveLock)};
+								   .tables = table_pair_open(STORE_EVENT, RowExclusiveLock)};
 	}
 	MemoryContextSwitchTo(log->batch->context);
 	return caller;
@@ -75,7 +75,7 @@ make_event(const Destination *destination, EventKind kind, const char *detail)
 static Size
 add_tuple(EventBatch *batch, bool unlogged, Event *event)
 {
-	Store *store = twins_get(&batch->tables, unlogged);
+	Store *store = table_pair_get(&batch->tables, unlogged);
 	HeapTuple tuple;
 
 	message_fetch_body(&event->message);
@@ -133,7 +133,7 @@ event_log_add(EventLog *log, const Destination *destination, const Message *mess
 }
 
 static void
-write_twin(EventBatch *batch, bool unlogged)
+write_table(EventBatch *batch, bool unlogged)
 {
 	HeapTuple tuples[BATCH_EVENTS];
 	int count = 0;
@@ -146,7 +146,7 @@ write_twin(EventBatch *batch, bool unlogged)
 		tuples[count++] = lfirst(cell);
 		if (count == BATCH_EVENTS || lnext(batch->tuples[unlogged], cell) == NULL)
 		{
-			store_insert(twins_get(&batch->tables, unlogged), tuples, count);
+			store_insert(table_pair_get(&batch->tables, unlogged), tuples, count);
 			count = 0;
 		}
 	}
@@ -161,9 +161,9 @@ event_log_flush(EventLog *log)
 	if (batch == NULL)
 		return;
 	caller = enter_batch(log);
-	write_twin(batch, false);
-	write_twin(batch, true);
-	twins_close(&batch->tables);
+	write_table(batch, false);
+	write_table(batch, true);
+	table_pair_close(&batch->tables);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(batch->context);
 	event_log_start(log, log->parent);

@@ -5,8 +5,8 @@
 #ifndef JMSQ_EVENT_LOG_H
 #define JMSQ_EVENT_LOG_H
 
-#include "store/destination.h"
-#include "store/event.h"
+#include "tables/destination.h"
+#include "tables/event.h"
 
 /* The events of one call that are not written yet. */
 typedef struct EventLog

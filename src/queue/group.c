@@ -24,12 +24,12 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
+#include "lock/locks.h"
 #include "queue/group.h"
 #include "queue/scan.h"
 #include "session/pending.h"
 #include "session/transaction.h"
 #include "shmem/hint.h"
-#include "store/locks.h"
 
 /* A group that takes more reading than this gets a hint. */
 #define SMALL_GROUP_ROWS 8
@@ -48,12 +48,12 @@ typedef struct Front
 
 typedef struct Survey
 {
-	const GroupTurns *turns;
+	const GroupGate *gate;
 	Snapshot snapshot;
 	Front front;
 	const MessageRow *except; /* does not count as in flight; can be NULL */
 	int64 blocker_id;		  /* of a message that another holder has, or 0 */
-	Obstacle obstacle;
+	Blocker blocker;
 } Survey;
 
 typedef enum Standing
@@ -66,7 +66,7 @@ typedef enum Standing
 } Standing;
 
 static Standing
-standing_of(const GroupTurns *turns, MessageRow *message, Obstacle *obstacle)
+standing_of(const GroupGate *gate, MessageRow *message, Blocker *blocker)
 {
 	const Row *row = message->row;
 	bool is_mine = row_is_locked_by_me(row);
@@ -74,51 +74,51 @@ standing_of(const GroupTurns *turns, MessageRow *message, Obstacle *obstacle)
 
 	if (is_mine && row->deleting)
 		return STANDING_TAKEN;
-	if (message->queue != turns->queue->id.key ||
-		state_is_being_cleared(message, turns->queue, turns->now))
+	if (message->queue != gate->queue->id.key ||
+		state_is_being_cleared(message, gate->queue, gate->now))
 		return STANDING_OUT;
 
 	/* Its sender may have received it, and may have committed since the snapshot was taken. */
 	if (!row->visible)
 	{
-		bool is_out = !row->gone && (TransactionIdIsValid(row->locker)
-										 ? message->delivery.token != 0
-										 : state_of(message, turns->queue, turns->now, obstacle) ==
-											   STATE_IN_FLIGHT);
+		bool is_out = !row->gone &&
+					  (TransactionIdIsValid(row->locker)
+						   ? message->delivery.token != 0
+						   : state_of(message, gate->queue, gate->now, blocker) == STATE_IN_FLIGHT);
 
-		*obstacle = OBSTACLE_NONE;
+		*blocker = BLOCKER_NONE;
 		return is_out ? STANDING_FOREIGN : STANDING_OUT;
 	}
 
 	/* It went after the snapshot was taken, and may have come back as a row that is not seen. */
-	*obstacle = OBSTACLE_NONE;
+	*blocker = BLOCKER_NONE;
 	if (row->gone)
 		return STANDING_FOREIGN;
 
 	pending_apply(message);
-	state = state_of(message, turns->queue, turns->now, obstacle);
+	state = state_of(message, gate->queue, gate->now, blocker);
 	if (TransactionIdIsValid(row->locker))
 	{
 		/* The end of a hold matters too, since it can leave the message spent. */
 		if (state != STATE_IN_FLIGHT)
-			*obstacle = obstacle_until(TIME_NEVER);
-		obstacle->xid = row->locker;
-		obstacle->until_commit = true;
+			*blocker = blocker_until(TIME_NEVER);
+		blocker->xid = row->locker;
+		blocker->until_commit = true;
 	}
-	obstacle->yields_to_owner = obstacle->holder != 0 || TransactionIdIsValid(obstacle->xid);
+	blocker->yields_to_owner = blocker->holder != 0 || TransactionIdIsValid(blocker->xid);
 
 	if (state == STATE_IN_FLIGHT && message->delivery.hold == -liveness_my_token() &&
 		(is_mine || !TransactionIdIsValid(row->locker)))
 		return STANDING_HELD;
 	if (state == STATE_IN_FLIGHT || TransactionIdIsValid(row->locker))
 		return STANDING_FOREIGN;
-	if (state == STATE_READY || (state == STATE_DELAYED && obstacle->until < message->expires_at))
+	if (state == STATE_READY || (state == STATE_DELAYED && blocker->until < message->expires_at))
 		return STANDING_WAITING;
 	return STANDING_OUT;
 }
 
 static void
-note_standing(Survey *survey, const MessageRow *message, Standing standing, Obstacle obstacle)
+note_standing(Survey *survey, const MessageRow *message, Standing standing, Blocker blocker)
 {
 	Front *front = &survey->front;
 
@@ -136,20 +136,20 @@ note_standing(Survey *survey, const MessageRow *message, Standing standing, Obst
 						 message->expires_at,
 						 message->row->inserter};
 	else if (survey->blocker_id == 0 && (standing == STANDING_FOREIGN ||
-										 (standing == STANDING_HELD && survey->turns->for_lease)))
+										 (standing == STANDING_HELD && survey->gate->for_lease)))
 	{
 		survey->blocker_id = message->position.id;
 
 		/* A hint is shared, and to others this transaction's new rows are not there. */
-		survey->obstacle = TransactionIdIsValid(message->row->inserter) ? OBSTACLE_NONE : obstacle;
+		survey->blocker = TransactionIdIsValid(message->row->inserter) ? BLOCKER_NONE : blocker;
 	}
 }
 
 static bool
 can_skip_own_rows(const Survey *survey, const GroupHint *hint)
 {
-	return hint->own_stint == transaction_stint() && hint->own_first_id > hint->first_id &&
-		   !(hint->own_has_holds && survey->turns->for_lease);
+	return hint->own_epoch == transaction_holder_epoch() && hint->own_first_id > hint->first_id &&
+		   !(hint->own_has_holds && survey->gate->for_lease);
 }
 
 /* Reads one table up to its front and its last message in flight.  Fails past "limit" rows. */
@@ -159,21 +159,21 @@ walk(Survey *survey, bool unlogged, GroupHint *hint, int64 limit)
 	bool skips = can_skip_own_rows(survey, hint);
 	int64 start = skips ? hint->own_first_id : hint->first_id;
 	GroupHint new = {skips ? hint->first_id : PG_INT64_MAX,
-					 skips ? Min(hint->last_taken_id, start) : PG_INT64_MIN, transaction_stint(),
-					 PG_INT64_MAX, skips && hint->own_has_holds};
+					 skips ? Min(hint->last_taken_id, start) : PG_INT64_MIN,
+					 transaction_holder_epoch(), PG_INT64_MAX, skips && hint->own_has_holds};
 	bool has_front = false;
 	MessageCursor cursor;
 	MessageRow *message;
 
-	message_cursor_open_group(&cursor, twins_get(survey->turns->tables, unlogged),
+	message_cursor_open_group(&cursor, table_pair_get(survey->gate->tables, unlogged),
 							  survey->front.group, start, survey->snapshot);
 	while ((message = message_cursor_next(&cursor)) != NULL && cursor.cursor.fetched <= limit)
 	{
 		int64 id = message->position.id;
-		Obstacle obstacle = OBSTACLE_NONE;
-		Standing standing = standing_of(survey->turns, message, &obstacle);
+		Blocker blocker = BLOCKER_NONE;
+		Standing standing = standing_of(survey->gate, message, &blocker);
 
-		note_standing(survey, message, standing, obstacle);
+		note_standing(survey, message, standing, blocker);
 		new.first_id = Min(new.first_id, id);
 		if (standing != STANDING_TAKEN && standing != STANDING_HELD)
 			new.own_first_id = Min(new.own_first_id, id);
@@ -193,7 +193,7 @@ walk(Survey *survey, bool unlogged, GroupHint *hint, int64 limit)
 
 	/* With no rows of its own to note, this connection leaves another's note alone. */
 	if (new.own_first_id == new.first_id)
-		*hint = (GroupHint){new.first_id, new.last_taken_id, hint->own_stint, hint->own_first_id,
+		*hint = (GroupHint){new.first_id, new.last_taken_id, hint->own_epoch, hint->own_first_id,
 							hint->own_has_holds};
 	else
 		*hint = new;
@@ -203,13 +203,13 @@ walk(Survey *survey, bool unlogged, GroupHint *hint, int64 limit)
 static void
 survey_table(Survey *survey, bool unlogged)
 {
-	GroupPlace place = {survey->turns->queue->id, survey->front.group, unlogged};
+	GroupPlace place = {survey->gate->queue->id, survey->front.group, unlogged};
 	GroupHint hint = GROUP_HINT_UNKNOWN;
 	bool found;
 
 	if (!store_is_readable(STORE_MESSAGE, unlogged))
 		return;
-	if (!scan_may_use_hints() || twins_get(survey->turns->tables, unlogged)->is_unwatched)
+	if (!scan_may_use_hints() || table_pair_get(survey->gate->tables, unlogged)->is_unwatched)
 	{
 		walk(survey, unlogged, &hint, PG_INT64_MAX);
 		return;
@@ -227,9 +227,9 @@ survey_table(Survey *survey, bool unlogged)
 
 /* The caller has the group's lock. */
 static Survey
-survey_group(const GroupTurns *turns, int64 group, const MessageRow *except)
+survey_group(const GroupGate *gate, int64 group, const MessageRow *except)
 {
-	Survey survey = {.turns = turns, .front.group = group, .except = except};
+	Survey survey = {.gate = gate, .front.group = group, .except = except};
 
 	CommandCounterIncrement();
 	survey.snapshot = RegisterSnapshot(GetLatestSnapshot());
@@ -238,22 +238,22 @@ survey_group(const GroupTurns *turns, int64 group, const MessageRow *except)
 	UnregisterSnapshot(survey.snapshot);
 
 	if (survey.front.exists && survey.front.expires_at != TIME_NEVER)
-		hint_rescan_at(turns->queue->id, survey.front.expires_at);
+		hint_rescan_at(gate->queue->id, survey.front.expires_at);
 	return survey;
 }
 
 static void
-remember_front(GroupTurns *turns, const Front *front)
+remember_front(GroupGate *gate, const Front *front)
 {
-	if (turns->fronts == NULL)
+	if (gate->fronts == NULL)
 	{
 		HASHCTL control = {
 			.keysize = sizeof(int64), .entrysize = sizeof(Front), .hcxt = CurrentMemoryContext};
 
-		turns->fronts =
+		gate->fronts =
 			hash_create("jmsq group fronts", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	}
-	*(Front *) hash_search(turns->fronts, &front->group, HASH_ENTER, NULL) = *front;
+	*(Front *) hash_search(gate->fronts, &front->group, HASH_ENTER, NULL) = *front;
 }
 
 static bool
@@ -264,7 +264,7 @@ is_front(const Front *front, const MessageRow *message)
 }
 
 static bool
-is_behind(const Front *front, const MessageRow *message, Obstacle *obstacle)
+is_behind(const Front *front, const MessageRow *message, Blocker *blocker)
 {
 	TransactionId inserter = message->row->inserter;
 
@@ -273,46 +273,46 @@ is_behind(const Front *front, const MessageRow *message, Obstacle *obstacle)
 		return false;
 
 	/*
-	 * To be forgotten, the message must be seen by whoever ends the front's turn, and no rollback
+	 * To be forgotten, the message must be seen by whoever ends the front's wait, and no rollback
 	 * may take the front away and leave it.  So both are committed, or it is the later of two own.
 	 */
 	if (TransactionIdIsValid(inserter) != TransactionIdIsValid(front->inserter) ||
 		TransactionIdPrecedes(inserter, front->inserter))
-		*obstacle = OBSTACLE_NONE;
+		*blocker = BLOCKER_NONE;
 	else
-		*obstacle = obstacle_until(TIME_NEVER);
+		*blocker = blocker_until(TIME_NEVER);
 	return true;
 }
 
 bool
-group_begin_turn(GroupTurns *turns, const MessageRow *message, Obstacle *obstacle)
+group_enter(GroupGate *gate, const MessageRow *message, Blocker *blocker)
 {
 	Survey survey;
 
-	if (turns->fronts != NULL &&
-		is_behind(hash_search(turns->fronts, &message->group, HASH_FIND, NULL), message, obstacle))
+	if (gate->fronts != NULL &&
+		is_behind(hash_search(gate->fronts, &message->group, HASH_FIND, NULL), message, blocker))
 		return false;
 
 	lock_briefly(LOCK_GROUP, message->group);
-	survey = survey_group(turns, message->group, NULL);
+	survey = survey_group(gate, message->group, NULL);
 	if (is_front(&survey.front, message) && survey.blocker_id == 0)
 		return true;
 	lock_release(LOCK_GROUP, message->group);
 
-	remember_front(turns, &survey.front);
+	remember_front(gate, &survey.front);
 
 	/* Nobody would reopen an uncommitted front when its group is freed. */
 	if (is_front(&survey.front, message) && !TransactionIdIsValid(message->row->inserter))
-		*obstacle = survey.obstacle;
-	else if (!is_behind(&survey.front, message, obstacle))
-		*obstacle = OBSTACLE_NONE;
+		*blocker = survey.blocker;
+	else if (!is_behind(&survey.front, message, blocker))
+		*blocker = BLOCKER_NONE;
 	return false;
 }
 
 void
-group_end_turn(GroupTurns *turns, const MessageRow *message, bool taken)
+group_leave(GroupGate *gate, const MessageRow *message, bool taken)
 {
-	GroupPlace place = {turns->queue->id, message->group, message_is_unlogged(message)};
+	GroupPlace place = {gate->queue->id, message->group, message_is_unlogged(message)};
 
 	if (taken)
 		group_hint_note_taken(&place, message->position.id);
@@ -320,20 +320,20 @@ group_end_turn(GroupTurns *turns, const MessageRow *message, bool taken)
 }
 
 void
-group_turns_finish(GroupTurns *turns)
+group_gate_reset(GroupGate *gate)
 {
-	hash_destroy(turns->fronts);
-	turns->fronts = NULL;
+	hash_destroy(gate->fronts);
+	gate->fronts = NULL;
 }
 
 void
-group_advance(Twins *tables, const Destination *queue, int64 group, TimestampTz now)
+group_advance(TablePair *tables, const Destination *queue, int64 group, TimestampTz now)
 {
-	GroupTurns turns = {.tables = tables, .queue = queue, .now = now};
+	GroupGate gate = {.tables = tables, .queue = queue, .now = now};
 	Front front;
 
 	lock_briefly(LOCK_GROUP, group);
-	front = survey_group(&turns, group, NULL).front;
+	front = survey_group(&gate, group, NULL).front;
 	lock_release(LOCK_GROUP, group);
 
 	if (front.exists)
@@ -341,21 +341,21 @@ group_advance(Twins *tables, const Destination *queue, int64 group, TimestampTz 
 }
 
 GroupWait
-group_wait(Twins *tables, const Destination *queue, const MessageRow *message, TimestampTz now)
+group_wait(TablePair *tables, const Destination *queue, const MessageRow *message, TimestampTz now)
 {
-	GroupTurns turns = {.tables = tables, .queue = queue, .now = now, .for_lease = true};
+	GroupGate gate = {.tables = tables, .queue = queue, .now = now, .for_lease = true};
 	GroupWait wait = {.until = TIME_NEVER};
 	Survey survey;
 
 	lock_briefly(LOCK_GROUP, message->group);
-	survey = survey_group(&turns, message->group, message);
+	survey = survey_group(&gate, message->group, message);
 	lock_release(LOCK_GROUP, message->group);
 
 	wait.held_id = survey.blocker_id;
 	if (survey.front.exists && !is_front(&survey.front, message))
 		wait.front_id = survey.front.position.id;
-	if (wait.held_id != 0 && !obstacle_is_none(&survey.obstacle))
-		wait.until = survey.obstacle.until;
+	if (wait.held_id != 0 && !blocker_is_none(&survey.blocker))
+		wait.until = survey.blocker.until;
 	else if (wait.held_id == 0 && wait.front_id != 0 && survey.front.ready_at > now)
 		wait.until = survey.front.ready_at;
 	return wait;

@@ -11,28 +11,29 @@
 #include "shmem/group_hint.h"
 
 /* One scan's dealings with the groups of one queue.  Leave "fronts" NULL. */
-typedef struct GroupTurns
+typedef struct GroupGate
 {
-	Twins *tables;
+	TablePair *tables;
 	const Destination *queue;
 	TimestampTz now;
 	bool for_lease; /* then the receiver is a new holder, even of a group that it has already */
 	HTAB *fronts;
-} GroupTurns;
+} GroupGate;
 
 /*
- * May a ready message go out now?  If so, its group is locked until group_end_turn().  If not,
- * sets the obstacle, which is permanent if another message is ahead of it.
+ * May a ready message go out now?  If so, its group is locked until group_leave().  If not,
+ * sets the blocker, which is permanent if another message is ahead of it.
  */
-extern bool group_begin_turn(GroupTurns *turns, const MessageRow *message, Obstacle *obstacle);
-extern void group_end_turn(GroupTurns *turns, const MessageRow *message, bool taken);
-extern void group_turns_finish(GroupTurns *turns);
+extern bool group_enter(GroupGate *gate, const MessageRow *message, Blocker *blocker);
+extern void group_leave(GroupGate *gate, const MessageRow *message, bool taken);
+extern void group_gate_reset(GroupGate *gate);
 
 /*
  * Whoever locks or deletes a message of a group must call this afterwards, with no page claimed.
  * It shows receivers the group's next message.
  */
-extern void group_advance(Twins *tables, const Destination *queue, int64 group, TimestampTz now);
+extern void group_advance(TablePair *tables, const Destination *queue, int64 group,
+						  TimestampTz now);
 
 /* What a message of a group has to wait for, if it were a new holder's. */
 typedef struct GroupWait
@@ -42,7 +43,7 @@ typedef struct GroupWait
 	TimestampTz until; /* when time ends the wait for that, or else for the front; or TIME_NEVER */
 } GroupWait;
 
-extern GroupWait group_wait(Twins *tables, const Destination *queue, const MessageRow *message,
+extern GroupWait group_wait(TablePair *tables, const Destination *queue, const MessageRow *message,
 							TimestampTz now);
 
 #endif

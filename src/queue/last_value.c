@@ -9,7 +9,7 @@
  * - That sender may have drawn the higher id.  This one then draws again, under the lock.  Were it
  *	 to give way, the other message could go out before this transaction's work is visible.
  * - A message in flight is left alone, but it can come back.  So whoever is about to deliver one,
- *	 and upkeep, first look for a later one.
+ *	 and maintenance, first look for a later one.
  * - The later one may go out first, and then nothing would be left to find.  So its receiver
  *	 deletes the earlier ones that have come back.
  */
@@ -17,10 +17,10 @@
 
 #include "port/pg_bitutils.h"
 
+#include "lock/locks.h"
 #include "message/tags.h"
 #include "queue/last_value.h"
 #include "queue/state.h"
-#include "store/locks.h"
 
 /*
  * An old snapshot keeps the rows that have been replaced or consumed.  A look ends after this many,
@@ -37,9 +37,9 @@ typedef struct Versions
 } Versions;
 
 static void
-open_versions(Versions *versions, Twins *tables, bool unlogged, int64 first_id)
+open_versions(Versions *versions, TablePair *tables, bool unlogged, int64 first_id)
 {
-	message_cursor_open_last_value(&versions->cursor, twins_get(tables, unlogged),
+	message_cursor_open_last_value(&versions->cursor, table_pair_get(tables, unlogged),
 								   versions->message->last_value_key, first_id);
 	versions->live = 0;
 }
@@ -75,10 +75,10 @@ next_version(Versions *versions)
 static bool
 is_waiting(const Changes *changes, const Destination *queue, const MessageRow *version)
 {
-	Obstacle obstacle;
+	Blocker blocker;
 
 	return version->row->visible && !TransactionIdIsValid(version->row->locker) &&
-		   state_of(version, queue, changes->now, &obstacle) <= STATE_DELAYED;
+		   state_of(version, queue, changes->now, &blocker) <= STATE_DELAYED;
 }
 
 static bool
@@ -96,7 +96,7 @@ drop_if_waiting(Changes *changes, const Destination *queue, MessageRow *version)
 
 /* Gives a sender to wait for, if there is one.  Senders take turns, so its row is the latest. */
 static TransactionId
-look_at_latest(Twins *tables, Versions *versions, LastValueLock *lock)
+look_at_latest(TablePair *tables, Versions *versions, LastValueLock *lock)
 {
 	TransactionId sender = InvalidTransactionId;
 
@@ -195,7 +195,7 @@ last_value_send(Changes *changes, const Destination *queue, Message *message)
 }
 
 bool
-last_value_is_replaced(Twins *tables, const Destination *queue, const MessageRow *row)
+last_value_is_replaced(TablePair *tables, const Destination *queue, const MessageRow *row)
 {
 	bool is_replaced = false;
 	Message message;

@@ -24,7 +24,8 @@ extern void last_value_unlock(LastValueLock lock);
 extern void last_value_send(Changes *changes, const Destination *queue, Message *message);
 
 /* Has a later message with its value been sent, and not yet gone? */
-extern bool last_value_is_replaced(Twins *tables, const Destination *queue, const MessageRow *row);
+extern bool last_value_is_replaced(TablePair *tables, const Destination *queue,
+								   const MessageRow *row);
 
 /*
  * Deletes the waiting messages that it replaces, and says if there were any.  No page is claimed.

@@ -6,7 +6,7 @@
  * the rows, which is right after a restart, a killed connection or a prepared transaction alike.
  * A hint says where such rows can be and how many at most, so they are read only near the limit.
  *
- * LOCK_TURN makes the count and the delivery one step.  Two things can change without it:
+ * LOCK_FLOW makes the count and the delivery one step.  Two things can change without it:
  *
  * - A delivery ends.  The count was then too high, never too low, and the commit wakes a waiter.
  * - A lapsed lease is extended.  The extender locks the row, which makes it count, and only then
@@ -20,38 +20,37 @@
 #include "queue/state.h"
 #include "shmem/bucket.h"
 #include "shmem/stats.h"
-#include "store/tenant_limit.h"
+#include "tables/tenant_limit.h"
 
 /* Counts the rows in flight among one or two sets. */
 typedef struct Flight
 {
-	Twins *tables;
+	TablePair *tables;
 	const Destination *queue;
 	int count;
 	ScanOptions sets[2];
 } Flight;
 
 static bool
-is_in_flight(const MessageRow *message, const Destination *queue, TimestampTz now,
-			 Obstacle *obstacle)
+is_in_flight(const MessageRow *message, const Destination *queue, TimestampTz now, Blocker *blocker)
 {
 	const Row *row = message->row;
 
 	if (row->gone)
 		return false;
 	if (!TransactionIdIsValid(row->locker))
-		return state_of(message, queue, now, obstacle) == STATE_IN_FLIGHT;
+		return state_of(message, queue, now, blocker) == STATE_IN_FLIGHT;
 
 	/* One that is only being moved or dropped takes no room, even if it has been out before. */
 	if (row->deleting && state_shown(message, queue, now) != STATE_IN_FLIGHT)
 		return false;
-	*obstacle = obstacle_transaction(row->locker, true);
+	*blocker = blocker_transaction(row->locker, true);
 	return message->delivery.token != 0;
 }
 
-/* Weakens the obstacle to one that clears when any of the counted deliveries ends. */
+/* Weakens the blocker to one that clears when any of the counted deliveries ends. */
 static int64
-count_set(const Flight *flight, const ScanOptions *options, Obstacle *obstacle)
+count_set(const Flight *flight, const ScanOptions *options, Blocker *blocker)
 {
 	int64 epoch = liveness_epoch();
 	Scan *scan = scan_begin(flight->tables, flight->queue, options);
@@ -60,12 +59,12 @@ count_set(const Flight *flight, const ScanOptions *options, Obstacle *obstacle)
 
 	while ((message = scan_next(scan)) != NULL)
 	{
-		Obstacle own;
+		Blocker own;
 
 		if (!is_in_flight(message, flight->queue, options->now, &own))
 			continue;
-		scan_keep(scan, OBSTACLE_NONE);
-		*obstacle = obstacle_merge(obstacle, &own, epoch);
+		scan_keep(scan, BLOCKER_NONE);
+		*blocker = blocker_merge(blocker, &own, epoch);
 		count++;
 	}
 	scan_end(scan);
@@ -73,13 +72,13 @@ count_set(const Flight *flight, const ScanOptions *options, Obstacle *obstacle)
 }
 
 static Flight
-queue_flight(Twins *tables, const Destination *queue, TimestampTz now)
+queue_flight(TablePair *tables, const Destination *queue, TimestampTz now)
 {
 	return (Flight){tables, queue, 1, {{.purpose = SCAN_IN_FLIGHT, .now = now}}};
 }
 
 static Flight
-tenant_flight(Twins *tables, const Destination *queue, TenantKey tenant, TimestampTz now)
+tenant_flight(TablePair *tables, const Destination *queue, TenantKey tenant, TimestampTz now)
 {
 	Flight flight = queue_flight(tables, queue, now);
 
@@ -91,10 +90,10 @@ tenant_flight(Twins *tables, const Destination *queue, TenantKey tenant, Timesta
 }
 
 void
-limit_prepare(Twins *tables, const Destination *queue, TimestampTz now)
+limit_prepare(TablePair *tables, const Destination *queue, TimestampTz now)
 {
 	Flight flight = queue_flight(tables, queue, now);
-	Obstacle unused = OBSTACLE_NONE;
+	Blocker unused = BLOCKER_NONE;
 
 	if (scan_may_use_hints() && scan_most_in_flight(queue, flight.sets) >= UNCOUNTED_ROWS)
 		count_set(&flight, flight.sets, &unused);
@@ -102,7 +101,7 @@ limit_prepare(Twins *tables, const Destination *queue, TimestampTz now)
 
 /* Are at least so many in flight? */
 static bool
-has_reached(const Flight *flight, int64 least, Obstacle *obstacle)
+has_reached(const Flight *flight, int64 least, Blocker *blocker)
 {
 	int64 count = 0;
 
@@ -114,9 +113,9 @@ has_reached(const Flight *flight, int64 least, Obstacle *obstacle)
 		limit_prepare(flight->tables, flight->queue, flight->sets[0].now);
 
 	count = 0;
-	*obstacle = obstacle_until(TIME_NEVER);
+	*blocker = blocker_until(TIME_NEVER);
 	for (int i = 0; i < flight->count; i++)
-		count += count_set(flight, &flight->sets[i], obstacle);
+		count += count_set(flight, &flight->sets[i], blocker);
 	return count >= least;
 }
 
@@ -142,26 +141,26 @@ limits_of_tenant(const Destination *queue, const MessageRow *message)
 
 /* "own" is 1 if the message itself is among those in flight. */
 static Limited
-check_flight(Twins *tables, const Destination *queue, const MessageRow *message, int32 tenants_most,
-			 int own, TimestampTz now)
+check_flight(TablePair *tables, const Destination *queue, const MessageRow *message,
+			 int32 tenants_most, int own, TimestampTz now)
 {
 	Flight flight = queue_flight(tables, queue, now);
-	Obstacle obstacle;
+	Blocker blocker;
 
 	if (queue->max_in_flight > 0 &&
-		has_reached(&flight, (int64) queue->max_in_flight + own, &obstacle))
-		return (Limited){LIMIT_IN_FLIGHT, queue->max_in_flight, obstacle};
+		has_reached(&flight, (int64) queue->max_in_flight + own, &blocker))
+		return (Limited){LIMIT_IN_FLIGHT, queue->max_in_flight, blocker};
 	if (tenants_most == 0)
 		return (Limited){LIMIT_NONE};
 
 	hint_note_tenant_limit(queue->id, message->position.rank);
 	flight = tenant_flight(tables, queue, tenant_of(message), now);
-	if (!has_reached(&flight, (int64) tenants_most + own, &obstacle))
+	if (!has_reached(&flight, (int64) tenants_most + own, &blocker))
 		return (Limited){LIMIT_NONE};
 
 	/* Nobody tells when the delivery of an untagged message ends. */
 	return (Limited){LIMIT_TENANT_IN_FLIGHT, tenants_most,
-					 tenant_of(message) == TENANT_NONE ? OBSTACLE_NONE : obstacle};
+					 tenant_of(message) == TENANT_NONE ? BLOCKER_NONE : blocker};
 }
 
 static Bucket
@@ -170,7 +169,7 @@ bucket_of(const Destination *queue, TenantKey tenant, int32 rate)
 	return (Bucket){queue->id, tenant, rate, queue->rate_period_ms};
 }
 
-/* Only the worker's visit can wake the waiters when the time has come. */
+/* Only the queue's maintenance can wake the waiters when the time has come. */
 static Limited
 check_bucket(LimitKind kind, Bucket bucket)
 {
@@ -181,12 +180,12 @@ check_bucket(LimitKind kind, Bucket bucket)
 	if (wait == 0)
 		return (Limited){LIMIT_NONE};
 	until = Min(segment_clock() + wait, END_TIMESTAMP - 1);
-	stats_plan_visit(bucket.queue, until);
-	return (Limited){kind, bucket.rate, obstacle_until(until), is_crowded_out};
+	stats_plan_maintenance(bucket.queue, until);
+	return (Limited){kind, bucket.rate, blocker_until(until), is_crowded_out};
 }
 
 Limited
-limit_check(Twins *tables, const Destination *queue, const MessageRow *message, TimestampTz now)
+limit_check(TablePair *tables, const Destination *queue, const MessageRow *message, TimestampTz now)
 {
 	Limited limited = check_bucket(LIMIT_RATE, bucket_of(queue, TENANT_UNTAGGED, queue->rate));
 	TenantLimit tenants;
@@ -200,7 +199,7 @@ limit_check(Twins *tables, const Destination *queue, const MessageRow *message, 
 	return check_bucket(LIMIT_TENANT_RATE, bucket_of(queue, tenant_of(message), tenants.rate));
 }
 
-/* The check that follows books the visit for listeners, who may not ask again by themselves. */
+/* The check that follows plans that for listeners, who may not ask again by themselves. */
 static void
 spend(LimitKind kind, Bucket bucket)
 {
@@ -221,7 +220,8 @@ limit_spend(const Destination *queue, const MessageRow *message)
 }
 
 bool
-limit_is_passed(Twins *tables, const Destination *queue, const MessageRow *message, TimestampTz now)
+limit_is_passed(TablePair *tables, const Destination *queue, const MessageRow *message,
+				TimestampTz now)
 {
 	int32 tenants_most = limits_of_tenant(queue, message).max_in_flight;
 

@@ -5,9 +5,9 @@
 #ifndef JMSQ_LIMIT_H
 #define JMSQ_LIMIT_H
 
-#include "shmem/obstacle.h"
-#include "store/destination.h"
-#include "store/message.h"
+#include "shmem/blocker.h"
+#include "tables/destination.h"
+#include "tables/message.h"
 
 typedef enum LimitKind
 {
@@ -23,7 +23,7 @@ typedef struct Limited
 {
 	LimitKind kind;
 	int32 value;
-	Obstacle obstacle;
+	Blocker blocker;
 	bool is_crowded_out; /* it is a rate, whose bucket finds no place in shared memory */
 } Limited;
 
@@ -55,18 +55,18 @@ limit_is_tenants(LimitKind kind)
 }
 
 /*
- * To act on the answer, hold the queue's LOCK_TURN from before the check until the delivery has
+ * To act on the answer, hold the queue's LOCK_FLOW from before the check until the delivery has
  * been flushed.  Earlier deliveries must have been flushed too.
  */
-extern Limited limit_check(Twins *tables, const Destination *queue, const MessageRow *message,
+extern Limited limit_check(TablePair *tables, const Destination *queue, const MessageRow *message,
 						   TimestampTz now);
 extern void limit_spend(const Destination *queue, const MessageRow *message);
 
 /* For a message that counts as in flight already: is that one too many? */
-extern bool limit_is_passed(Twins *tables, const Destination *queue, const MessageRow *message,
+extern bool limit_is_passed(TablePair *tables, const Destination *queue, const MessageRow *message,
 							TimestampTz now);
 
 /* Reads the queue if nothing is known of what it has in flight, so that no receive has to. */
-extern void limit_prepare(Twins *tables, const Destination *queue, TimestampTz now);
+extern void limit_prepare(TablePair *tables, const Destination *queue, TimestampTz now);
 
 #endif

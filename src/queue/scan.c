@@ -3,7 +3,7 @@
  *	  Reads a queue in delivery order, skipping what a hint rules out, and improves the hint.
  *
  * A queue has rows in two tables.  Each is read by a walker, which goes through the ranges of the
- * old hint and builds the new one: ranges whose obstacle stands are copied, and the others are read
+ * old hint and builds the new one: ranges whose blocker stands are copied, and the others are read
  * and replaced by what the caller keeps.  A table with nothing to read is not even opened.
  *
  * The uncommitted rows of two senders can alternate, which would take a range for each row.  So a
@@ -40,10 +40,10 @@ typedef struct Walker
 	bool reading; /* "rest" is what remains of a range */
 	bool needs_seek;
 	Span rest;
-	Obstacle rest_obstacle; /* none, or one that lets only this scan pass */
-	Position sought;		/* where the cursor will stop */
-	MessageRow *row;		/* the next row, once it has been read */
-	int64 kept_at;			/* the cursor's effort when a row of this range was last kept */
+	Blocker rest_blocker; /* none, or one that lets only this scan pass */
+	Position sought;	  /* where the cursor will stop */
+	MessageRow *row;	  /* the next row, once it has been read */
+	int64 kept_at;		  /* the cursor's effort when a row of this range was last kept */
 
 	bool is_open;
 	MessageCursor cursor;
@@ -51,7 +51,7 @@ typedef struct Walker
 
 struct Scan
 {
-	Twins *tables;
+	TablePair *tables;
 	ScanOptions options;
 	TimestampTz horizon;
 	int64 epoch;
@@ -73,7 +73,7 @@ scan_may_use_hints(void)
 }
 
 bool
-scan_may_save_hints(const Twins *tables)
+scan_may_save_hints(const TablePair *tables)
 {
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 		if (tables->stores[unlogged] != NULL && tables->stores[unlogged]->is_unwatched)
@@ -93,9 +93,9 @@ name_hint(Hint *hint, const Destination *queue, const ScanOptions *options)
 
 	/* Which rows are exhausted depends on the limit, so a new limit needs a new hint. */
 	hint->tag = options->tag ^ queue->max_deliveries;
-	hint->kind = options->purpose == SCAN_UPKEEP ? HINT_UPKEEP
-				 : is_untagged					 ? HINT_UNTAGGED
-												 : HINT_RECEIVE;
+	hint->kind = options->purpose == SCAN_MAINTENANCE ? HINT_MAINTENANCE
+				 : is_untagged						  ? HINT_UNTAGGED
+													  : HINT_RECEIVE;
 	if (options->purpose == SCAN_LENGTH || options->purpose == SCAN_IN_FLIGHT)
 	{
 		hint->kind = options->purpose == SCAN_LENGTH ? HINT_LENGTH : HINT_IN_FLIGHT;
@@ -155,8 +155,8 @@ open_ended_inserts(Scan *scan, bool unlogged)
 	{
 		Range *insert = &inserts->ranges[i];
 
-		obstacle_refresh(&insert->obstacle, scan->horizon, scan->epoch);
-		if (obstacle_lets_me_pass(&insert->obstacle))
+		blocker_refresh(&insert->blocker, scan->horizon, scan->epoch);
+		if (blocker_lets_me_pass(&insert->blocker))
 		{
 			range_set_open(&scan->hint.sets[unlogged], &insert->span);
 			*insert = inserts->ranges[--inserts->count];
@@ -165,7 +165,7 @@ open_ended_inserts(Scan *scan, bool unlogged)
 }
 
 Scan *
-scan_begin(Twins *tables, const Destination *queue, const ScanOptions *options)
+scan_begin(TablePair *tables, const Destination *queue, const ScanOptions *options)
 {
 	Scan *scan = palloc(sizeof(Scan));
 	Hint *hint = &scan->hint;
@@ -196,7 +196,7 @@ scan_begin(Twins *tables, const Destination *queue, const ScanOptions *options)
 		walker->row = NULL;
 		if (unlogged && hint->is_new &&
 			(!store_is_readable(STORE_MESSAGE, true) ||
-			 message_table_is_unused(twins_get(tables, true))))
+			 message_table_is_unused(table_pair_get(tables, true))))
 			walker->old->count = 0;
 	}
 	return scan;
@@ -205,7 +205,7 @@ scan_begin(Twins *tables, const Destination *queue, const ScanOptions *options)
 static void
 keep_range(Scan *scan, Walker *walker, const Range *range, bool adjacent)
 {
-	if (!obstacle_is_permanent(&range->obstacle))
+	if (!blocker_is_permanent(&range->blocker))
 		range_set_append(&walker->kept, range, adjacent, scan->options.now, scan->epoch);
 }
 
@@ -214,14 +214,14 @@ static Range *
 take_range(Scan *scan, Walker *walker)
 {
 	Range *range = &walker->old->ranges[walker->next_range++];
-	TransactionId xid = range->obstacle.xid;
+	TransactionId xid = range->blocker.xid;
 
-	obstacle_refresh(&range->obstacle, scan->horizon, scan->epoch);
-	scan->saw_transaction_end |= range->obstacle.xid != xid;
-	if (scan->hint.tidy && range->waiting > 0 && !TransactionIdIsValid(range->obstacle.xid) &&
-		!obstacle_is_permanent(&range->obstacle))
-		range->obstacle = OBSTACLE_NONE;
-	if (obstacle_is_none(&range->obstacle))
+	blocker_refresh(&range->blocker, scan->horizon, scan->epoch);
+	scan->saw_transaction_end |= range->blocker.xid != xid;
+	if (scan->hint.tidy && range->waiting > 0 && !TransactionIdIsValid(range->blocker.xid) &&
+		!blocker_is_permanent(&range->blocker))
+		range->blocker = BLOCKER_NONE;
+	if (blocker_is_none(&range->blocker))
 		range->waiting = 0;
 	return range;
 }
@@ -233,10 +233,10 @@ start_next_range(Scan *scan, Walker *walker)
 	{
 		const Range *range = take_range(scan, walker);
 
-		if (obstacle_lets_me_pass(&range->obstacle))
+		if (blocker_lets_me_pass(&range->blocker))
 		{
 			walker->rest = range->span;
-			walker->rest_obstacle = range->obstacle;
+			walker->rest_blocker = range->blocker;
 			walker->reading = walker->needs_seek = true;
 			walker->kept_at = -1;
 			return true;
@@ -250,7 +250,7 @@ static void
 seek(Scan *scan, Walker *walker, Position last)
 {
 	if (!walker->is_open)
-		message_cursor_open(&walker->cursor, twins_get(scan->tables, walker->unlogged),
+		message_cursor_open(&walker->cursor, table_pair_get(scan->tables, walker->unlogged),
 							&scan->options.subset, scan->options.snapshot);
 	walker->is_open = true;
 	walker->needs_seek = false;
@@ -298,7 +298,7 @@ read_row(Scan *scan, Walker *walker)
 static void
 skip_delayed(Scan *scan, Walker *walker, const Position *first)
 {
-	Range delayed = {{*first, walker->rest.last}, obstacle_until(first->due), 0};
+	Range delayed = {{*first, walker->rest.last}, blocker_until(first->due), 0};
 
 	walker->reading = walker->needs_seek = first->rank < walker->rest.last.rank;
 	if (walker->reading)
@@ -366,7 +366,7 @@ static bool
 keep_insert(Scan *scan, RangeSet *inserts, const Range *range)
 {
 	for (Range *insert = inserts->ranges; insert < inserts->ranges + inserts->count; insert++)
-		if (insert->obstacle.xid == range->obstacle.xid &&
+		if (insert->blocker.xid == range->blocker.xid &&
 			span_distance(&insert->span, &range->span) <= INSERT_GAP)
 		{
 			span_cover(&insert->span, &range->span);
@@ -379,19 +379,19 @@ keep_insert(Scan *scan, RangeSet *inserts, const Range *range)
 }
 
 void
-scan_keep(Scan *scan, Obstacle obstacle)
+scan_keep(Scan *scan, Blocker blocker)
 {
 	Walker *walker = scan->current;
 	const Row *row = &walker->cursor.cursor.row;
-	Range range = {span_of(walker->cursor.current.position), obstacle,
-				   !obstacle_is_none(&obstacle) || scan->options.purpose == SCAN_IN_FLIGHT};
+	Range range = {span_of(walker->cursor.current.position), blocker,
+				   !blocker_is_none(&blocker) || scan->options.purpose == SCAN_IN_FLIGHT};
 
-	if (scan->options.purpose != SCAN_UPKEEP && row_is_inserted_by_other(row) &&
-		obstacle.xid == row->inserter &&
+	if (scan->options.purpose != SCAN_MAINTENANCE && row_is_inserted_by_other(row) &&
+		blocker.xid == row->inserter &&
 		keep_insert(scan, &scan->hint.inserts[walker->unlogged], &range))
 		return;
 	keep_range(scan, walker, &range, walker->kept_at + 1 == walker->cursor.cursor.fetched);
-	if (!obstacle_is_permanent(&obstacle))
+	if (!blocker_is_permanent(&blocker))
 		walker->kept_at = walker->cursor.cursor.fetched;
 }
 
@@ -428,7 +428,7 @@ finish_walker(Scan *scan, Walker *walker)
 	if (walker->is_open)
 		message_cursor_close(&walker->cursor);
 	if (walker->reading && position_compare(&walker->rest.first, &walker->rest.last) <= 0)
-		keep_range(scan, walker, &(Range){walker->rest, walker->rest_obstacle, 0}, false);
+		keep_range(scan, walker, &(Range){walker->rest, walker->rest_blocker, 0}, false);
 	while (walker->next_range < walker->old->count)
 		keep_range(scan, walker, take_range(scan, walker), false);
 }
@@ -440,13 +440,13 @@ sum_up(const Scan *scan, const RangeSet *set, ScanResult *result)
 
 	for (int i = 0; i < set->count; i++)
 	{
-		const Obstacle *obstacle = &set->ranges[i].obstacle;
+		const Blocker *blocker = &set->ranges[i].blocker;
 
-		result->next = Min(result->next, obstacle_is_none(obstacle) ? poll : obstacle->until);
-		if (TransactionIdIsValid(obstacle->xid))
+		result->next = Min(result->next, blocker_is_none(blocker) ? poll : blocker->until);
+		if (TransactionIdIsValid(blocker->xid))
 			result->next = Min(result->next, poll);
 		if (scan->options.is_for_tenant)
-			result->obstacle = obstacle_merge(&result->obstacle, obstacle, scan->epoch);
+			result->blocker = blocker_merge(&result->blocker, blocker, scan->epoch);
 	}
 }
 
@@ -454,7 +454,7 @@ ScanResult
 scan_end(Scan *scan)
 {
 	const RangeSet *kept[] = {&scan->walkers[false].kept, &scan->walkers[true].kept};
-	ScanResult result = {TIME_NEVER, obstacle_until(TIME_NEVER)};
+	ScanResult result = {TIME_NEVER, blocker_until(TIME_NEVER)};
 
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{

@@ -6,14 +6,14 @@
 #define JMSQ_SCAN_H
 
 #include "shmem/hint.h"
-#include "store/destination.h"
-#include "store/message.h"
+#include "tables/destination.h"
+#include "tables/message.h"
 
 typedef enum ScanPurpose
 {
-	SCAN_RECEIVE,  /* the rows that are due, under the hint for its tag */
-	SCAN_UPKEEP,   /* the same, under upkeep's hint */
-	SCAN_UNHINTED, /* all the rows that are due */
+	SCAN_RECEIVE,	  /* the rows that are due, under the hint for its tag */
+	SCAN_MAINTENANCE, /* the same, under maintenance's hint */
+	SCAN_UNHINTED,	  /* all the rows that are due */
 
 	/* From here on, delayed rows too. */
 	SCAN_ALL,	   /* all rows */
@@ -40,8 +40,8 @@ typedef struct ScanOptions
 /* What a scan has left behind. */
 typedef struct ScanResult
 {
-	TimestampTz next;  /* the first time at which it seems worth scanning again */
-	Obstacle obstacle; /* of a tenant's scan: one for all that was kept; permanent if nothing was */
+	TimestampTz next; /* the first time at which it seems worth scanning again */
+	Blocker blocker;  /* of a tenant's scan: one for all that was kept; permanent if nothing was */
 } ScanResult;
 
 typedef struct Scan Scan;
@@ -50,16 +50,16 @@ typedef struct Scan Scan;
 extern bool scan_may_use_hints(void);
 
 /* Not if rows could come or go unnoticed in one of the tables that are open. */
-extern bool scan_may_save_hints(const Twins *tables);
+extern bool scan_may_save_hints(const TablePair *tables);
 
 /* At least as many rows as a SCAN_IN_FLIGHT would keep.  It reads none. */
 extern int64 scan_most_in_flight(const Destination *queue, const ScanOptions *options);
 
-extern Scan *scan_begin(Twins *tables, const Destination *queue, const ScanOptions *options);
+extern Scan *scan_begin(TablePair *tables, const Destination *queue, const ScanOptions *options);
 
 /* The hint forgets each row that this gives, unless scan_keep() is called before the next. */
 extern MessageRow *scan_next(Scan *scan);
-extern void scan_keep(Scan *scan, Obstacle obstacle);
+extern void scan_keep(Scan *scan, Blocker blocker);
 
 /* Is this one of the rows that a scan with no hint gives? */
 extern bool scan_covers(const Scan *scan, const MessageRow *message);

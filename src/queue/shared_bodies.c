@@ -3,12 +3,12 @@
  *	  When a published body is stored once for all its copies, and when it goes.
  *
  * No row counts the copies, since consumers would fight over it.  Whoever deletes a copy notes its
- * id, and upkeep deletes the body if the index by id shows no other.
+ * id, and maintenance deletes the body if the index by id shows no other.
  *
  * - That look is under one snapshot.  Without one, it could pass the place of a moved copy's new
  *	 row before the insert, and reach its old row after the commit.
- * - The note comes before the commit, so upkeep may still see the copy.  Unless it finds one that
- *	 nobody is deleting, it notes the id again.  So it does if the body itself is uncommitted.
+ * - The note comes before the commit, so maintenance may still see the copy.  Unless it finds one
+ *   that nobody is deleting, it notes the id again.  So it does if the body itself is uncommitted.
  * - A crash loses the notes, so a new worker looks at every body.  It spares the restored ones: a
  *	 restore that is under way may have loaded them and not yet their copies.
  */
@@ -19,7 +19,7 @@
 
 #include "base/compat.h"
 #include "queue/shared_bodies.h"
-#include "store/shared_body.h"
+#include "tables/shared_body.h"
 
 /*
  * A shared body costs each receive a lookup, so it has to save this much in all and for each copy.
@@ -29,20 +29,20 @@
 
 typedef struct Sweep
 {
-	Twins tables;
+	TablePair tables;
 	Snapshot snapshot;
 	bool was_noted;
 } Sweep;
 
 void
-bodies_share(Twins *tables, Message *message, int copies)
+bodies_share(TablePair *tables, Message *message, int copies)
 {
 	struct varlena *body = message->body != NULL ? message->body : message->body_bytes;
 	Size size = body == NULL ? 0 : VARSIZE_ANY(body);
 
 	message->shares_body = size >= MIN_BODY_BYTES && copies > 1 &&
 						   size * (copies - 1) >= MIN_SAVED_BYTES &&
-						   shared_body_is_possible(twins_get(tables, false));
+						   shared_body_is_possible(table_pair_get(tables, false));
 	if (message->shares_body)
 		shared_body_insert(message);
 }
@@ -69,7 +69,8 @@ is_orphan(void *argument, const SharedBody *body)
 		orphans_note((IdSpan){body->id, body->id});
 		return false;
 	}
-	message_cursor_open_id(&cursor, twins_get(&sweep->tables, false), body->id, sweep->snapshot);
+	message_cursor_open_id(&cursor, table_pair_get(&sweep->tables, false), body->id,
+						   sweep->snapshot);
 	while (!has_lasting_copy && (copy = message_cursor_next(&cursor)) != NULL)
 		if (copy->row->visible && message_shares_body(copy))
 		{
@@ -86,15 +87,15 @@ is_orphan(void *argument, const SharedBody *body)
 int64
 bodies_delete_orphans(IdSpan span, bool was_noted, int64 *budget)
 {
-	Sweep sweep = {twins_open(STORE_MESSAGE, AccessShareLock), NULL, was_noted};
+	Sweep sweep = {table_pair_open(STORE_MESSAGE, AccessShareLock), NULL, was_noted};
 	int64 next;
 
 	/* An open TRUNCATE hides rows from every snapshot, so its end comes before this one. */
-	twins_get(&sweep.tables, false);
+	table_pair_get(&sweep.tables, false);
 	CommandCounterIncrement();
 	sweep.snapshot = RegisterSnapshot(GetLatestSnapshot());
 	next = shared_body_sweep(span.first, span.last, sweep.snapshot, budget, is_orphan, &sweep);
 	UnregisterSnapshot(sweep.snapshot);
-	twins_close(&sweep.tables);
+	table_pair_close(&sweep.tables);
 	return next;
 }

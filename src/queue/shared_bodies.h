@@ -6,12 +6,12 @@
 #define JMSQ_SHARED_BODIES_H
 
 #include "shmem/orphans.h"
-#include "store/message.h"
+#include "tables/message.h"
 
 #define ALL_IDS ((IdSpan){0, PG_INT64_MAX - 1})
 
 /* If that pays, stores the body of a message that is about to get so many logged copies. */
-extern void bodies_share(Twins *tables, Message *message, int copies);
+extern void bodies_share(TablePair *tables, Message *message, int copies);
 
 /* Message rows have been deleted by SQL, so any body may have lost its last copy. */
 extern void bodies_note_all(void);

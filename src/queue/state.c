@@ -17,19 +17,19 @@ is_moved_retry(const Delivery *delivery)
 }
 
 bool
-state_is_busy(const MessageRow *message, Obstacle *obstacle)
+state_is_busy(const MessageRow *message, Blocker *blocker)
 {
 	const Row *row = message->row;
 
 	if (row_is_inserted_by_other(row))
 	{
-		*obstacle = obstacle_transaction(row->inserter, true);
-		obstacle->yields_to_owner = true;
+		*blocker = blocker_transaction(row->inserter, true);
+		blocker->yields_to_owner = true;
 	}
 	else if (TransactionIdIsValid(row->locker))
-		*obstacle = obstacle_transaction(row->locker, !row->deleting);
+		*blocker = blocker_transaction(row->locker, !row->deleting);
 	else if (TransactionIdIsValid(row->inserter) && is_moved_retry(&message->delivery))
-		*obstacle = obstacle_transaction(row->inserter, true);
+		*blocker = blocker_transaction(row->inserter, true);
 	else
 		return false;
 	return true;
@@ -44,30 +44,30 @@ state_is_last_attempt(const MessageRow *message, const Destination *queue, int32
 }
 
 MessageState
-state_of(const MessageRow *message, const Destination *queue, TimestampTz now, Obstacle *obstacle)
+state_of(const MessageRow *message, const Destination *queue, TimestampTz now, Blocker *blocker)
 {
 	const Delivery *delivery = &message->delivery;
 	TimestampTz ready_at = Max(message->position.due, delivery->retry_at);
 
 	if (delivery->hold > now && hold_is_lease(delivery->hold))
 	{
-		*obstacle = obstacle_until(delivery->hold);
+		*blocker = blocker_until(delivery->hold);
 		return STATE_IN_FLIGHT;
 	}
 
 	/* A standby cannot know which of the primary's connections are alive. */
 	if (delivery->hold < 0 && (liveness_is_alive(-delivery->hold) || RecoveryInProgress()))
 	{
-		*obstacle = obstacle_holder(-delivery->hold);
+		*blocker = blocker_holder(-delivery->hold);
 		return STATE_IN_FLIGHT;
 	}
 
-	*obstacle = obstacle_until(TIME_NEVER);
+	*blocker = blocker_until(TIME_NEVER);
 	if (state_is_last_attempt(message, queue, delivery->count))
 		return STATE_EXHAUSTED;
 	if (message->expires_at <= now)
 		return STATE_EXPIRED;
-	*obstacle = ready_at > now ? obstacle_until(ready_at) : OBSTACLE_NONE;
+	*blocker = ready_at > now ? blocker_until(ready_at) : BLOCKER_NONE;
 	return ready_at > now ? STATE_DELAYED : STATE_READY;
 }
 
@@ -84,25 +84,25 @@ is_with_receiver(const MessageRow *message)
 bool
 state_is_being_cleared(const MessageRow *message, const Destination *queue, TimestampTz now)
 {
-	Obstacle obstacle;
+	Blocker blocker;
 	MessageState state;
 
 	if (!(message->row->deleting || message->row->gone) || is_with_receiver(message))
 		return false;
-	state = state_of(message, queue, now, &obstacle);
+	state = state_of(message, queue, now, &blocker);
 	return state == STATE_EXPIRED || state == STATE_EXHAUSTED;
 }
 
 MessageState
 state_shown(const MessageRow *message, const Destination *queue, TimestampTz now)
 {
-	Obstacle obstacle;
+	Blocker blocker;
 	MessageState state;
 
 	if (is_with_receiver(message))
 		return STATE_IN_FLIGHT;
 
-	state = state_of(message, queue, now, &obstacle);
+	state = state_of(message, queue, now, &blocker);
 	return state == STATE_EXHAUSTED ? STATE_DELAYED : state;
 }
 

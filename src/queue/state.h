@@ -5,9 +5,9 @@
 #ifndef JMSQ_STATE_H
 #define JMSQ_STATE_H
 
-#include "shmem/obstacle.h"
-#include "store/destination.h"
-#include "store/message.h"
+#include "shmem/blocker.h"
+#include "tables/destination.h"
+#include "tables/message.h"
 
 typedef enum MessageState
 {
@@ -18,12 +18,12 @@ typedef enum MessageState
 	STATE_EXHAUSTED, /* it waits to be moved to the dead-letter queue */
 } MessageState;
 
-/* Must the row wait for a transaction that has inserted or locked it?  If so, sets the obstacle. */
-extern bool state_is_busy(const MessageRow *message, Obstacle *obstacle);
+/* Must the row wait for a transaction that has inserted or locked it?  If so, sets the blocker. */
+extern bool state_is_busy(const MessageRow *message, Blocker *blocker);
 
-/* Takes no account of locks.  Sets the obstacle, which is permanent for the last two states. */
+/* Takes no account of locks.  Sets the blocker, which is permanent for the last two states. */
 extern MessageState state_of(const MessageRow *message, const Destination *queue, TimestampTz now,
-							 Obstacle *obstacle);
+							 Blocker *blocker);
 
 /* Is it being deleted when it would not go out again in any case, and has no holder? */
 extern bool state_is_being_cleared(const MessageRow *message, const Destination *queue,

@@ -6,7 +6,7 @@
  * there are.  A round starts after the one that was served last, and wraps around.
  *
  * Tenants that passed must not be asked again and again.  So they have a hint like the one that
- * rows have, under the same two rules: a tenant that passes is kept with its obstacle, and
+ * rows have, under the same two rules: a tenant that passes is kept with its blocker, and
  * whatever reopens a row reopens its tenant.  Each tenant's own rows have a hint too, so a turn
  * costs the same however many tenants there are, and whatever the others have waiting.
  */
@@ -21,7 +21,7 @@
 
 struct TenantTurns
 {
-	Twins *tables;
+	TablePair *tables;
 	TimestampTz now;
 	int64 epoch;
 	int64 tag; /* stands for the selector */
@@ -40,7 +40,7 @@ struct TenantTurns
 };
 
 TenantTurns *
-tenant_turns_begin(Twins *tables, const Destination *queue, const ScanOptions *options)
+tenant_turns_begin(TablePair *tables, const Destination *queue, const ScanOptions *options)
 {
 	TenantTurns *turns = palloc(sizeof(TenantTurns));
 	Hint *hint = &turns->hint;
@@ -50,7 +50,7 @@ tenant_turns_begin(Twins *tables, const Destination *queue, const ScanOptions *o
 	turns->tag = options->tag;
 	turns->epoch = liveness_epoch();
 
-	/* The obstacles depend on the limits, so any change of settings needs a new hint. */
+	/* The blockers depend on the limits, so any change of settings needs a new hint. */
 	hint->queue = queue->id;
 	hint->tenant = TENANT_UNTAGGED;
 	hint->kind = HINT_TURNS;
@@ -68,8 +68,8 @@ tenant_turns_begin(Twins *tables, const Destination *queue, const ScanOptions *o
 	for (Range *range = hint->sets[0].ranges; range < hint->sets[0].ranges + hint->sets[0].count;
 		 range++)
 	{
-		obstacle_refresh(&range->obstacle, turns->now, turns->epoch);
-		if (!obstacle_is_permanent(&range->obstacle))
+		blocker_refresh(&range->blocker, turns->now, turns->epoch);
+		if (!blocker_is_permanent(&range->blocker))
 			range_set_append(turns->ranges, range, false, turns->now, turns->epoch);
 	}
 	return turns;
@@ -99,7 +99,7 @@ first_tenant(TenantTurns *turns, const Span *span)
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
 		TenantKey tenant =
-			message_find_tenant(twins_get(turns->tables, unlogged), turns->hint.queue.key,
+			message_find_tenant(table_pair_get(turns->tables, unlogged), turns->hint.queue.key,
 								span->first.rank, first, last);
 
 		if (tenant != TENANT_UNTAGGED)
@@ -109,14 +109,14 @@ first_tenant(TenantTurns *turns, const Span *span)
 }
 
 static void
-keep(TenantTurns *turns, Position first, Position last, Obstacle obstacle)
+keep(TenantTurns *turns, Position first, Position last, Blocker blocker)
 {
-	if (obstacle_is_permanent(&obstacle))
+	if (blocker_is_permanent(&blocker))
 		turns->has_gap = true;
 	else if (position_compare(&first, &last) <= 0)
 	{
 		range_set_append(turns->rebuilt,
-						 &(Range){{first, last}, obstacle, !obstacle_is_none(&obstacle)},
+						 &(Range){{first, last}, blocker, !blocker_is_none(&blocker)},
 						 !turns->has_gap, turns->now, turns->epoch);
 		turns->has_gap = false;
 	}
@@ -127,7 +127,7 @@ is_due(const Range *range, const Span *window)
 {
 	return position_compare(&range->span.last, &window->first) >= 0 &&
 		   position_compare(&range->span.first, &window->last) <= 0 &&
-		   obstacle_lets_me_pass(&range->obstacle);
+		   blocker_lets_me_pass(&range->blocker);
 }
 
 /* Offers the turn to the tenants that are in both, and keeps what remains of the range. */
@@ -140,7 +140,7 @@ visit_range(TenantTurns *turns, const Range *range, const Span *window)
 	turns->has_gap = true;
 	if (position_compare(&rest.first, &window->first) < 0)
 	{
-		keep(turns, rest.first, position_before(window->first), range->obstacle);
+		keep(turns, rest.first, position_before(window->first), range->blocker);
 		rest.first = window->first;
 	}
 	if (position_compare(&rest.last, &window->last) > 0)
@@ -150,13 +150,13 @@ visit_range(TenantTurns *turns, const Range *range, const Span *window)
 		   (tenant = first_tenant(turns, &rest)) != TENANT_UNTAGGED)
 	{
 		Position place = hint_turn_position(rest.first.rank, tenant);
-		Obstacle obstacle = OBSTACLE_NONE;
+		Blocker blocker = BLOCKER_NONE;
 
 		CHECK_FOR_INTERRUPTS();
-		turns->outcome = turns->offer(turns->argument, place.rank, tenant, &obstacle);
+		turns->outcome = turns->offer(turns->argument, place.rank, tenant, &blocker);
 		if (turns->outcome == TURN_SERVED)
 			turn_note_tenant(turns->hint.queue, turns->tag, place.rank, tenant);
-		keep(turns, place, place, turns->outcome == TURN_PASSED ? obstacle : OBSTACLE_NONE);
+		keep(turns, place, place, turns->outcome == TURN_PASSED ? blocker : BLOCKER_NONE);
 		rest.first = position_after(place);
 	}
 	if (turns->outcome == TURN_PASSED)
@@ -168,7 +168,7 @@ visit_range(TenantTurns *turns, const Range *range, const Span *window)
 		rest.first = hint_turn_position(rest.first.rank + 1, TENANT_NONE);
 		turns->has_gap = true;
 	}
-	keep(turns, rest.first, range->span.last, range->obstacle);
+	keep(turns, rest.first, range->span.last, range->blocker);
 }
 
 static void
@@ -226,8 +226,8 @@ tenant_turns_end(TenantTurns *turns)
 	TimestampTz next = TIME_NEVER;
 
 	for (int i = 0; i < turns->ranges->count; i++)
-		if (!obstacle_is_none(&turns->ranges->ranges[i].obstacle))
-			next = Min(next, turns->ranges->ranges[i].obstacle.until);
+		if (!blocker_is_none(&turns->ranges->ranges[i].blocker))
+			next = Min(next, turns->ranges->ranges[i].blocker.until);
 
 	range_set_clear(turns->rebuilt);
 	if (turns->uses_hint && scan_may_save_hints(turns->tables))

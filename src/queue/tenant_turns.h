@@ -9,17 +9,17 @@
 
 typedef enum TurnOutcome
 {
-	TURN_PASSED, /* the tenant has nothing to deliver, until the obstacle clears */
+	TURN_PASSED, /* the tenant has nothing to deliver, until the blocker clears */
 	TURN_SERVED,
 	TURN_STOPPED /* the round ends here, and it is still this tenant's turn */
 } TurnOutcome;
 
-typedef TurnOutcome (*TurnOffer)(void *argument, int rank, TenantKey tenant, Obstacle *obstacle);
+typedef TurnOutcome (*TurnOffer)(void *argument, int rank, TenantKey tenant, Blocker *blocker);
 
 typedef struct TenantTurns TenantTurns;
 
 /* The options are those of the receive. */
-extern TenantTurns *tenant_turns_begin(Twins *tables, const Destination *queue,
+extern TenantTurns *tenant_turns_begin(TablePair *tables, const Destination *queue,
 									   const ScanOptions *options);
 
 /* Offers the turn to one tenant after another, by rank, until one does not pass. */

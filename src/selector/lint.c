@@ -1,6 +1,6 @@
 /*
  * lint.c
- *	  Finds the slips in a parsed selector, and tells whether a match rests on one.
+ *	  Finds the likely mistakes in a parsed selector, and tells whether a match rests on one.
  *
  * The search is made once, at the end of the parse.  It changes nothing of what the selector means.
  */
@@ -16,7 +16,7 @@
 typedef struct Linter
 {
 	SelectorString source;
-	SelectorSlip **tail; /* where the next slip goes in the list */
+	SelectorSlip **tail; /* where the next mistake goes in the list */
 } Linter;
 
 typedef struct Inquiry
@@ -29,11 +29,11 @@ typedef struct Inquiry
 SelectorSlip *
 lint_make_slip(const char *problem, const char *remedy)
 {
-	SelectorSlip *slip = palloc0(sizeof(SelectorSlip));
+	SelectorSlip *mistake = palloc0(sizeof(SelectorSlip));
 
-	slip->problem = problem;
-	slip->remedy = remedy;
-	return slip;
+	mistake->problem = problem;
+	mistake->remedy = remedy;
+	return mistake;
 }
 
 /* The name that was taken for arithmetic, if it was written as one word. */
@@ -93,18 +93,18 @@ lint_node(Linter *linter, TreeNode *node)
 {
 	CHECK_FOR_INTERRUPTS();
 	if (node->kind == TREE_IDENTIFIER)
-		node->slip = lint_name(node);
+		node->mistake = lint_name(node);
 	else
-		node->slip = lint_header_test(node);
-	if (node->slip == NULL && node->kind == TREE_COMPARISON)
-		node->slip = lint_strings(node);
-	if (node->slip == NULL && node->kind == TREE_COMPARISON)
-		node->slip = lint_arithmetic(node, linter->source);
+		node->mistake = lint_header_test(node);
+	if (node->mistake == NULL && node->kind == TREE_COMPARISON)
+		node->mistake = lint_strings(node);
+	if (node->mistake == NULL && node->kind == TREE_COMPARISON)
+		node->mistake = lint_arithmetic(node, linter->source);
 
-	if (node->slip != NULL)
+	if (node->mistake != NULL)
 	{
-		*linter->tail = node->slip;
-		linter->tail = &node->slip->next;
+		*linter->tail = node->mistake;
+		linter->tail = &node->mistake->next;
 
 		/* One mistake gets one warning: the "type" of "event-type" is no second. */
 		if (node->kind == TREE_COMPARISON)
@@ -117,33 +117,34 @@ lint_node(Linter *linter, TreeNode *node)
 void
 lint_selector(Selector *selector, SelectorString source)
 {
-	Linter linter = {source, &selector->slips};
+	Linter linter = {source, &selector->mistakes};
 
-	selector->slips = NULL;
+	selector->mistakes = NULL;
 	lint_node(&linter, selector->root);
 }
 
 const SelectorSlip *
 selector_slips(const Selector *selector)
 {
-	return selector == NULL ? NULL : selector->slips;
+	return selector == NULL ? NULL : selector->mistakes;
 }
 
-/* The first slip in an expression that is one for this message. */
+/* The first mistake in an expression that is one for this message. */
 static const SelectorSlip *
 find_slip(const TreeNode *node, const Inquiry *inquiry)
 {
-	const SelectorSlip *slip = node->slip;
+	const SelectorSlip *mistake = node->mistake;
 
-	if (slip != NULL && slip->unless.length > 0 && inquiry->has(inquiry->message, slip->unless))
-		slip = NULL;
-	for (const TreeNode *operand = node->operands; slip == NULL && operand != NULL;
+	if (mistake != NULL && mistake->unless.length > 0 &&
+		inquiry->has(inquiry->message, mistake->unless))
+		mistake = NULL;
+	for (const TreeNode *operand = node->operands; mistake == NULL && operand != NULL;
 		 operand = operand->next)
-		slip = find_slip(operand, inquiry);
-	return slip;
+		mistake = find_slip(operand, inquiry);
+	return mistake;
 }
 
-/* The condition is known to give "outcome".  Gives a slip without which it might not. */
+/* The condition is known to give "outcome".  Gives a mistake without which it might not. */
 static const SelectorSlip *
 blame(const TreeNode *node, bool outcome, const Inquiry *inquiry)
 {
@@ -161,16 +162,16 @@ blame(const TreeNode *node, bool outcome, const Inquiry *inquiry)
 
 	for (const TreeNode *operand = node->operands; operand != NULL; operand = operand->next)
 	{
-		const SelectorSlip *slip;
+		const SelectorSlip *mistake;
 
 		CHECK_FOR_INTERRUPTS();
 		if (!tree_gives(operand, outcome, inquiry->lookup, inquiry->message))
 			continue;
-		slip = blame(operand, outcome, inquiry);
-		if (slip == NULL && one_is_enough)
+		mistake = blame(operand, outcome, inquiry);
+		if (mistake == NULL && one_is_enough)
 			return NULL;
 		if (culprit == NULL)
-			culprit = slip;
+			culprit = mistake;
 	}
 	return culprit;
 }

@@ -1,13 +1,13 @@
 /*
  * lint.h
- *	  Finds the slips in a parsed selector.  Private to this folder.
+ *	  Finds the likely mistakes in a parsed selector.  Private to this folder.
  */
 #ifndef JMSQ_LINT_H
 #define JMSQ_LINT_H
 
 #include "selector/tree.h"
 
-/* Marks the nodes that have one, and fills in selector->slips. */
+/* Marks the nodes that have one, and fills in selector->mistakes. */
 extern void lint_selector(Selector *selector, SelectorString source);
 
 /* These give NULL for a node that is fine. */

@@ -1,6 +1,6 @@
 /*
  * lint_header.c
- *	  Slips in what a selector compares a header with: literals that it can never equal.
+ *	  Likely mistakes in what a selector compares a header with: literals that it can never equal.
  */
 #include "postgres.h"
 
@@ -154,13 +154,13 @@ lint_pair(const TreeNode *name, const TreeNode *other, bool is_bound)
 static SelectorSlip *
 lint_list(SelectorField header, const TreeNode *in)
 {
-	SelectorSlip *slip = NULL;
+	SelectorSlip *mistake = NULL;
 
-	for (int i = 0; slip == NULL && i < in->in.count; i++)
-		slip =
+	for (int i = 0; mistake == NULL && i < in->in.count; i++)
+		mistake =
 			lint_value(header, (SelectorValue){.type = SELECTOR_STRING, .string = in->in.items[i]},
 					   false, false);
-	return slip;
+	return mistake;
 }
 
 static bool
@@ -176,15 +176,15 @@ lint_header_test(const TreeNode *predicate)
 {
 	const TreeNode *first = predicate->operands;
 	SelectorField header = first == NULL ? SELECTOR_PROPERTY : header_of(first);
-	SelectorSlip *slip;
+	SelectorSlip *mistake;
 
 	if (first != NULL && predicate->kind == TREE_COMPARISON)
 	{
 		bool is_bound =
 			predicate->comparison != TREE_EQUAL && predicate->comparison != TREE_NOT_EQUAL;
 
-		slip = lint_pair(first, first->next, is_bound);
-		return slip != NULL ? slip : lint_pair(first->next, first, is_bound);
+		mistake = lint_pair(first, first->next, is_bound);
+		return mistake != NULL ? mistake : lint_pair(first->next, first, is_bound);
 	}
 	if (header == SELECTOR_PROPERTY)
 		return NULL;
@@ -192,8 +192,8 @@ lint_header_test(const TreeNode *predicate)
 	switch (predicate->kind)
 	{
 		case TREE_BETWEEN:
-			slip = lint_pair(first, first->next, true);
-			return slip != NULL ? slip : lint_pair(first, first->next->next, true);
+			mistake = lint_pair(first, first->next, true);
+			return mistake != NULL ? mistake : lint_pair(first, first->next->next, true);
 		case TREE_IN:
 			return lint_list(header, predicate);
 		case TREE_LIKE:

@@ -1,6 +1,6 @@
 /*
  * lint_name.c
- *	  Slips in a selector's identifiers: names that people take for a header's, and are not.
+ * Likely mistakes in a selector's identifiers: names that people take for a header's, and are not.
  */
 #include "postgres.h"
 
@@ -27,7 +27,7 @@ typedef struct Misnomer
 	const char *remedy;
 } Misnomer;
 
-/* A sender may use each of these for a property, so it is a slip only where none did. */
+/* A sender may use each of these for a property, so it is a mistake only where none did. */
 static const Misnomer lookalikes[] = {
 	/* The columns of jmsq.message */
 	{"id", USE_ID},
@@ -172,7 +172,7 @@ remedy_for_reserved(const char *name)
 					nearest(name, tree_field_names, TREE_FIELD_COUNT, &edits));
 }
 
-/* NULL unless a message that has no such property shows the name to be a slip. */
+/* NULL unless a message that has no such property shows the name to be a mistake. */
 static const char *
 remedy_for_lookalike(const char *name)
 {
@@ -199,7 +199,7 @@ lint_name(const TreeNode *identifier)
 	SelectorString whole = identifier->identifier.name;
 	const char *name = whole.data;
 	const char *remedy;
-	SelectorSlip *slip;
+	SelectorSlip *mistake;
 
 	if (identifier->identifier.is_quoted || identifier->identifier.field != SELECTOR_PROPERTY)
 		return NULL;
@@ -213,9 +213,9 @@ lint_name(const TreeNode *identifier)
 	remedy = remedy_for_lookalike(name);
 	if (remedy == NULL)
 		return NULL;
-	slip = lint_make_slip(
+	mistake = lint_make_slip(
 		psprintf("selector names \"%s\", and the message has no such property", name),
 		psprintf("%s If you mean a property, put it in backticks: `%s`.", remedy, name));
-	slip->unless = whole;
-	return slip;
+	mistake->unless = whole;
+	return mistake;
 }

@@ -68,7 +68,7 @@ typedef struct SelectorSlip
 {
 	const char *problem;
 	const char *remedy;
-	SelectorString unless; /* if not empty, it is no slip for a message that has this property */
+	SelectorString unless; /* if not empty, it is no mistake for a message that has this property */
 	struct SelectorSlip *next;
 } SelectorSlip;
 
@@ -89,10 +89,10 @@ extern bool selector_is_reserved(SelectorString name);
 /* Is the selector TRUE of the message?  Raises nothing, but obeys cancel. */
 extern bool selector_matches(const Selector *selector, SelectorLookup lookup, void *message);
 
-/* The first of the selector's slips, or NULL. */
+/* The first of the selector's likely mistakes, or NULL. */
 extern const SelectorSlip *selector_slips(const Selector *selector);
 
-/* For a message that matches: a slip without which it might not have, or NULL. */
+/* For a message that matches: a mistake without which it might not have, or NULL. */
 extern const SelectorSlip *selector_blame(const Selector *selector, SelectorLookup lookup,
 										  SelectorHas has, void *message);
 

@@ -57,7 +57,7 @@ typedef struct TreeNode
 	struct TreeNode *next;	   /* the parent's next operand */
 	TreeArithmetic joined_by;  /* in each operand of TREE_ARITHMETIC but the first */
 	bool negated;			   /* NOT BETWEEN, NOT IN, NOT LIKE, IS NOT NULL */
-	SelectorSlip *slip;		   /* or NULL */
+	SelectorSlip *mistake;	   /* or NULL */
 	union
 	{
 		SelectorValue literal;
@@ -81,7 +81,7 @@ struct Selector
 {
 	TreeNode *root;
 	uint32 fields; /* a bit for each SelectorField named */
-	SelectorSlip *slips;
+	SelectorSlip *mistakes;
 };
 
 /* NULL for SELECTOR_PROPERTY. */

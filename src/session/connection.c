@@ -19,11 +19,11 @@
 #include "session/connection.h"
 #include "session/held.h"
 #include "session/transaction.h"
-#include "shmem/agenda.h"
 #include "shmem/launch.h"
 #include "shmem/waiter.h"
-#include "store/delivery.h"
+#include "shmem/worker_state.h"
 #include "store/version.h"
+#include "tables/delivery.h"
 
 static ProcessUtility_hook_type next_utility_hook;
 static bool attached = false;
@@ -36,18 +36,18 @@ connection_end_token(void)
 		return;
 	liveness_end();
 	held_abandon();
-	transaction_end_stint();
+	transaction_end_holder_epoch();
 }
 
 static void
 on_exit_of_process(int code, Datum arg)
 {
-	/* The server would do this a little later, when the agenda is out of reach. */
+	/* The server would do this a little later, when shared memory is out of reach. */
 	AbortOutOfAnyTransaction();
 
 	waiter_leave(true);
 	connection_end_token();
-	agenda_leave();
+	worker_state_leave();
 }
 
 static void
@@ -74,7 +74,7 @@ static void
 on_transaction_event(XactEvent event, void *arg)
 {
 	if (event == XACT_EVENT_COMMIT && has_changed_jobs)
-		agenda_announce_jobs();
+		worker_state_announce_jobs();
 	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 		has_changed_jobs = false;
 }
@@ -100,7 +100,7 @@ connection_attach(void)
 		return;
 	segment_attach();
 	before_shmem_exit(on_exit_of_process, (Datum) 0);
-	agenda_join();
+	worker_state_join();
 	attached = true;
 }
 

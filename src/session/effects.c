@@ -13,11 +13,11 @@
 #include "utils/memutils.h"
 
 #include "session/effects.h"
-#include "shmem/agenda.h"
 #include "shmem/bucket.h"
 #include "shmem/hint.h"
 #include "shmem/prepared.h"
 #include "shmem/waiter.h"
+#include "shmem/worker_state.h"
 
 typedef struct Record
 {
@@ -98,7 +98,7 @@ effects_of(QueueId id)
 		return &outer->effects;
 
 	record = MemoryContextAlloc(TopTransactionContext, sizeof(Record));
-	*record = (Record){id, level, stack, outer, {.change.visit_at = TIME_NEVER}};
+	*record = (Record){id, level, stack, outer, {.change.maintain_at = TIME_NEVER}};
 	if (by_queue != NULL)
 		index_record(by_queue, record);
 	stack = record;
@@ -128,9 +128,9 @@ effects_touch(Effects *effects, bool unlogged, const Span *span)
 }
 
 void
-effects_plan_visit(Effects *effects, TimestampTz time)
+effects_plan_maintenance(Effects *effects, TimestampTz time)
 {
-	effects->change.visit_at = Min(effects->change.visit_at, time);
+	effects->change.maintain_at = Min(effects->change.maintain_at, time);
 }
 
 int64
@@ -155,7 +155,7 @@ discard(Record *record)
 static QueueChange
 change_after_abort(const Effects *effects)
 {
-	QueueChange change = {.visit_at = effects->locked > 0 ? TIME_PAST : TIME_NEVER};
+	QueueChange change = {.maintain_at = effects->locked > 0 ? TIME_PAST : TIME_NEVER};
 
 	change.counters[COUNTER_DELIVERED] = effects->change.counters[COUNTER_DELIVERED];
 	change.counters[COUNTER_REDELIVERED] = effects->change.counters[COUNTER_REDELIVERED];
@@ -167,12 +167,12 @@ static void
 defer(QueueId id, QueueChange change)
 {
 	change.counters[COUNTER_DELIVERED] = change.counters[COUNTER_REDELIVERED] = 0;
-	change.visit_at = TIME_NEVER;
+	change.maintain_at = TIME_NEVER;
 	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		prepared_defer(id, &change);
 }
 
-/* After an abort or a prepare, the worker's visit finds out what has become receivable. */
+/* After an abort or a prepare, the queue's maintenance finds out what has become receivable. */
 static void
 announce(const Record *record, Outcome outcome)
 {
@@ -185,7 +185,7 @@ announce(const Record *record, Outcome outcome)
 	if (outcome == OUTCOME_PREPARE)
 	{
 		defer(record->id, effects->change);
-		change.visit_at = TIME_PAST;
+		change.maintain_at = TIME_PAST;
 	}
 	change.notify = outcome == OUTCOME_COMMIT && effects->ready > 0;
 
@@ -201,10 +201,10 @@ announce(const Record *record, Outcome outcome)
 		if (change.added == 0)
 			return;
 	}
-	if (change.visit_at != TIME_NEVER)
+	if (change.maintain_at != TIME_NEVER)
 		for (int unlogged = 0; unlogged < 2; unlogged++)
 			for (int i = 0; i < effects->span_count[unlogged]; i++)
-				hint_reopen_for_upkeep(record->id, unlogged, &effects->spans[unlogged][i]);
+				hint_reopen_for_maintenance(record->id, unlogged, &effects->spans[unlogged][i]);
 	stats_apply(record->id, &change);
 }
 
@@ -224,7 +224,7 @@ effects_distrust_queue(QueueId id)
 	effects->distrusts_hints = true;
 	effects->locked++;
 	effects->ready++;
-	effects_plan_visit(effects, TIME_PAST);
+	effects_plan_maintenance(effects, TIME_PAST);
 }
 
 void
@@ -234,7 +234,7 @@ effects_finish(int level, Outcome outcome)
 	{
 		hint_forget(NULL);
 		waiter_wake_database();
-		agenda_plan(TASK_SWEEP, TIME_PAST);
+		worker_state_plan(TASK_SWEEP, TIME_PAST);
 		distrusts_hints = level > 1;
 	}
 	while (stack != NULL && stack->level >= level)
@@ -256,7 +256,7 @@ absorb(Effects *into, const Effects *from)
 		into->change.counters[i] += from->change.counters[i];
 	into->change.added += from->change.added;
 	into->change.removed += from->change.removed;
-	effects_plan_visit(into, from->change.visit_at);
+	effects_plan_maintenance(into, from->change.maintain_at);
 	into->ready += from->ready;
 	into->locked += from->locked;
 	into->dropped |= from->dropped;

@@ -27,7 +27,7 @@ typedef struct Effects
 	bool had_rate; /* when it was dropped */
 	bool distrusts_hints;
 
-	/* Covers the rows that upkeep may have to look at.  Use effects_touch(). */
+	/* Covers the rows that maintenance may have to look at.  Use effects_touch(). */
 	int span_count[2];
 	Span spans[2][MAX_TOUCHED_SPANS];
 } Effects;
@@ -39,7 +39,7 @@ extern Effects *effects_of(QueueId id);
 extern bool effects_exist(void);
 
 extern void effects_touch(Effects *effects, bool unlogged, const Span *span);
-extern void effects_plan_visit(Effects *effects, TimestampTz time);
+extern void effects_plan_maintenance(Effects *effects, TimestampTz time);
 
 /* By how much this transaction has changed the number of rows in a queue. */
 extern int64 effects_net_growth(QueueId id);

@@ -144,7 +144,7 @@ held_abandon(void)
 		QueueId id = {entry->held.receipt.queue, entry->installation};
 
 		waiter_wake(id, 1);
-		stats_plan_visit(id, TIME_PAST);
+		stats_plan_maintenance(id, TIME_PAST);
 	}
 	hash_destroy(entries);
 	entries = NULL;

@@ -122,13 +122,13 @@ pending_apply(MessageRow *message)
 void
 pending_write(void)
 {
-	Twins tables;
+	TablePair tables;
 	DeliveryWriter writer;
 	Oid existing = InvalidOid;
 
 	if (changes.count == 0)
 		return;
-	tables = twins_open(STORE_MESSAGE, RowExclusiveLock);
+	tables = table_pair_open(STORE_MESSAGE, RowExclusiveLock);
 	delivery_writer_start(&writer);
 	for (const Entry *entry = changes.entries; entry < changes.entries + changes.count; entry++)
 	{
@@ -137,11 +137,11 @@ pending_write(void)
 			!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(entry->table)))
 			continue;
 		existing = entry->table;
-		delivery_write(&writer, twins_get(&tables, entry->key.unlogged), &entry->key.tid, entry->id,
-					   &entry->delivery);
+		delivery_write(&writer, table_pair_get(&tables, entry->key.unlogged), &entry->key.tid,
+					   entry->id, &entry->delivery);
 	}
 	delivery_flush(&writer);
-	twins_close(&tables);
+	table_pair_close(&tables);
 }
 
 void

@@ -5,7 +5,7 @@
 #ifndef JMSQ_PENDING_H
 #define JMSQ_PENDING_H
 
-#include "store/message.h"
+#include "tables/message.h"
 
 /* This transaction has the row locked. */
 extern void pending_set(const MessageRow *message, const Delivery *delivery);

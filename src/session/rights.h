@@ -5,7 +5,7 @@
 #ifndef JMSQ_RIGHTS_H
 #define JMSQ_RIGHTS_H
 
-#include "store/permission.h"
+#include "tables/permission.h"
 
 extern void rights_initialize(void);
 

@@ -26,7 +26,7 @@
 /* Where this transaction's WAL ended after the last dups-ok receive, if that is all there was. */
 static XLogRecPtr expendable_wal_end = InvalidXLogRecPtr;
 
-static int64 stint = 0;
+static int64 holder_epoch = 0;
 
 /*
  * The server sends a transaction's invalidations after the commit callbacks.  Whoever those wake
@@ -47,17 +47,17 @@ static TimestampTz first_due = TIME_NEVER;
 static TimestampTz last_due = TIME_PAST;
 
 int64
-transaction_stint(void)
+transaction_holder_epoch(void)
 {
-	if (stint == 0)
-		stint = random_token();
-	return stint;
+	if (holder_epoch == 0)
+		holder_epoch = random_token();
+	return holder_epoch;
 }
 
 void
-transaction_end_stint(void)
+transaction_end_holder_epoch(void)
 {
-	stint = 0;
+	holder_epoch = 0;
 }
 
 bool
@@ -145,7 +145,7 @@ finish(Outcome outcome)
 {
 	expendable_wal_end = InvalidXLogRecPtr;
 	if (outcome != OUTCOME_COMMIT)
-		transaction_end_stint();
+		transaction_end_holder_epoch();
 	is_block = next_is_block;
 	next_is_block = false;
 	invalidation_count = 0;
@@ -193,7 +193,7 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 	else if (event == SUBXACT_EVENT_ABORT_SUB)
 	{
 		waiter_leave(true);
-		transaction_end_stint();
+		transaction_end_holder_epoch();
 		pending_roll_back(subtransaction);
 		held_finish(subtransaction, OUTCOME_ABORT);
 		effects_finish(GetCurrentTransactionNestLevel(), OUTCOME_ABORT);

@@ -12,11 +12,11 @@
 extern void transaction_initialize(void);
 
 /*
- * A "stint" lasts until an abort, PREPARE or DISCARD ALL may have made this connection give
+ * A holder epoch lasts until an abort, PREPARE or DISCARD ALL may have made this connection give
  * messages up.  This gives a random number that stands for the current one.
  */
-extern int64 transaction_stint(void);
-extern void transaction_end_stint(void);
+extern int64 transaction_holder_epoch(void);
+extern void transaction_end_holder_epoch(void);
 
 /* Unlike IsTransactionBlock(), this is false in an EXCEPTION block under autocommit. */
 extern bool transaction_is_block(void);

@@ -23,8 +23,9 @@ typedef struct GroupHint
 	int64 first_id;		 /* all rows before this are gone */
 	int64 last_taken_id; /* no row after this is in flight */
 
-	/* For as long as this stint lasts, the rows before own_first_id are gone or are its own. */
-	int64 own_stint;
+	/* For as long as this holder epoch lasts, the rows before own_first_id are gone or are its own.
+	 */
+	int64 own_epoch;
 	int64 own_first_id;
 	bool own_has_holds; /* some of them are held, not deleted */
 } GroupHint;

@@ -2,18 +2,18 @@
  * hint.c
  *	  Where in a queue there can be something to do.
  *
- * A hint is a set of ranges, each with an obstacle.  It claims that no row outside the ranges is of
- * interest to scans with its tag, nor any row inside while the obstacle stands.  A new hint covers
+ * A hint is a set of ranges, each with a blocker.  It claims that no row outside the ranges is of
+ * interest to scans with its tag, nor any row inside while the blocker stands.  A new hint covers
  * everything, so losing one is safe.  Two rules keep the claim true:
  *
- * - A scan that passes a row that may matter later keeps it, with the obstacle that it saw.
+ * - A scan that passes a row that may matter later keeps it, with the blocker that it saw.
  * - Whoever makes a row matter sooner than that (by inserting it, or by locking it to end a hold)
  *	 reopens its position afterwards.  A later scan sees that transaction and waits for it.
  *
  * A reopening can race with a scan that has passed the spot already.  So reopened spans are kept
  * beside the ranges, and a checkin removes only those that its own checkout saw.  Of two scans that
  * overlap, the one that began later prevails: it saw every span that the other can remove, and the
- * obstacles that it found are the fresher.
+ * blockers that it found are the fresher.
  *
  * Take a sender S and scans A and B:
  *
@@ -69,7 +69,7 @@ hint_begin(Hint *hint)
 	{
 		range_set_start(&hint->sets[table], USUAL_RANGES, USUAL_RANGES);
 		range_set_start(&hint->inserts[table], USUAL_RANGES, USUAL_RANGES);
-		range_set_push(&hint->sets[table], &(Range){hint->domain, OBSTACLE_NONE, 0});
+		range_set_push(&hint->sets[table], &(Range){hint->domain, BLOCKER_NONE, 0});
 	}
 	hint->most_ranges = USUAL_RANGES;
 	hint->is_new = true;
@@ -131,7 +131,8 @@ find_hint(Pool *pool, QueueEntry *queue, HintKind kind, int64 tag)
 	return NULL;
 }
 
-/* Upkeep's hint is seldom used but costly to rebuild, so only its own successor displaces it. */
+/* Maintenance's hint is seldom used but costly to rebuild, so only its own successor displaces it.
+ */
 static void
 make_room_in_queue(Pool *pool, QueueEntry *queue, const Hint *hint)
 {
@@ -143,12 +144,12 @@ make_room_in_queue(Pool *pool, QueueEntry *queue, const Hint *hint)
 	{
 		HintEntry *entry = &pool->hints[link];
 
-		if (entry->kind == HINT_UPKEEP && hint->kind == HINT_UPKEEP)
+		if (entry->kind == HINT_MAINTENANCE && hint->kind == HINT_MAINTENANCE)
 		{
 			pool_remove_hint(pool, entry);
 			return;
 		}
-		if (entry->kind != HINT_UPKEEP)
+		if (entry->kind != HINT_MAINTENANCE)
 			oldest = entry;
 	}
 	if (count >= most)
@@ -171,7 +172,7 @@ add_hint(Pool *pool, QueueEntry *queue, const Hint *hint, int64 tag, TimestampTz
 	entry->removed_at_tidy = queue->removed;
 	for (int table = 0; table < (hint->kind == HINT_TURNS ? 1 : 2); table++)
 		pool_insert_node(pool, &entry->ranges[table])->range =
-			(Range){hint->domain, OBSTACLE_NONE, hint->kind == HINT_IN_FLIGHT ? UNCOUNTED_ROWS : 0};
+			(Range){hint->domain, BLOCKER_NONE, hint->kind == HINT_IN_FLIGHT ? UNCOUNTED_ROWS : 0};
 	return entry;
 }
 
@@ -216,8 +217,8 @@ copy_out(const Pool *pool, const HintEntry *entry, int table, Hint *hint, Timest
 		bool is_insert = pool->nodes[link].stamp != 0;
 
 		waiting += range.waiting;
-		if (TransactionIdIsValid(range.obstacle.xid) && now - entry->saved_at > XID_SHELF_LIFE)
-			range.obstacle = OBSTACLE_NONE;
+		if (TransactionIdIsValid(range.blocker.xid) && now - entry->saved_at > XID_SHELF_LIFE)
+			range.blocker = BLOCKER_NONE;
 		range_set_push(is_insert ? &hint->inserts[table] : set, &range);
 	}
 	for (Link link = entry->reopened[table]; link != 0; link = pool->nodes[link].next)
@@ -252,7 +253,7 @@ hint_check_out(Hint *hint, bool create, TimestampTz now)
 	hint->tag = tag;
 	hint->version = ++pool->header->counter;
 	hint->checkout = ++entry->checkouts;
-	if (hint->kind != HINT_UPKEEP)
+	if (hint->kind != HINT_MAINTENANCE)
 		hint->most_ranges = Max(pool->header->nodes.capacity / 4, USUAL_RANGES);
 	for (int table = 0; table < 2; table++)
 		waiting += copy_out(pool, entry, table, hint, now);
@@ -408,7 +409,7 @@ return_unused_hints(Pool *pool, QueueEntry *queue)
 		link = entry->next;
 		if (count == USUAL_HINTS && now == TIME_PAST)
 			now = segment_clock();
-		if (count >= USUAL_HINTS && entry->kind != HINT_UPKEEP &&
+		if (count >= USUAL_HINTS && entry->kind != HINT_MAINTENANCE &&
 			now - entry->saved_at > BORROWED_SHELF_LIFE)
 			pool_remove_hint(pool, entry);
 		else
@@ -455,9 +456,9 @@ hint_reopen(const HintPlace *place)
 }
 
 void
-hint_reopen_for_upkeep(QueueId id, bool unlogged, const Span *span)
+hint_reopen_for_maintenance(QueueId id, bool unlogged, const Span *span)
 {
-	reopen(id, &(Reopening){KIND(HINT_UPKEEP), unlogged, *span});
+	reopen(id, &(Reopening){KIND(HINT_MAINTENANCE), unlogged, *span});
 }
 
 /* Here the queue's come first, since a tenant's new hint starts from those. */

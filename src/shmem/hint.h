@@ -10,12 +10,12 @@
 /* Which rows a hint is about. */
 typedef enum HintKind
 {
-	HINT_RECEIVE,	/* those that a receive may get */
-	HINT_UPKEEP,	/* those that upkeep may have to move */
-	HINT_LENGTH,	/* all that exist */
-	HINT_IN_FLIGHT, /* those that may be in flight; "waiting" counts them, and never too few */
-	HINT_UNTAGGED,	/* as HINT_RECEIVE, but of the untagged ones only */
-	HINT_TURNS		/* not rows but tenants, at hint_turn_position(), that a receive may serve */
+	HINT_RECEIVE,	  /* those that a receive may get */
+	HINT_MAINTENANCE, /* those that maintenance may have to move */
+	HINT_LENGTH,	  /* all that exist */
+	HINT_IN_FLIGHT,	  /* those that may be in flight; "waiting" counts them, and never too few */
+	HINT_UNTAGGED,	  /* as HINT_RECEIVE, but of the untagged ones only */
+	HINT_TURNS		  /* not rows but tenants, at hint_turn_position(), that a receive may serve */
 } HintKind;
 
 /* A scan's private copy of a hint.  The arrays are indexed by "unlogged". */
@@ -60,7 +60,7 @@ hint_turn_position(int rank, TenantKey tenant)
 extern void hint_begin(Hint *hint);
 extern void hint_end(Hint *hint);
 
-/* Fills the sets, whose obstacles need refreshing.  False if there is no hint and no "create". */
+/* Fills the sets, whose blockers need refreshing.  False if there is no hint and no "create". */
 extern bool hint_check_out(Hint *hint, bool create, TimestampTz now);
 
 /* Saves what the scan found, unless one that began later has, or the hint has been dropped. */
@@ -72,8 +72,8 @@ extern int64 hint_most_in_flight(const Hint *hint);
 /* Makes receivers look at rows again.  They must be in the index, and locked if not new. */
 extern void hint_reopen(const HintPlace *place);
 
-/* The same for upkeep. */
-extern void hint_reopen_for_upkeep(QueueId id, bool unlogged, const Span *span);
+/* The same for maintenance. */
+extern void hint_reopen_for_maintenance(QueueId id, bool unlogged, const Span *span);
 
 /* So many rows there have gone in flight. */
 extern void hint_note_in_flight(const HintPlace *place, int64 count);

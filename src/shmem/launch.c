@@ -2,13 +2,13 @@
  * launch.c
  *	  Sees to it that a database has one worker.
  *
- * Any process may start a worker, and the first worker to take office has the job.
+ * Any process may start a worker, and the first worker to register has the job.
  *
  * - Two callers find no worker.  The first puts off further launches, so one starts.
  * - A launch comes to nothing, or is very slow.  Nobody learns which, so after START_TIMEOUT_MS
- *   there is another.  If both arrive, the second finds the office taken and exits.
- * - A caller sees the worker in office just as it leaves for want of clients.  The caller was
- *   connected by then, and the worker counts the clients again once it is out of office.
+ *   there is another.  If both arrive, the second cannot register, and exits.
+ * - A caller sees the worker registered just as it leaves for want of clients.  The caller was
+ *   connected by then, and the worker counts the clients again once it has unregistered.
  */
 #include "postgres.h"
 
@@ -18,8 +18,8 @@
 #include "base/clock.h"
 #include "base/compat.h"
 #include "base/duration.h"
-#include "shmem/agenda_record.h"
 #include "shmem/launch.h"
+#include "shmem/worker_directory.h"
 
 #define START_TIMEOUT_MS 3000
 #define RETRY_MS 500
@@ -60,30 +60,30 @@ register_worker(Oid database)
 }
 
 bool
-launch_worker(Agenda *agenda)
+launch_worker(WorkerState *state)
 {
 	int64 now = clock_monotonic();
 	bool launch;
 
-	SpinLockAcquire(&agenda->mutex);
-	launch = agenda->status != WORKER_RUNNING && agenda->launch_at <= now;
+	SpinLockAcquire(&state->mutex);
+	launch = state->status != WORKER_RUNNING && state->launch_at <= now;
 	if (launch)
 	{
-		agenda->launch_at = duration_add(now, START_TIMEOUT_MS);
-		if (agenda->status == WORKER_ABSENT)
-			agenda->status = WORKER_STARTING;
+		state->launch_at = duration_add(now, START_TIMEOUT_MS);
+		if (state->status == WORKER_ABSENT)
+			state->status = WORKER_STARTING;
 	}
-	SpinLockRelease(&agenda->mutex);
-	if (!launch || register_worker(agenda->database))
+	SpinLockRelease(&state->mutex);
+	if (!launch || register_worker(state->database))
 		return true;
 
-	SpinLockAcquire(&agenda->mutex);
-	if (agenda->status != WORKER_RUNNING)
+	SpinLockAcquire(&state->mutex);
+	if (state->status != WORKER_RUNNING)
 	{
-		agenda->status = WORKER_NO_SLOT;
-		agenda->launch_at = duration_add(now, RETRY_MS);
+		state->status = WORKER_NO_SLOT;
+		state->launch_at = duration_add(now, RETRY_MS);
 	}
-	SpinLockRelease(&agenda->mutex);
+	SpinLockRelease(&state->mutex);
 	return false;
 }
 
@@ -92,13 +92,13 @@ launch_ensure_worker(void)
 {
 	bool warn;
 
-	if (agenda_worker_status() == WORKER_RUNNING || launch_worker(my_agenda))
+	if (worker_state_status() == WORKER_RUNNING || launch_worker(my_worker_state))
 		return;
 
-	SpinLockAcquire(&my_agenda->mutex);
-	warn = !my_agenda->warned;
-	my_agenda->warned = true;
-	SpinLockRelease(&my_agenda->mutex);
+	SpinLockAcquire(&my_worker_state->mutex);
+	warn = !my_worker_state->warned;
+	my_worker_state->warned = true;
+	SpinLockRelease(&my_worker_state->mutex);
 	if (warn)
 		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("jmsq worker cannot start: no background worker slot is free"),
@@ -108,33 +108,33 @@ launch_ensure_worker(void)
 }
 
 bool
-launch_take_office(void)
+launch_register(void)
 {
 	bool vacant;
 
-	LWLockAcquire(&agenda_directory->lock, LW_EXCLUSIVE);
-	SpinLockAcquire(&my_agenda->mutex);
-	vacant = my_agenda->status != WORKER_RUNNING;
+	LWLockAcquire(&worker_directory->lock, LW_EXCLUSIVE);
+	SpinLockAcquire(&my_worker_state->mutex);
+	vacant = my_worker_state->status != WORKER_RUNNING;
 	if (vacant)
 	{
-		my_agenda->is_watched = false;
-		my_agenda->status = WORKER_RUNNING;
-		my_agenda->worker = MyProcNumber;
-		my_agenda->warned = false;
-		my_agenda->pools = PG_UINT32_MAX;
+		my_worker_state->is_listed = false;
+		my_worker_state->status = WORKER_RUNNING;
+		my_worker_state->worker = MyProcNumber;
+		my_worker_state->warned = false;
+		my_worker_state->pools = PG_UINT32_MAX;
 		for (int task = 0; task < TASK_COUNT; task++)
-			my_agenda->times[task] = TIME_PAST;
+			my_worker_state->times[task] = TIME_PAST;
 	}
-	SpinLockRelease(&my_agenda->mutex);
-	LWLockRelease(&agenda_directory->lock);
+	SpinLockRelease(&my_worker_state->mutex);
+	LWLockRelease(&worker_directory->lock);
 	return vacant;
 }
 
 void
-launch_leave_office(void)
+launch_unregister(void)
 {
-	SpinLockAcquire(&my_agenda->mutex);
-	my_agenda->status = WORKER_ABSENT;
-	my_agenda->launch_at = 0;
-	SpinLockRelease(&my_agenda->mutex);
+	SpinLockAcquire(&my_worker_state->mutex);
+	my_worker_state->status = WORKER_ABSENT;
+	my_worker_state->launch_at = 0;
+	SpinLockRelease(&my_worker_state->mutex);
 }

@@ -7,7 +7,7 @@
 
 #include "postmaster/bgworker.h"
 
-struct Agenda;
+struct WorkerState;
 
 /* A process with the title "jmsq <kind>", which runs jmsq_<kind>_main and is not restarted. */
 extern BackgroundWorker launch_describe(const char *kind, bool connects);
@@ -19,10 +19,10 @@ extern bool launch_is_allowed(void);
 extern void launch_ensure_worker(void);
 
 /* The same for any database, with no warning.  Gives false if it found no slot. */
-extern bool launch_worker(struct Agenda *agenda);
+extern bool launch_worker(struct WorkerState *state);
 
 /* For the worker.  The first fails if another has the job. */
-extern bool launch_take_office(void);
-extern void launch_leave_office(void);
+extern bool launch_register(void);
+extern void launch_unregister(void);
 
 #endif

@@ -10,10 +10,10 @@
 
 #include "miscadmin.h"
 
-#include "shmem/agenda.h"
 #include "shmem/pool.h"
+#include "shmem/worker_state.h"
 
-/* A busy queue has a hint for its receivers and one for upkeep, each with a range or two. */
+/* A busy queue has a hint for its receivers and one for maintenance, each with a range or two. */
 #define HINTS_PER_QUEUE 2
 #define NODES_PER_QUEUE 4
 #define SPARE_NODES (4 * USUAL_RANGES)
@@ -299,7 +299,8 @@ evict_queue(Pool *pool)
 
 		if (!queue->used_lately)
 		{
-			agenda_plan_sweep(queue->database, pool->to_notify[link] ? TIME_PAST : queue->visit_at);
+			worker_state_plan_sweep(queue->database,
+									pool->to_notify[link] ? TIME_PAST : queue->maintain_at);
 			pool_remove_queue(pool, queue);
 			return;
 		}
@@ -326,7 +327,7 @@ pool_enter_queue(Pool *pool, QueueId id)
 							  .database = MyDatabaseId,
 							  .next = *bucket,
 							  .facts.epoch = ++pool->header->counter,
-							  .visit_at = TIME_NEVER,
+							  .maintain_at = TIME_NEVER,
 							  .rescan_at = TIME_NEVER,
 							  .last_taken_id = PG_INT64_MAX};
 		queue->generation = queue->facts.epoch;

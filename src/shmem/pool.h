@@ -3,7 +3,7 @@
  *	  The fixed pools that hold what shared memory knows of each queue.  Private to src/shmem.
  *
  * A queue belongs to one pool, whose lock guards every field below.  The lock is taken before
- * the agenda's spinlock, and is never held together with the waiters' lock or another pool's.
+ * a worker state's spinlock, and is never held together with the waiters' lock or another pool's.
  * The segment is mapped at different addresses, so links are indexes.  Index 0 is never used.
  *
  * The hints of tenants have pools of their own, of the same make.
@@ -61,10 +61,10 @@ typedef struct QueueEntry
 	Link next; /* in its bucket */
 	Link hints;
 	bool used_lately;
-	bool found_empty;	   /* by a receive, since the last notification */
-	TimestampTz visit_at;  /* when the worker should look at the queue */
-	TimestampTz rescan_at; /* when the receivers' hints stop being valid */
-	int64 removed;		   /* rows deleted by committed transactions */
+	bool found_empty;		 /* by a receive, since the last notification */
+	TimestampTz maintain_at; /* when the worker should look at the queue */
+	TimestampTz rescan_at;	 /* when the receivers' hints stop being valid */
+	int64 removed;			 /* rows deleted by committed transactions */
 	QueueFacts facts;
 	uint64 generation;	 /* is part of the tags of the tenants' hints, and changes to drop them */
 	int64 last_taken_id; /* no message of a group with a higher id has gone out */

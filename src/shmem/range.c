@@ -2,7 +2,7 @@
  * range.c
  *	  Sets of positions in a queue, kept as a short list of ranges.
  *
- * A set may always grow, and an obstacle may always clear early: either just makes a scan read
+ * A set may always grow, and a blocker may always clear early: either just makes a scan read
  * more.  So the choice of which ranges to merge is a matter of speed alone.
  */
 #include "postgres.h"
@@ -121,23 +121,23 @@ range_set_open(RangeSet *set, const Span *span)
 	while (to < set->count && position_compare(&set->ranges[to].span.first, &span->last) <= 0)
 		to++;
 
-	/* What sticks out at either end keeps its obstacle, or joins the span if it has none. */
-	if (from < to && !obstacle_is_none(&set->ranges[from].obstacle) &&
+	/* What sticks out at either end keeps its blocker, or joins the span if it has none. */
+	if (from < to && !blocker_is_none(&set->ranges[from].blocker) &&
 		position_compare(&set->ranges[from].span.first, &span->first) < 0)
 	{
 		pieces[count] = set->ranges[from];
 		pieces[count++].span.last = position_before(span->first);
 	}
 	opened = &pieces[count++];
-	*opened = (Range){*span, OBSTACLE_NONE, 0};
-	if (from < to && !obstacle_is_none(&set->ranges[to - 1].obstacle) &&
+	*opened = (Range){*span, BLOCKER_NONE, 0};
+	if (from < to && !blocker_is_none(&set->ranges[to - 1].blocker) &&
 		position_compare(&set->ranges[to - 1].span.last, &span->last) > 0)
 	{
 		pieces[count] = set->ranges[to - 1];
 		pieces[count++].span.first = position_after(span->last);
 	}
 	for (int i = from; i < to; i++)
-		if (obstacle_is_none(&set->ranges[i].obstacle))
+		if (blocker_is_none(&set->ranges[i].blocker))
 			span_cover(&opened->span, &set->ranges[i].span);
 
 	replace_ranges(set, from, to - from, pieces, count);
@@ -147,7 +147,7 @@ static Range
 merge(const Range *a, const Range *b, int64 epoch)
 {
 	return (Range){{a->span.first, b->span.last},
-				   obstacle_merge(&a->obstacle, &b->obstacle, epoch),
+				   blocker_merge(&a->blocker, &b->blocker, epoch),
 				   a->waiting + b->waiting};
 }
 
@@ -156,13 +156,13 @@ static double
 merge_cost(const Range *a, const Range *b, TimestampTz now, int64 epoch)
 {
 	double rows = span_distance(&a->span, &b->span);
-	Obstacle merged;
+	Blocker merged;
 
-	if (obstacle_is_similar(&a->obstacle, &b->obstacle, now))
+	if (blocker_is_similar(&a->blocker, &b->blocker, now))
 		return rows;
 	rows += (double) (a->waiting + b->waiting);
-	merged = obstacle_merge(&a->obstacle, &b->obstacle, epoch);
-	return obstacle_is_none(&merged) ? rows * EVERY_SCAN_WEIGHT : rows;
+	merged = blocker_merge(&a->blocker, &b->blocker, epoch);
+	return blocker_is_none(&merged) ? rows * EVERY_SCAN_WEIGHT : rows;
 }
 
 /* Looks only near the end, so that building a long set takes linear time. */
@@ -196,7 +196,7 @@ range_set_append(RangeSet *set, const Range *range, bool adjacent, TimestampTz n
 
 		/* A row that is being replaced shares its position with its successor. */
 		if (position_compare(&last->span.last, &range->span.first) >= 0 ||
-			(obstacle_is_similar(&last->obstacle, &range->obstacle, now) &&
+			(blocker_is_similar(&last->blocker, &range->blocker, now) &&
 			 (adjacent || span_is_near(&last->span, &range->span))))
 		{
 			*last = merge(last, range, epoch);
@@ -205,10 +205,10 @@ range_set_append(RangeSet *set, const Range *range, bool adjacent, TimestampTz n
 	}
 	range_set_push(set, range);
 
-	/* No one obstacle can stand for two transactions.  Such a range also parts its neighbours. */
-	if (TransactionIdIsValid(range->obstacle.xid) && range->obstacle.xid != set->last_xid)
+	/* No one blocker can stand for two transactions.  Such a range also parts its neighbours. */
+	if (TransactionIdIsValid(range->blocker.xid) && range->blocker.xid != set->last_xid)
 	{
-		set->last_xid = range->obstacle.xid;
+		set->last_xid = range->blocker.xid;
 		set->kept_apart++;
 	}
 	if (set->count > Min(set->usual + 2 * set->kept_apart, set->most))

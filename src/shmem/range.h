@@ -5,7 +5,7 @@
 #ifndef JMSQ_RANGE_H
 #define JMSQ_RANGE_H
 
-#include "shmem/obstacle.h"
+#include "shmem/blocker.h"
 
 /* How many ranges a set keeps as a rule. */
 #define USUAL_RANGES 32
@@ -20,8 +20,8 @@ typedef struct Span
 typedef struct Range
 {
 	Span span;
-	Obstacle obstacle;
-	int64 waiting; /* how many rows were seen to wait for the obstacle */
+	Blocker blocker;
+	int64 waiting; /* how many rows were seen to wait for the blocker */
 } Range;
 
 /* The ranges are in order and do not overlap.  A set points into itself, so it cannot be copied. */
@@ -74,7 +74,7 @@ extern void range_set_end(RangeSet *set);
 /* Adds a range at the end, as it is. */
 extern void range_set_push(RangeSet *set, const Range *range);
 
-/* Adds a span with no obstacle, in place of whatever it overlaps. */
+/* Adds a span with no blocker, in place of whatever it overlaps. */
 extern void range_set_open(RangeSet *set, const Span *span);
 
 /*

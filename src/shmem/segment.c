@@ -20,7 +20,6 @@
 
 #include "base/settings.h"
 #include "base/version.h"
-#include "shmem/agenda.h"
 #include "shmem/bucket.h"
 #include "shmem/group_hint.h"
 #include "shmem/liveness.h"
@@ -30,6 +29,7 @@
 #include "shmem/runner_slot.h"
 #include "shmem/segment.h"
 #include "shmem/waiter.h"
+#include "shmem/worker_state.h"
 
 /* In the main segment, guarded by AddinShmemInitLock. */
 typedef struct Anchor
@@ -46,8 +46,8 @@ typedef struct SegmentHeader
 } SegmentHeader;
 
 static const SegmentArea *const areas[] = {
-	&liveness_area,	  &agenda_area, &waiter_area,	&pool_area,	   &pool_tenant_area,
-	&group_hint_area, &bucket_area, &prepared_area, &orphans_area, &runner_slot_area,
+	&liveness_area,	  &worker_directory_area, &waiter_area,	  &pool_area,	 &pool_tenant_area,
+	&group_hint_area, &bucket_area,			  &prepared_area, &orphans_area, &runner_slot_area,
 };
 
 static SegmentHeader *header = NULL;

@@ -6,8 +6,8 @@
 
 #include "miscadmin.h"
 
-#include "shmem/agenda.h"
 #include "shmem/pool.h"
+#include "shmem/worker_state.h"
 
 /* A queue is busy while it makes this many deliveries within such a time. */
 #define BUSY_DELIVERIES 32
@@ -47,7 +47,7 @@ stats_apply(QueueId id, const QueueChange *change)
 	bool *to_notify = &pool->to_notify[queue - pool->queues];
 	bool urgent = change->notify && queue->found_empty;
 	bool notify = urgent || (change->notify && !*to_notify);
-	bool visit = change->visit_at < queue->visit_at;
+	bool is_sooner = change->maintain_at < queue->maintain_at;
 
 	for (int i = 0; i < COUNTER_COUNT; i++)
 		queue->facts.counters[i] += change->counters[i];
@@ -61,20 +61,20 @@ stats_apply(QueueId id, const QueueChange *change)
 		*to_notify = true;
 		queue->found_empty = false;
 	}
-	if (visit)
-		queue->visit_at = change->visit_at;
+	if (is_sooner)
+		queue->maintain_at = change->maintain_at;
 	pool_unlock(pool);
 
 	if (notify)
-		agenda_plan_notification(1U << pool->number, urgent);
-	if (visit)
-		agenda_plan(TASK_VISIT, change->visit_at);
+		worker_state_plan_notification(1U << pool->number, urgent);
+	if (is_sooner)
+		worker_state_plan(TASK_MAINTAIN, change->maintain_at);
 }
 
 void
-stats_plan_visit(QueueId id, TimestampTz time)
+stats_plan_maintenance(QueueId id, TimestampTz time)
 {
-	QueueChange change = {.visit_at = time};
+	QueueChange change = {.maintain_at = time};
 
 	stats_apply(id, &change);
 }
@@ -191,7 +191,7 @@ stats_take_notifications(uint32 pools)
 }
 
 List *
-stats_take_visits(TimestampTz now)
+stats_take_due_queues(TimestampTz now)
 {
 	List *ids = NIL;
 	TimestampTz next = TIME_NEVER;
@@ -206,15 +206,15 @@ stats_take_visits(TimestampTz now)
 
 			if (queue->database != MyDatabaseId)
 				continue;
-			if (queue->visit_at <= now)
+			if (queue->maintain_at <= now)
 			{
 				ids = append_id(ids, queue);
-				queue->visit_at = TIME_NEVER;
+				queue->maintain_at = TIME_NEVER;
 			}
-			next = Min(next, queue->visit_at);
+			next = Min(next, queue->maintain_at);
 		}
 		pool_unlock(pool);
 	}
-	agenda_plan(TASK_VISIT, next);
+	worker_state_plan(TASK_MAINTAIN, next);
 	return ids;
 }

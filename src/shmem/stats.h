@@ -42,11 +42,11 @@ typedef struct QueueChange
 	int64 added;
 	int64 removed;
 	bool notify;
-	TimestampTz visit_at;
+	TimestampTz maintain_at;
 } QueueChange;
 
 extern void stats_apply(QueueId id, const QueueChange *change);
-extern void stats_plan_visit(QueueId id, TimestampTz time);
+extern void stats_plan_maintenance(QueueId id, TimestampTz time);
 extern bool stats_is_busy(QueueId id);
 extern void stats_forget(QueueId id);
 
@@ -63,6 +63,6 @@ extern void stats_doubt_length(QueueId id);
 
 /* For the worker.  These clear what they return, a list of QueueId pointers, and can fail. */
 extern List *stats_take_notifications(uint32 pools);
-extern List *stats_take_visits(TimestampTz now);
+extern List *stats_take_due_queues(TimestampTz now);
 
 #endif

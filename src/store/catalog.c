@@ -59,19 +59,19 @@ static const RowRange all_rows = {CATALOG_KEY, PG_INT64_MIN, PG_INT64_MAX, PG_IN
 
 /* With no snapshot, this is a read for a change. */
 static List *
-read_twin(StoreId id, bool unlogged, RowRange range, Snapshot snapshot)
+read_table(StoreId id, bool unlogged, RowRange range, Snapshot snapshot)
 {
 	IndexKey key = {range.column == CATALOG_KEY ? 2 : 1, {range.column, CATALOG_ROW_ID}};
 	int64 from[] = {range.first, range.first_row_id};
 	int64 to[] = {range.last, PG_INT64_MAX};
-	Twins twins = twins_open(id, snapshot == NULL ? RowExclusiveLock : AccessShareLock);
+	TablePair pair = table_pair_open(id, snapshot == NULL ? RowExclusiveLock : AccessShareLock);
 	List *rows = NIL;
 	Cursor cursor;
 	Row *row;
 
 	if (!store_is_readable(id, unlogged))
 		return NIL;
-	cursor_open(&cursor, twins_get(&twins, unlogged), &key, snapshot);
+	cursor_open(&cursor, table_pair_get(&pair, unlogged), &key, snapshot);
 	cursor_seek(&cursor, from, to);
 	while ((row = cursor_next(&cursor)) != NULL)
 		if (row->visible || (range.includes_coming && !row_is_locked_by_me(row)) ||
@@ -82,25 +82,25 @@ read_twin(StoreId id, bool unlogged, RowRange range, Snapshot snapshot)
 			rows = lappend(rows, copy_row(row));
 		}
 	cursor_close(&cursor);
-	twins_close(&twins);
+	table_pair_close(&pair);
 	return rows;
 }
 
 static List *
 read_rows(StoreId id, RowRange range, Snapshot snapshot)
 {
-	List *logged = read_twin(id, false, range, snapshot);
+	List *logged = read_table(id, false, range, snapshot);
 
-	return list_concat(logged, read_twin(id, true, range, snapshot));
+	return list_concat(logged, read_table(id, true, range, snapshot));
 }
 
 List *
 catalog_find(StoreId id, int64 key, Snapshot snapshot)
 {
 	RowRange range = {CATALOG_KEY, key, key, PG_INT64_MIN};
-	List *rows = read_twin(id, false, range, snapshot);
+	List *rows = read_table(id, false, range, snapshot);
 
-	return rows != NIL ? rows : read_twin(id, true, range, snapshot);
+	return rows != NIL ? rows : read_table(id, true, range, snapshot);
 }
 
 List *
@@ -159,7 +159,7 @@ catalog_changer(List *rows)
 	return InvalidTransactionId;
 }
 
-/* Dedupe keys are never cached, and destinations are announced one by one: see news.c. */
+/* Dedupe keys are never cached, and destinations are announced one by one: see invalidation.c. */
 static bool
 is_announced_by_table(StoreId id)
 {
@@ -169,11 +169,11 @@ is_announced_by_table(StoreId id)
 
 /* Shows a change to this transaction at once, and to every cache when it commits. */
 static void
-finish_change(Twins *twins, bool unlogged)
+finish_change(TablePair *pair, bool unlogged)
 {
-	if (is_announced_by_table(twins->id))
-		CacheInvalidateRelcache(twins_get(twins, unlogged)->rel);
-	twins_close(twins);
+	if (is_announced_by_table(pair->id))
+		CacheInvalidateRelcache(table_pair_get(pair, unlogged)->rel);
+	table_pair_close(pair);
 	CommandCounterIncrement();
 }
 
@@ -186,25 +186,25 @@ catalog_insert(StoreId id, bool unlogged, int64 key, Columns *columns)
 void
 catalog_insert_as(StoreId id, bool unlogged, int64 key, int64 row_id, Columns *columns)
 {
-	Twins twins = twins_open(id, RowExclusiveLock);
-	Store *store = twins_get(&twins, unlogged);
+	TablePair pair = table_pair_open(id, RowExclusiveLock);
+	Store *store = table_pair_get(&pair, unlogged);
 	HeapTuple tuple;
 
 	columns_set(columns, CATALOG_KEY, Int64GetDatum(key));
 	columns_set(columns, CATALOG_ROW_ID, Int64GetDatum(row_id));
 	tuple = columns_form(columns, store->rel->rd_att);
 	store_insert(store, &tuple, 1);
-	finish_change(&twins, unlogged);
+	finish_change(&pair, unlogged);
 }
 
 static void
 delete_row(StoreId id, const CatalogRow *row)
 {
-	Twins twins = twins_open(id, RowExclusiveLock);
+	TablePair pair = table_pair_open(id, RowExclusiveLock);
 	ItemPointerData tid = row->tid;
 
-	store_delete(twins_get(&twins, row->unlogged), &tid);
-	finish_change(&twins, row->unlogged);
+	store_delete(table_pair_get(&pair, row->unlogged), &tid);
+	finish_change(&pair, row->unlogged);
 }
 
 void

@@ -8,8 +8,8 @@
 #include "access/transam.h"
 #include "nodes/pg_list.h"
 
-#include "store/cursor.h"
 #include "store/columns.h"
+#include "store/cursor.h"
 
 /* A copy of a row. */
 typedef struct CatalogRow
@@ -32,7 +32,8 @@ extern List *catalog_read(StoreId id, AttrNumber column, int64 first, int64 last
 extern List *catalog_read_with_coming(StoreId id, AttrNumber column, int64 value,
 									  Snapshot snapshot);
 
-/* The rows with a key that is in one twin at most.  Mostly only the logged one has to be read. */
+/* The rows with a key that is in one table of the pair at most.  Mostly only the logged one has to
+ * be read. */
 extern List *catalog_find(StoreId id, int64 key, Snapshot snapshot);
 
 /* A whole table, under a snapshot of its own. */

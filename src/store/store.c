@@ -47,8 +47,8 @@ on_relcache_invalidation(Datum arg, Oid relid)
 {
 	forget_if_named(&known_sequence, relid);
 	for (int id = 0; id < STORE_COUNT; id++)
-		for (int twin = 0; twin < 2; twin++)
-			if (forget_if_named(&known[id][twin], relid))
+		for (int unlogged = 0; unlogged < 2; unlogged++)
+			if (forget_if_named(&known[id][unlogged], relid))
 				generations[id]++;
 }
 
@@ -170,7 +170,7 @@ has_expected_columns(StoreId id, TupleDesc descriptor)
 	bool matches = descriptor->natts == (int) strlen(letters);
 
 	for (int i = 0; matches && i < descriptor->natts; i++)
-		matches = TupleDescAttr(descriptor, i)->atttypid == tables_column_type(letters[i]);
+		matches = TupleDescAttr(descriptor, i)->atttypid == schema_column_type(letters[i]);
 	return matches;
 }
 
@@ -205,29 +205,29 @@ learn_indexes(KnownTable *table, StoreId id, Relation rel)
 }
 
 static Store *
-store_open(const Twins *twins, bool unlogged)
+store_open(const TablePair *pair, bool unlogged)
 {
-	KnownTable *table = &known[twins->id][unlogged];
+	KnownTable *table = &known[pair->id][unlogged];
 	Relation rel;
 	Store *store;
 
 	/* Until the table's OID is known, a change to it could go unnoticed. */
 	if (!table->oid_is_valid)
-		generations[twins->id]++;
-	rel = table_open(look_up(table, table_definitions[twins->id].names[unlogged]), twins->mode);
+		generations[pair->id]++;
+	rel = table_open(look_up(table, table_definitions[pair->id].names[unlogged]), pair->mode);
 	if (!table->indexes_are_valid)
-		learn_indexes(table, twins->id, rel);
-	if (twins->mode >= RowExclusiveLock && !table->is_writable)
+		learn_indexes(table, pair->id, rel);
+	if (pair->mode >= RowExclusiveLock && !table->is_writable)
 	{
 		guard_require_writable(rel, unlogged);
 		table->is_writable = true;
 	}
 
-	store = MemoryContextAlloc(twins->context,
+	store = MemoryContextAlloc(pair->context,
 							   offsetof(Store, indexes) + table->index_count * sizeof(StoreIndex));
 	store->rel = rel;
 	store->unlogged = unlogged;
-	store->mode = twins->mode;
+	store->mode = pair->mode;
 	store->keep_lock = false;
 	store->can_delete = false;
 	store->is_unwatched = guard_has_disabled_trigger(rel);
@@ -248,28 +248,28 @@ store_close(Store *store)
 	pfree(store);
 }
 
-Twins
-twins_open(StoreId id, LOCKMODE mode)
+TablePair
+table_pair_open(StoreId id, LOCKMODE mode)
 {
-	return (Twins){.id = id, .mode = mode, .context = CurrentMemoryContext};
+	return (TablePair){.id = id, .mode = mode, .context = CurrentMemoryContext};
 }
 
 Store *
-twins_get(Twins *twins, bool unlogged)
+table_pair_get(TablePair *pair, bool unlogged)
 {
-	if (twins->stores[unlogged] == NULL)
-		twins->stores[unlogged] = store_open(twins, unlogged);
-	return twins->stores[unlogged];
+	if (pair->stores[unlogged] == NULL)
+		pair->stores[unlogged] = store_open(pair, unlogged);
+	return pair->stores[unlogged];
 }
 
 void
-twins_close(Twins *twins)
+table_pair_close(TablePair *pair)
 {
-	for (int twin = 0; twin < 2; twin++)
+	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
-		if (twins->stores[twin] != NULL)
-			store_close(twins->stores[twin]);
-		twins->stores[twin] = NULL;
+		if (pair->stores[unlogged] != NULL)
+			store_close(pair->stores[unlogged]);
+		pair->stores[unlogged] = NULL;
 	}
 }
 

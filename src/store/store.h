@@ -10,7 +10,7 @@
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
 
-#include "store/tables.h"
+#include "store/schema.h"
 
 #define MAX_KEY_COLUMNS 4
 
@@ -42,14 +42,14 @@ typedef struct Store
 	StoreIndex indexes[FLEXIBLE_ARRAY_MEMBER];
 } Store;
 
-/* A logged table and its unlogged twin, each opened when it is first needed. */
-typedef struct Twins
+/* A logged table and its unlogged counterpart, each opened when it is first needed. */
+typedef struct TablePair
 {
 	StoreId id;
 	LOCKMODE mode;
 	MemoryContext context;
 	Store *stores[2];
-} Twins;
+} TablePair;
 
 extern void store_initialize(void);
 
@@ -57,15 +57,15 @@ extern void store_initialize(void);
 extern Oid store_installation(void);
 extern Oid store_id_sequence(void);
 
-/* Changes whenever a change to either twin is announced. */
+/* Changes whenever a change to either table of the pair is announced. */
 extern uint64 store_generation(StoreId id);
 
-/* Is there such a twin, and can it be read?  On a standby the unlogged ones cannot. */
+/* Is there such a table, and can it be read?  On a standby the unlogged ones cannot. */
 extern bool store_is_readable(StoreId id, bool unlogged);
 
-extern Twins twins_open(StoreId id, LOCKMODE mode);
-extern Store *twins_get(Twins *twins, bool unlogged);
-extern void twins_close(Twins *twins);
+extern TablePair table_pair_open(StoreId id, LOCKMODE mode);
+extern Store *table_pair_get(TablePair *pair, bool unlogged);
+extern void table_pair_close(TablePair *pair);
 
 extern Relation store_open_index(Store *store, StoreIndex *index);
 extern Relation store_find_index(Store *store, const IndexKey *key);

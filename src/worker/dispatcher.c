@@ -1,6 +1,6 @@
 /*
  * dispatcher.c
- *	  The worker's part in handlers: it starts their processes and gives them turns.
+ *	  The worker's part in handlers: it starts their processes and shares them out.
  *
  * The dispatcher hears of a queue whenever a listener would.  The handler is then "pending" until a
  * look at the queue finds nothing for it, and gets one more process at a time while all that it has
@@ -8,9 +8,9 @@
  * as the process leaves is not stranded.
  *
  * When the pool is full and a handler waits, an idle process is asked to leave.  If there is none,
- * those that have had their turn are.  The place goes to the handler with the fewest processes, and
- * among those to the one that has waited longest.  A database that gets no process at all from the
- * server goes before them.
+ * those that have had their time slice are.  The place goes to the handler with the fewest
+ * processes, and among those to the one that has waited longest.  A database that gets no process
+ * at all from the server goes before them.
  */
 #include "postgres.h"
 
@@ -20,13 +20,13 @@
 #include "base/clock.h"
 #include "base/duration.h"
 #include "destination/resolve.h"
+#include "engine/take.h"
 #include "ops/handle.h"
-#include "ops/take.h"
 #include "worker/dispatcher.h"
 #include "worker/runner_pool.h"
 #include "worker/step.h"
 
-#define TURN_MS 250
+#define TIME_SLICE_MS 250
 
 /* For a handler that cannot run, or whose process failed. */
 #define RETRY_MS 500
@@ -205,7 +205,7 @@ has_message(const Handler *handler)
 	return take_messages(queue, &look, NULL) > 0;
 }
 
-/* If this fails, the handler is left out for a while, so that the others get their turn. */
+/* If this fails, the handler is left out for a while, so that the others can start. */
 static void
 look_and_start(Entry *entry, int64 now)
 {
@@ -281,7 +281,7 @@ measure_demand(int64 now)
 	return demand;
 }
 
-/* Gives the time at which a further process will have had its turn. */
+/* Gives the time at which a further process will have had its time slice. */
 static int64
 ask_to_leave(const Demand *demand, int64 now)
 {
@@ -302,15 +302,15 @@ ask_to_leave(const Demand *demand, int64 now)
 	foreach (cell, runner_pool_list())
 	{
 		Runner *runner = lfirst(cell);
-		int64 turn_end = duration_add(runner->started_at, TURN_MS);
+		int64 slice_end = duration_add(runner->started_at, TIME_SLICE_MS);
 
 		if (places > 0 && !runner->should_leave && runner->report.state == RUNNER_BUSY &&
 			(demand->fewest_processes == 0 ||
 			 entry_of(runner)->processes > demand->fewest_processes + 1))
 		{
-			runner->should_leave = turn_end <= now;
-			if (turn_end > now)
-				next = Min(next, turn_end);
+			runner->should_leave = slice_end <= now;
+			if (slice_end > now)
+				next = Min(next, slice_end);
 		}
 		runner_slot_set_should_leave(runner->ticket, runner->should_leave);
 	}
@@ -322,7 +322,7 @@ dispatcher_run(void)
 {
 	int64 next = runner_pool_supervise(note_exit);
 	int64 now = clock_monotonic();
-	int64 turn_end;
+	int64 slice_end;
 	Demand demand;
 
 	count_processes();
@@ -339,8 +339,8 @@ dispatcher_run(void)
 		demand.handlers++;
 		demand.fewest_processes = 0;
 	}
-	turn_end = ask_to_leave(&demand, now);
-	return Min(Min(next, turn_end), demand.retry_at);
+	slice_end = ask_to_leave(&demand, now);
+	return Min(Min(next, slice_end), demand.retry_at);
 }
 
 bool

@@ -1,6 +1,6 @@
 /*
  * dispatcher.h
- *	  The worker's part in handlers: it starts their processes and gives them turns.
+ *	  The worker's part in handlers: it starts their processes and shares them out.
  */
 #ifndef JMSQ_DISPATCHER_H
 #define JMSQ_DISPATCHER_H

@@ -15,8 +15,8 @@
 #include "base/clock.h"
 #include "base/duration.h"
 #include "base/settings.h"
-#include "shmem/agenda.h"
-#include "store/locks.h"
+#include "lock/locks.h"
+#include "shmem/worker_state.h"
 #include "store/replica.h"
 #include "store/store.h"
 #include "worker/database_settings.h"
@@ -94,8 +94,8 @@ publish_status(void)
 {
 	JobsStatus shown = status == JOBS_RUNNING && dispatcher_is_stuck() ? JOBS_NO_SLOT : status;
 
-	if (is_known && shown != agenda_jobs_status())
-		agenda_set_jobs_status(shown);
+	if (is_known && shown != worker_state_jobs_status())
+		worker_state_set_jobs_status(shown);
 }
 
 bool
@@ -143,7 +143,7 @@ jobs_run(void)
 	int64 schedules_at;
 	int64 handlers_at;
 
-	if (agenda_take_jobs_change())
+	if (worker_state_take_jobs_change())
 	{
 		is_loaded = false;
 		refresh_at = 0;

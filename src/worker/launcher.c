@@ -30,7 +30,7 @@
 #include "base/compat.h"
 #include "session/connection.h"
 #include "shmem/launch.h"
-#include "shmem/watch.h"
+#include "shmem/launcher_list.h"
 #include "worker/database_lock.h"
 #include "worker/launcher.h"
 
@@ -103,16 +103,16 @@ look_after(Oid database)
 	if (!database_lock_try(database))
 		return;
 	if (database_exists(database))
-		watch_start_worker(database);
+		launcher_list_start_worker(database);
 	else
-		watch_remove(database);
+		launcher_list_remove(database);
 	database_lock_release();
 }
 
 static void
 on_launcher_exit(int code, Datum argument)
 {
-	watch_leave();
+	launcher_list_leave();
 }
 
 void
@@ -134,18 +134,18 @@ jmsq_sentry_main(Datum argument)
 	MemoryContextSwitchTo(round_context);
 	for (;;)
 	{
-		List *watched;
+		List *listed;
 		ListCell *cell;
 
 		for (int i = 0; i < TRIED_PER_ROUND && untried != NIL; i++)
 		{
-			watch_add(linitial_oid(untried));
+			launcher_list_add(linitial_oid(untried));
 			untried = list_delete_first(untried);
 		}
-		watched = watch_list(is_permanent);
-		if (watched == NIL && !is_permanent)
+		listed = launcher_list_read(is_permanent);
+		if (listed == NIL && !is_permanent)
 			return;
-		foreach (cell, watched)
+		foreach (cell, listed)
 			look_after(lfirst_oid(cell));
 		MemoryContextReset(round_context);
 		connection_sleep_ms(WATCH_INTERVAL_MS, PG_WAIT_EXTENSION);

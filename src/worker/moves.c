@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/duration.h"
+#include "lock/locks.h"
 #include "shmem/segment.h"
 #include "shmem/stats.h"
-#include "store/locks.h"
 #include "store/replica.h"
 #include "worker/moves.h"
 
@@ -62,6 +62,6 @@ moves_try(Step step, const char *activity)
 
 	forgive_at = duration_add(clock_monotonic(), RETRY_AFTER_ERROR_MS);
 	failed_queues = step_append_copy(failed_queues, &suspect, sizeof(QueueId));
-	stats_plan_visit(suspect, duration_add(segment_clock(), RETRY_AFTER_ERROR_MS));
+	stats_plan_maintenance(suspect, duration_add(segment_clock(), RETRY_AFTER_ERROR_MS));
 	return MOVES_QUEUE_FAILED;
 }

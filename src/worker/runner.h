@@ -7,7 +7,7 @@
 
 #include "postmaster/bgworker.h"
 
-#include "store/handler.h"
+#include "tables/handler.h"
 #include "worker/attempt.h"
 
 /* For the worker.  Gives NULL if the server has no slot for the process. */

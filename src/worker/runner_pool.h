@@ -8,7 +8,7 @@
 #include "postmaster/bgworker.h"
 
 #include "shmem/runner_slot.h"
-#include "store/handler.h"
+#include "tables/handler.h"
 
 /* Times are on the monotonic clock. */
 typedef struct Runner

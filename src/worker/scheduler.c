@@ -34,14 +34,14 @@
 #include "ops/send.h"
 #include "session/rights.h"
 #include "shmem/segment.h"
-#include "store/schedule.h"
+#include "tables/schedule.h"
 #include "worker/failure.h"
 #include "worker/scheduler.h"
 
 /* A transaction has fewer subtransactions than a backend can list, which keeps snapshots cheap. */
 #define SLICE_SCHEDULES 48
 #define SLICE_USECS (20 * USECS_PER_MSEC)
-#define MESSAGES_PER_TURN 12
+#define MESSAGES_PER_FIRING 12
 
 /* A time that is sent this soon was not missed, and a scheduler this late was not running. */
 #define PUNCTUAL_USECS USECS_PER_SEC
@@ -54,13 +54,13 @@
 #define MAX_RETRY_USECS USECS_PER_MINUTE
 
 /* One schedule's share of a run. */
-typedef struct Turn
+typedef struct Firing
 {
 	Schedule *schedule;
 	TimestampTz now;
 	Cron cron;
 	TimestampTz following; /* the first time after now, once that is known */
-} Turn;
+} Firing;
 
 /* What the last run left. */
 static struct
@@ -95,13 +95,13 @@ times_to_keep(const Schedule *schedule, TimestampTz now)
 static void
 skip_missed_times(void *argument)
 {
-	Turn *turn = argument;
-	Schedule *schedule = turn->schedule;
+	Firing *firing = argument;
+	Schedule *schedule = firing->schedule;
 
-	turn->cron = cron_compile(schedule->cron, schedule->timezone, schedule->origin);
-	turn->following = cron_next(&turn->cron, turn->now);
-	schedule->owed_at =
-		cron_skip(&turn->cron, schedule->owed_at, turn->now, times_to_keep(schedule, turn->now));
+	firing->cron = cron_compile(schedule->cron, schedule->timezone, schedule->origin);
+	firing->following = cron_next(&firing->cron, firing->now);
+	schedule->owed_at = cron_skip(&firing->cron, schedule->owed_at, firing->now,
+								  times_to_keep(schedule, firing->now));
 }
 
 static void
@@ -132,9 +132,9 @@ send_message(const Schedule *schedule)
 static void
 send_owed_time(void *argument)
 {
-	Turn *turn = argument;
-	Schedule *schedule = turn->schedule;
-	TimestampTz next = cron_next(&turn->cron, schedule->owed_at);
+	Firing *firing = argument;
+	Schedule *schedule = firing->schedule;
+	TimestampTz next = cron_next(&firing->cron, schedule->owed_at);
 	int nest_level = NewGUCNestLevel();
 	int security;
 	Oid user;
@@ -169,32 +169,32 @@ record_error(Schedule *schedule, const ErrorData *error)
 
 /* The longer a time is overdue, the longer the wait.  A lock that soon goes is no failure. */
 static void
-plan_retry(Turn *turn, const ErrorData *error)
+plan_retry(Firing *firing, const ErrorData *error)
 {
-	Schedule *schedule = turn->schedule;
-	int64 overdue = turn->now - schedule->owed_at;
+	Schedule *schedule = firing->schedule;
+	int64 overdue = firing->now - schedule->owed_at;
 	bool was_busy = error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
 					error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
 
 	if (!was_busy || overdue > STALL_USECS)
 		record_error(schedule, error);
 	schedule->next_at =
-		Min(turn->now + Min(Max(overdue, MIN_RETRY_USECS), MAX_RETRY_USECS), turn->following);
+		Min(firing->now + Min(Max(overdue, MIN_RETRY_USECS), MAX_RETRY_USECS), firing->following);
 }
 
 /* One that still owes times afterwards goes to the back of the line.  Gives how many it tried. */
 static int
-take_turn(Schedule *schedule, TimestampTz now)
+fire(Schedule *schedule, TimestampTz now)
 {
-	Turn turn = {.schedule = schedule, .now = now, .following = TIME_NEVER};
-	ErrorData *error = failure_catch(skip_missed_times, &turn);
+	Firing firing = {.schedule = schedule, .now = now, .following = TIME_NEVER};
+	ErrorData *error = failure_catch(skip_missed_times, &firing);
 	int tried = 0;
 
-	for (; error == NULL && schedule->owed_at <= now && tried < MESSAGES_PER_TURN; tried++)
-		error = failure_catch(send_owed_time, &turn);
+	for (; error == NULL && schedule->owed_at <= now && tried < MESSAGES_PER_FIRING; tried++)
+		error = failure_catch(send_owed_time, &firing);
 
 	if (error != NULL)
-		plan_retry(&turn, error);
+		plan_retry(&firing, error);
 	else
 		schedule->next_at = Max(schedule->owed_at, now);
 	return tried;
@@ -216,9 +216,9 @@ claim(int64 key)
 static void
 run_slice(List *keys, TimestampTz now)
 {
-	MemoryContext turn_context =
+	MemoryContext firing_context =
 		AllocSetContextCreate(CurrentMemoryContext, "jmsq schedule", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(turn_context);
+	MemoryContext caller = MemoryContextSwitchTo(firing_context);
 	int64 until = clock_monotonic() + SLICE_USECS;
 	int tried = 0;
 	ListCell *cell;
@@ -232,14 +232,14 @@ run_slice(List *keys, TimestampTz now)
 
 		/* It may have been replaced just now, or be the later of two rows with one name. */
 		if (schedule->next_at <= now)
-			tried += take_turn(schedule, now);
+			tried += fire(schedule, now);
 		schedule_put_back(schedule);
-		MemoryContextReset(turn_context);
+		MemoryContextReset(firing_context);
 		if (tried >= SLICE_SCHEDULES || clock_monotonic() >= until)
 			break;
 	}
 	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(turn_context);
+	MemoryContextDelete(firing_context);
 }
 
 static void

@@ -1,11 +1,11 @@
 /*
  * tasks.c
- *	  The work that the agenda holds for the worker: notifications, and visits to queues.
+ *	  The work that others plan for the worker: notifications, and the maintenance of queues.
  *
- * It is done in short transactions, so that notifications are not held up behind a long chore. When
+ * It is done in short transactions, so that notifications are not held up behind a long task. When
  * one of them fails, the error is logged and the work is planned again.
  *
- * The agenda's times are those of jmsq's clock, which stands still after the system's has stepped
+ * The planned times are those of jmsq's clock, which stands still after the system's has stepped
  * back.  The worker therefore paces itself by the monotonic clock.  While jmsq's stands still, it
  * also takes what is planned for "in a moment" as due, since that moment may be an hour away.
  */
@@ -19,38 +19,38 @@
 #include "base/duration.h"
 #include "base/name.h"
 #include "destination/resolve.h"
-#include "ops/upkeep.h"
-#include "shmem/agenda.h"
+#include "lock/locks.h"
+#include "maintenance/maintenance.h"
 #include "shmem/stats.h"
-#include "store/locks.h"
+#include "shmem/worker_state.h"
 #include "store/store.h"
 #include "worker/dispatcher.h"
 #include "worker/moves.h"
-#include "worker/routine.h"
+#include "worker/periodic.h"
 #include "worker/tasks.h"
 
-/* Finding the due visits reads all tracked queues, and a sweep reads all queues. */
-#define MIN_VISIT_INTERVAL_MS 2
+/* Finding the due queues reads all tracked queues, and a sweep reads all queues. */
+#define MIN_MAINTAIN_INTERVAL_MS 2
 #define MIN_SWEEP_INTERVAL_MS 1000
 
-/* One transaction makes visits for this long. */
+/* One transaction maintains queues for this long. */
 #define SLICE_MS 10
 
-/* A round of visits includes this many of a sweep's, so that neither kind holds up the other. */
+/* A round includes this many of a sweep's queues, so that neither kind holds up the other. */
 #define PROBES_A_ROUND 64
 
 /* While jmsq's clock stands still, this is how often the worker looks ahead. */
 #define STANDSTILL_INTERVAL_MS 100
 
-typedef struct PlannedVisit
+typedef struct DueQueue
 {
 	QueueId queue;
 	int flags;
-} PlannedVisit;
+} DueQueue;
 
 /* These lists are in TopMemoryContext.  The first two are taken from the end. */
-static List *visits = NIL; /* the rest of this round */
-static List *probes = NIL; /* the rest of the sweep */
+static List *due_queues = NIL; /* the rest of this round */
+static List *probes = NIL;	   /* the rest of the sweep */
 static List *to_notify = NIL;
 
 /* On the monotonic clock. */
@@ -58,9 +58,9 @@ static int64 not_before[TASK_COUNT];
 static int64 notified_at = 0;
 
 static void
-plan_visit(QueueId queue, int flags)
+add_to_round(QueueId queue, int flags)
 {
-	visits = step_append_copy(visits, &(PlannedVisit){queue, flags}, sizeof(PlannedVisit));
+	due_queues = step_append_copy(due_queues, &(DueQueue){queue, flags}, sizeof(DueQueue));
 }
 
 /* NULL if it has gone, perhaps with the whole extension. */
@@ -92,7 +92,7 @@ static void
 send_notifications(void)
 {
 	notify_queues(to_notify);
-	notify_queues(stats_take_notifications(agenda_take_pools(segment_clock())));
+	notify_queues(stats_take_notifications(worker_state_take_pools(segment_clock())));
 }
 
 static void
@@ -107,38 +107,38 @@ plan_sweep(void)
 		probes = step_append_copy(probes, lfirst(cell), sizeof(QueueId));
 }
 
-/* Stops after a visit that wrote, so that the next one's failure cannot undo it. */
+/* Stops after a queue in which it wrote, so that the next one's failure cannot undo it. */
 static void
-make_visits(void)
+maintain_due_queues(void)
 {
 	int64 until = duration_add(clock_monotonic(), SLICE_MS);
 	bool may_move = moves_are_possible();
-	Visit visit = {0};
+	Maintained result = {0};
 
 	do
 	{
-		PlannedVisit planned = *(PlannedVisit *) llast(visits);
+		DueQueue planned = *(DueQueue *) llast(due_queues);
 		Destination *queue;
 		bool is_allowed;
 
-		pfree(llast(visits));
-		visits = list_delete_last(visits);
+		pfree(llast(due_queues));
+		due_queues = list_delete_last(due_queues);
 		is_allowed = moves_begin(planned.queue) && may_move;
 		queue = find_queue(planned.queue);
 		if (queue == NULL)
 		{
-			upkeep_watch_unusable(planned.queue);
+			maintenance_of_unusable(planned.queue);
 			continue;
 		}
 
-		if (is_allowed && lock_try_visit(queue->id.key))
-			planned.flags |= VISIT_MOVE;
-		visit = upkeep_visit(queue, SLICE_ROWS, planned.flags);
-		if ((planned.flags & VISIT_MOVE) && !visit.has_written)
-			lock_release_visit(queue->id.key);
-		if (visit.became_ready)
+		if (is_allowed && lock_try_queue_rows(queue->id.key))
+			planned.flags |= MAINTAIN_MOVE;
+		result = maintenance_of_queue(queue, SLICE_ROWS, planned.flags);
+		if ((planned.flags & MAINTAIN_MOVE) && !result.has_written)
+			lock_release_queue_rows(queue->id.key);
+		if (result.became_ready)
 			to_notify = step_append_copy(to_notify, &queue->id, sizeof(QueueId));
-	} while (visits != NIL && !visit.has_written && clock_monotonic() < until);
+	} while (due_queues != NIL && !result.has_written && clock_monotonic() < until);
 }
 
 static bool
@@ -163,8 +163,8 @@ notice_step_back(void)
 
 	if (duration_add(now, STANDSTILL_INTERVAL_MS) < last)
 	{
-		agenda_plan(TASK_SWEEP, TIME_PAST);
-		routine_restart_expiry();
+		worker_state_plan(TASK_SWEEP, TIME_PAST);
+		periodic_restart_expiry();
 	}
 	last = now;
 }
@@ -173,7 +173,7 @@ notice_step_back(void)
 static int64
 time_of(Task task)
 {
-	TimestampTz planned = agenda_next_time(task);
+	TimestampTz planned = worker_state_next_time(task);
 	int64 time;
 
 	if (task == TASK_NOTIFY && planned != TIME_NEVER && planned != TIME_PAST)
@@ -188,7 +188,7 @@ take_task(Task task, int64 min_interval_ms)
 	int64 time = time_of(task);
 	int64 now = clock_monotonic();
 
-	if (now < time || !agenda_take(task, task == TASK_NOTIFY ? TIME_NEVER : due_until()))
+	if (now < time || !worker_state_take(task, task == TASK_NOTIFY ? TIME_NEVER : due_until()))
 		return false;
 	if (min_interval_ms > 0 && stands_still())
 		min_interval_ms = Max(min_interval_ms, STANDSTILL_INTERVAL_MS);
@@ -199,7 +199,7 @@ take_task(Task task, int64 min_interval_ms)
 static void
 plan_sweep_after_error(void)
 {
-	agenda_plan(TASK_SWEEP, duration_add(segment_clock(), RETRY_AFTER_ERROR_MS));
+	worker_state_plan(TASK_SWEEP, duration_add(segment_clock(), RETRY_AFTER_ERROR_MS));
 }
 
 /* A queue with more to do is due again at once, so it has to wait for the next round. */
@@ -210,13 +210,13 @@ begin_round(void)
 
 	for (int i = 0; i < PROBES_A_ROUND && probes != NIL; i++)
 	{
-		plan_visit(*(QueueId *) llast(probes), VISIT_PROBE);
+		add_to_round(*(QueueId *) llast(probes), MAINTAIN_PROBE);
 		pfree(llast(probes));
 		probes = list_delete_last(probes);
 	}
-	if (take_task(TASK_VISIT, MIN_VISIT_INTERVAL_MS))
-		foreach (cell, stats_take_visits(due_until()))
-			plan_visit(*(QueueId *) lfirst(cell), stands_still() ? VISIT_RETRY : 0);
+	if (take_task(TASK_MAINTAIN, MIN_MAINTAIN_INTERVAL_MS))
+		foreach (cell, stats_take_due_queues(due_until()))
+			add_to_round(*(QueueId *) lfirst(cell), stands_still() ? MAINTAIN_RETRY : 0);
 }
 
 void
@@ -226,15 +226,15 @@ tasks_run(void)
 	if (probes == NIL && take_task(TASK_SWEEP, MIN_SWEEP_INTERVAL_MS) &&
 		!step_try(plan_sweep, "listing queues"))
 		plan_sweep_after_error();
-	if (visits == NIL)
+	if (due_queues == NIL)
 		begin_round();
-	if (visits != NIL)
-		moves_try(make_visits, "visiting queues");
+	if (due_queues != NIL)
+		moves_try(maintain_due_queues, "maintaining queues");
 	if (!step_found_extension())
 	{
-		list_free_deep(visits);
+		list_free_deep(due_queues);
 		list_free_deep(probes);
-		visits = probes = NIL;
+		due_queues = probes = NIL;
 	}
 
 	if (take_task(TASK_NOTIFY, 0) || to_notify != NIL)
@@ -246,14 +246,14 @@ tasks_run(void)
 		to_notify = NIL;
 	}
 
-	/* The routine keeps its own times.  Its entry in the agenda serves only to wake the worker. */
-	agenda_take(TASK_ROUTINE, TIME_NEVER);
+	/* Periodic work keeps its own times.  Its task serves only to wake the worker. */
+	worker_state_take(TASK_PERIODIC, TIME_NEVER);
 }
 
 int64
 tasks_next_time(void)
 {
-	int64 until = visits != NIL || probes != NIL ? 0 : PG_INT64_MAX;
+	int64 until = due_queues != NIL || probes != NIL ? 0 : PG_INT64_MAX;
 
 	for (int task = 0; task < TASK_COUNT; task++)
 	{

@@ -1,6 +1,6 @@
 /*
  * tasks.h
- *	  The work that the agenda holds for the worker: notifications, and visits to queues.
+ *	  The work that others plan for the worker: notifications, and the maintenance of queues.
  */
 #ifndef JMSQ_TASKS_H
 #define JMSQ_TASKS_H

@@ -1,10 +1,10 @@
 /*
  * worker.c
- *	  The background worker that notifies, does upkeep and runs the jobs of one database.
+ *	  The background worker that notifies, does maintenance and runs the jobs of one database.
  *
  * The first jmsq call starts it.  It stays while the database has clients, schedules or handlers,
  * unless a command needs the database.  This file is its life as a process; tasks.c, jobs.c and
- * routine.c are its work.  "Jobs" are schedules and handlers.
+ * periodic.c are its work.  "Jobs" are schedules and handlers.
  */
 #include "postgres.h"
 
@@ -22,14 +22,14 @@
 #include "base/compat.h"
 #include "base/duration.h"
 #include "session/connection.h"
-#include "shmem/agenda.h"
 #include "shmem/launch.h"
+#include "shmem/launcher_list.h"
 #include "shmem/waiter.h"
-#include "shmem/watch.h"
+#include "shmem/worker_state.h"
 #include "worker/database_lock.h"
 #include "worker/database_settings.h"
 #include "worker/jobs.h"
-#include "worker/routine.h"
+#include "worker/periodic.h"
 #include "worker/runner_pool.h"
 #include "worker/step.h"
 #include "worker/tasks.h"
@@ -43,7 +43,7 @@
 /* When it has to leave, a handler gets this long to finish its message. */
 #define GRACE_MS 1000
 
-static bool has_office = false;
+static bool is_registered = false;
 
 PGDLLEXPORT void jmsq_worker_main(Datum argument);
 
@@ -55,11 +55,11 @@ has_clients(void)
 
 /* Waiters then look for themselves. */
 static void
-leave_office(int64 grace_ms)
+unregister(int64 grace_ms)
 {
 	runner_pool_stop(grace_ms);
-	has_office = false;
-	launch_leave_office();
+	is_registered = false;
+	launch_unregister();
 	waiter_wake_database();
 }
 
@@ -67,25 +67,25 @@ leave_office(int64 grace_ms)
 static void
 on_worker_exit(int code, Datum argument)
 {
-	if (!has_office)
+	if (!is_registered)
 		return;
 
-	leave_office(0);
+	unregister(0);
 	if (has_clients())
 		launch_ensure_worker();
-	else if (agenda_jobs_status() != JOBS_NONE)
-		watch_request();
+	else if (worker_state_jobs_status() != JOBS_NONE)
+		launcher_list_request();
 }
 
 /* Without the extension, only a client that has used jmsq here can be about to create it. */
 static bool
 is_needed(void)
 {
-	return agenda_jobs_status() != JOBS_NONE ||
-		   (has_clients() && (step_found_extension() || agenda_member_count() > 1));
+	return worker_state_jobs_status() != JOBS_NONE ||
+		   (has_clients() && (step_found_extension() || worker_state_member_count() > 1));
 }
 
-/* A client that comes as the worker leaves may have seen it in office, so it looks once more. */
+/* A client that comes as the worker leaves may have seen it registered, so it looks once more. */
 static void
 leave_if_unneeded(void)
 {
@@ -94,10 +94,10 @@ leave_if_unneeded(void)
 	idle_checks = is_needed() ? 0 : idle_checks + 1;
 	if (idle_checks < LINGER_CHECKS || !jobs_refresh() || is_needed())
 		return;
-	leave_office(GRACE_MS);
-	has_office = is_needed() && launch_take_office();
-	if (!has_office && step_found_extension())
-		watch_request();
+	unregister(GRACE_MS);
+	is_registered = is_needed() && launch_register();
+	if (!is_registered && step_found_extension())
+		launcher_list_request();
 }
 
 static void
@@ -105,8 +105,8 @@ check_whether_to_leave(void)
 {
 	if (database_lock_is_wanted() || database_settings_need_restart())
 	{
-		leave_office(GRACE_MS);
-		watch_request();
+		unregister(GRACE_MS);
+		launcher_list_request();
 	}
 	else
 		leave_if_unneeded();
@@ -128,7 +128,7 @@ override_settings(void)
 		/* Whoever acts on a move flushes it, and a lost one is made again. */
 		{"synchronous_commit", "local"},
 
-		/* One blocked chore must not hold up all notifications. */
+		/* One blocked task must not hold up all notifications. */
 		{"lock_timeout", "500ms"},
 	};
 
@@ -156,10 +156,10 @@ work(uint32 wait_event)
 		AllocSetContextCreate(TopMemoryContext, "jmsq worker", ALLOCSET_DEFAULT_SIZES);
 	int64 check_at = duration_add(clock_monotonic(), CHECK_INTERVAL_MS);
 
-	while (has_office)
+	while (is_registered)
 	{
 		int64 jobs_at;
-		int64 routine_at;
+		int64 periodic_at;
 		int64 tasks_at;
 
 		MemoryContextSwitchTo(loop_context);
@@ -168,9 +168,9 @@ work(uint32 wait_event)
 			jobs_refresh();
 		tasks_run();
 		jobs_at = jobs_run();
-		routine_at = routine_run();
+		periodic_at = periodic_run();
 		tasks_at = tasks_next_time();
-		sleep_until(Min(Min(check_at, jobs_at), Min(routine_at, tasks_at)), wait_event);
+		sleep_until(Min(Min(check_at, jobs_at), Min(periodic_at, tasks_at)), wait_event);
 
 		if (clock_monotonic() >= check_at)
 		{
@@ -197,6 +197,6 @@ jmsq_worker_main(Datum argument)
 
 	connection_attach();
 	before_shmem_exit(on_worker_exit, (Datum) 0);
-	has_office = launch_take_office();
+	is_registered = launch_register();
 	work(wait_event);
 }

@@ -11,13 +11,13 @@
 #include "base/errors.h"
 #include "base/name.h"
 #include "base/random.h"
-#include "base/slip.h"
+#include "base/mistake.h"
 #include "shim.h"
 
 static const int encodings[] = {PG_UTF8, PG_LATIN1, PG_EUC_JP, PG_SQL_ASCII};
 
 void
-slip_warn(const char *problem, const char *remedy)
+mistake_warn(const char *problem, const char *remedy)
 {
 	REQUIRE(shim_is_text(problem) && shim_is_text(remedy));
 }

@@ -1,0 +1,317 @@
+/*
+ * locks.c
+ *	  jmsq's heavyweight locks.
+ *
+ * They are advisory locks in classes that SQL cannot name, so they show in pg_locks, take part in
+ * deadlock detection, and pass to a prepared transaction.
+ */
+#include "postgres.h"
+
+#include "access/subtrans.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "storage/procarray.h"
+#include "utils/timestamp.h"
+
+#include "lock/locks.h"
+
+#define LOCK_DESTINATION 0x4A10
+#define LOCK_ALL_DESTINATIONS 0x4A11
+#define LOCK_MAINTENANCE 0x4A12
+#define LOCK_QUEUE_ROWS 0x4A13
+#define LOCK_RESTORE 0x4A14
+#define LOCK_WIDE_REMOVAL 0x4A1F
+
+/*
+ * The server's lock table is small.  A transaction keeps this many locks for use, and those of this
+ * many removals.  A call that needs as many again takes one lock on all destinations instead.
+ */
+#define MAX_DESTINATION_LOCKS 64
+
+#define SLOW_SENDER_MS 100
+#define SLOW_SENDER_ROUNDS 5
+
+#define EAGER_TRIES 4
+#define PATIENT_TRIES 100
+#define RETRY_USECS 50
+
+/* A lock for use that is given up at the end of its call. */
+typedef struct CallLock
+{
+	QueueKey key;
+	int class;
+	TransactionId owner; /* the subtransaction */
+} CallLock;
+
+/* What one transaction has done.  The counts do not fall when a subtransaction aborts. */
+typedef struct Tally
+{
+	FullTransactionId xid;
+	int kept_uses;
+	int64 removals;
+	int call_lock_count;
+} Tally;
+
+static Tally tally;
+static CallLock call_locks[MAX_DESTINATION_LOCKS + 1];
+
+static LOCKTAG
+make_tag(int class, int64 key)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) ((uint64) key >> 32), (uint32) key, class);
+	return tag;
+}
+
+static LockAcquireResult
+acquire(int class, int64 key, LOCKMODE mode, bool wait)
+{
+	LOCKTAG tag = make_tag(class, key);
+
+	return LockAcquire(&tag, mode, false, !wait);
+}
+
+static void
+release(int class, int64 key, LOCKMODE mode)
+{
+	LOCKTAG tag = make_tag(class, key);
+
+	LockRelease(&tag, mode, false);
+}
+
+/*
+ * The lock manager hands a lock to the first in line, even if that process is not running.  With
+ * many receivers at the head of one queue, that makes a convoy, so they join the line only late.
+ */
+void
+lock_briefly(BriefLock kind, int64 key)
+{
+	for (int tries = 0; tries < EAGER_TRIES + PATIENT_TRIES; tries++)
+	{
+		if (acquire(kind, key, ExclusiveLock, false) != LOCKACQUIRE_NOT_AVAIL)
+			return;
+		if (tries >= EAGER_TRIES)
+			pg_usleep(RETRY_USECS);
+	}
+	acquire(kind, key, ExclusiveLock, true);
+}
+
+void
+lock_release(BriefLock kind, int64 key)
+{
+	release(kind, key, ExclusiveLock);
+}
+
+/* Forgets the locks that the end of a transaction, or the abort of a subtransaction, has freed. */
+static void
+update_tally(FullTransactionId xid)
+{
+	if (!FullTransactionIdEquals(xid, tally.xid))
+		tally = (Tally){.xid = xid};
+	while (tally.call_lock_count > 0 &&
+		   !TransactionIdIsCurrentTransactionId(call_locks[tally.call_lock_count - 1].owner))
+		tally.call_lock_count--;
+}
+
+static void
+acquire_for_call(int class, QueueKey key)
+{
+	TransactionId owner = GetCurrentTransactionId();
+
+	if (acquire(class, key, RowExclusiveLock, true) == LOCKACQUIRE_OK)
+		call_locks[tally.call_lock_count++] = (CallLock){key, class, owner};
+	else
+		release(class, key, RowExclusiveLock);
+}
+
+void
+lock_destination_use(QueueKey key)
+{
+	update_tally(GetTopFullTransactionId());
+	if (tally.kept_uses < MAX_DESTINATION_LOCKS)
+		tally.kept_uses += acquire(LOCK_DESTINATION, key, RowExclusiveLock, true) == LOCKACQUIRE_OK;
+	else if (tally.call_lock_count < MAX_DESTINATION_LOCKS)
+		acquire_for_call(LOCK_DESTINATION, key);
+	else if (tally.call_lock_count == MAX_DESTINATION_LOCKS)
+		acquire_for_call(LOCK_ALL_DESTINATIONS, 0);
+}
+
+CallLocks
+lock_begin_call(void)
+{
+	update_tally(GetTopFullTransactionIdIfAny());
+	return tally.call_lock_count;
+}
+
+void
+lock_end_call(CallLocks call)
+{
+	while (tally.call_lock_count > call)
+	{
+		const CallLock *lock = &call_locks[--tally.call_lock_count];
+
+		if (lock->owner == GetCurrentTransactionIdIfAny())
+			release(lock->class, lock->key, RowExclusiveLock);
+	}
+}
+
+void
+lock_destination_until_end(int64 key)
+{
+	acquire(LOCK_DESTINATION, key, RowExclusiveLock, true);
+}
+
+bool
+lock_may_hold_destinations(void)
+{
+	update_tally(GetTopFullTransactionIdIfAny());
+	return tally.kept_uses > 0 || tally.removals > 0;
+}
+
+/*
+ * This waits for whole transactions, and another removal may let go of the lock in order to wait
+ * for this one.  So it leaves that case to the lock's line.
+ */
+void
+lock_wait_for_slow_senders(QueueKey key)
+{
+	LOCKTAG tag = make_tag(LOCK_DESTINATION, key);
+
+	/* Not for ever, since they may always overlap. */
+	for (int round = 0; round < SLOW_SENDER_ROUNDS; round++)
+	{
+		TimestampTz start = GetCurrentTimestamp();
+		int removals;
+
+		GetLockConflicts(&tag, RowShareLock, &removals);
+		if (removals > 0)
+			return;
+		WaitForLockers(tag, ShareLock, false);
+		WaitForLockers(make_tag(LOCK_ALL_DESTINATIONS, 0), ShareLock, false);
+		if (!TimestampDifferenceExceeds(start, GetCurrentTimestamp(), SLOW_SENDER_MS))
+			return;
+	}
+}
+
+/*
+ * ShareLock conflicts with RowExclusiveLock, but lets other removals through.  Queueing for it
+ * would make senders that have nothing to do with this destination wait for each other.
+ */
+void
+lock_destination_removal(QueueKey key)
+{
+	acquire(LOCK_DESTINATION, key, ExclusiveLock, true);
+	while (acquire(LOCK_ALL_DESTINATIONS, 0, ShareLock, false) == LOCKACQUIRE_NOT_AVAIL)
+	{
+		/* Other removals count too: the conflict can be with a sender that waits for one. */
+		CHECK_FOR_INTERRUPTS();
+		WaitForLockers(make_tag(LOCK_ALL_DESTINATIONS, 0), ExclusiveLock, false);
+	}
+}
+
+bool
+lock_try_destination_removal(QueueKey key)
+{
+	if (acquire(LOCK_DESTINATION, key, ExclusiveLock, false) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	if (acquire(LOCK_ALL_DESTINATIONS, 0, ShareLock, false) != LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	release(LOCK_DESTINATION, key, ExclusiveLock);
+	return false;
+}
+
+void
+lock_release_destination_removal(QueueKey key)
+{
+	release(LOCK_ALL_DESTINATIONS, 0, ShareLock);
+	release(LOCK_DESTINATION, key, ExclusiveLock);
+}
+
+bool
+lock_count_removal(void)
+{
+	update_tally(GetTopFullTransactionId());
+	if (++tally.removals <= MAX_DESTINATION_LOCKS)
+		return false;
+	acquire(LOCK_WIDE_REMOVAL, GetTopTransactionId(), ExclusiveLock, true);
+	return true;
+}
+
+bool
+lock_wait_for_wide_removal(TransactionId xid)
+{
+	TransactionId top = SubTransGetTopmostTransaction(xid);
+
+	acquire(LOCK_WIDE_REMOVAL, top, ShareLock, true);
+	release(LOCK_WIDE_REMOVAL, top, ShareLock);
+	return !TransactionIdIsInProgress(xid);
+}
+
+bool
+lock_try_maintenance(void)
+{
+	return acquire(LOCK_MAINTENANCE, 0, ExclusiveLock, false) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+void
+lock_maintenance(void)
+{
+	acquire(LOCK_MAINTENANCE, 0, ExclusiveLock, true);
+}
+
+void
+lock_release_maintenance(void)
+{
+	release(LOCK_MAINTENANCE, 0, ExclusiveLock);
+}
+
+bool
+lock_try_queue_rows(QueueKey key)
+{
+	return acquire(LOCK_QUEUE_ROWS, key, ExclusiveLock, false) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+void
+lock_release_queue_rows(QueueKey key)
+{
+	release(LOCK_QUEUE_ROWS, key, ExclusiveLock);
+}
+
+void
+lock_bulk_call(QueueKey key)
+{
+	acquire(LOCK_QUEUE_ROWS, key, ShareLock, true);
+}
+
+void
+lock_release_bulk_call(QueueKey key)
+{
+	release(LOCK_QUEUE_ROWS, key, ShareLock);
+}
+
+/* Logical replication has no end to wait for, and a subscriber runs no jobs anyway. */
+void
+lock_restore(void)
+{
+	LOCKTAG tag = make_tag(LOCK_RESTORE, 0);
+
+	if (MyBackendType == B_BACKEND)
+		LockAcquire(&tag, ShareLock, true, false);
+}
+
+bool
+lock_is_restoring(void)
+{
+	if (acquire(LOCK_RESTORE, 0, ExclusiveLock, false) == LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	release(LOCK_RESTORE, 0, ExclusiveLock);
+	return false;
+}
+
+void
+lock_wait_for_transaction(TransactionId xid)
+{
+	XactLockTableWait(xid, NULL, NULL, XLTW_None);
+}

@@ -1,0 +1,112 @@
+/*
+ * shared_body.c
+ *	  The rows that hold a published body once for all its copies.
+ *
+ * A body is found by its message's id and time of sending, which every copy keeps wherever it is
+ * moved.  The time tells two messages apart even if the sequence was set back by mistake.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_publication.h"
+#include "fmgr.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "base/errors.h"
+#include "store/columns.h"
+#include "tables/shared_body.h"
+
+static const IndexKey by_message = {2, {STORED_BODY_ID, STORED_BODY_SENT_AT}};
+
+static struct varlena *
+copy_column(const Columns *columns, int column)
+{
+	struct varlena *value = columns_pointer(columns, column);
+
+	return value == NULL ? NULL : pg_detoast_datum_copy(value);
+}
+
+/* A body is deleted after its copies, so it is there for as long as any snapshot sees one. */
+void
+shared_body_fetch(Message *message)
+{
+	int64 key[] = {message->position.id, message->sent_at};
+	TablePair tables = table_pair_open(STORE_BODY, AccessShareLock);
+	Columns columns;
+	Cursor cursor;
+	Row *row;
+
+	cursor_open(&cursor, table_pair_get(&tables, false), &by_message, SnapshotAny);
+	cursor_seek(&cursor, key, key);
+	row = cursor_next(&cursor);
+	if (row == NULL)
+		ereport(ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
+				errmsg("the body of message %lld is missing", (long long) message->position.id),
+				errhint("Restore the table jmsq.stored_body too."));
+	columns_deform(&columns, &row->tuple, row->store->rel->rd_att);
+	message->body = copy_column(&columns, STORED_BODY_TEXT);
+	message->body_bytes = copy_column(&columns, STORED_BODY_BYTES);
+	cursor_close(&cursor);
+	table_pair_close(&tables);
+}
+
+bool
+shared_body_is_possible(Store *messages)
+{
+	PublicationDesc publications;
+
+	RelationBuildPublicationDesc(messages->rel, &publications);
+	return !publications.pubactions.pubinsert;
+}
+
+void
+shared_body_insert(const Message *message)
+{
+	TablePair tables = table_pair_open(STORE_BODY, RowExclusiveLock);
+	Store *store = table_pair_get(&tables, false);
+	Columns row;
+	HeapTuple tuple;
+
+	columns_set(&row, STORED_BODY_ID, Int64GetDatum(message->position.id));
+	columns_set(&row, STORED_BODY_SENT_AT, Int64GetDatum(message->sent_at));
+	columns_set(&row, STORED_BODY_INSERTER, Int64GetDatum(GetCurrentTransactionId()));
+	columns_set_pointer(&row, STORED_BODY_TEXT, message->body);
+	columns_set_pointer(&row, STORED_BODY_BYTES, message->body_bytes);
+	tuple = columns_form(&row, store->rel->rd_att);
+	store_insert(store, &tuple, 1);
+	table_pair_close(&tables);
+}
+
+int64
+shared_body_sweep(int64 first, int64 last, Snapshot snapshot, int64 *budget, OrphanTest is_orphan,
+				  void *argument)
+{
+	int64 from[] = {first, PG_INT64_MIN};
+	int64 to[] = {last, PG_INT64_MAX};
+	TablePair tables = table_pair_open(STORE_BODY, RowExclusiveLock);
+	int64 next = last + 1;
+	Cursor cursor;
+	Row *row;
+
+	cursor_open(&cursor, table_pair_get(&tables, false), &by_message, snapshot);
+	cursor_seek(&cursor, from, to);
+	while ((row = cursor_next(&cursor)) != NULL)
+	{
+		SharedBody body = {row->prefix[STORED_BODY_ID - 1], row->prefix[STORED_BODY_SENT_AT - 1],
+						   row->prefix[STORED_BODY_INSERTER - 1] !=
+							   HeapTupleHeaderGetRawXmin(row->tuple.t_data),
+						   !row->visible || TransactionIdIsValid(row->locker)};
+
+		if ((*budget)-- <= 0 && body.id > first)
+		{
+			next = body.id;
+			break;
+		}
+		if (!row->gone && is_orphan(argument, &body))
+			store_delete(row->store, &row->tuple.t_self);
+	}
+	cursor_close(&cursor);
+	table_pair_close(&tables);
+	return next;
+}

@@ -1,0 +1,145 @@
+/*
+ * periodic.c
+ *	  What the worker does now and then: it removes what has expired or ended.
+ *
+ * Each task does a short slice in a transaction of its own, and has its own time.  One that is
+ * long or fails thus holds up neither the others nor notifications.
+ *
+ * Messages expire in order of time, so one queue's backlog would hold up all that expire after it.
+ * While a pass is behind, the next one runs ahead, and leaves out the queues that the earlier ones
+ * are busy with.
+ */
+#include "postgres.h"
+
+#include "base/clock.h"
+#include "base/duration.h"
+#include "destination/removal.h"
+#include "maintenance/body_sweep.h"
+#include "maintenance/history_trim.h"
+#include "maintenance/maintenance.h"
+#include "shmem/segment.h"
+#include "store/store.h"
+#include "tables/dedupe.h"
+#include "worker/moves.h"
+#include "worker/periodic.h"
+
+#define INTERVAL_MS 500
+#define THOROUGH_INTERVAL_MS 60000
+#define EXPIRY_PASSES 5
+
+typedef struct PeriodicTask
+{
+	bool (*slice)(void); /* gives whether there is more to do at once */
+	const char *activity;
+	ExpiryProgress *progress; /* is put back if the slice fails; or NULL */
+	int64 due_at;
+} PeriodicTask;
+
+static ExpiryProgress passes[EXPIRY_PASSES] = {{{TIME_PAST, TIME_PAST}}};
+static QueueId busy_with[EXPIRY_PASSES];
+
+static const PeriodicTask *current;
+static bool has_more;
+
+void
+periodic_restart_expiry(void)
+{
+	passes[0] = EXPIRY_START;
+}
+
+static bool
+clear_out(void)
+{
+	static int64 thorough_at = 0;
+
+	if (clock_monotonic() >= thorough_at)
+	{
+		thorough_at = duration_add(clock_monotonic(), THOROUGH_INTERVAL_MS);
+		periodic_restart_expiry();
+		maintenance_forget_roles();
+	}
+	removal_clean_up();
+	return dedupe_delete_expired(segment_clock(), SLICE_ROWS) >= SLICE_ROWS;
+}
+
+static bool
+begin_moves_past_backlogs(QueueId id)
+{
+	for (int pass = 0; pass < current->progress - passes; pass++)
+		if (queue_id_equal(id, busy_with[pass]))
+			return false;
+	return moves_begin(id);
+}
+
+static bool
+expire(void)
+{
+	maintenance_expire(current->progress, SLICE_ROWS, begin_moves_past_backlogs);
+	busy_with[current->progress - passes] = moves_last_queue();
+	return current->progress->has_more;
+}
+
+/* A pass that is not needed keeps level with the one before it. */
+static bool
+rest_if_not_needed(ExpiryProgress *pass)
+{
+	if (pass == NULL || pass == passes)
+		return false;
+	pass->never_returns = true;
+	if (pass[-1].has_more)
+		return false;
+	memcpy(pass->since, pass[-1].since, sizeof(pass->since));
+	pass->has_more = false;
+	return true;
+}
+
+static void
+run_slice(void)
+{
+	has_more = moves_are_possible() && current->slice();
+}
+
+/* Gives the pause that should follow. */
+static int64
+run_task(const PeriodicTask *task)
+{
+	ExpiryProgress before = task->progress != NULL ? *task->progress : EXPIRY_START;
+	MovesResult result;
+
+	if (rest_if_not_needed(task->progress))
+		return INTERVAL_MS;
+	current = task;
+	has_more = false;
+	result = moves_try(run_slice, task->activity);
+	if (result == MOVES_DONE)
+		return has_more ? 0 : INTERVAL_MS;
+	if (task->progress != NULL)
+		*task->progress = before;
+	return result == MOVES_QUEUE_FAILED ? INTERVAL_MS : RETRY_AFTER_ERROR_MS;
+}
+
+/* All that are due are timed from one moment, so that an idle worker wakes once for them all. */
+int64
+periodic_run(void)
+{
+	static PeriodicTask tasks[3 + EXPIRY_PASSES] = {
+		{clear_out, "clearing out"},
+		{expire, "removing what has expired", &passes[0]},
+		{expire, "removing what has expired", &passes[1]},
+		{expire, "removing what has expired", &passes[2]},
+		{expire, "removing what has expired", &passes[3]},
+		{expire, "removing what has expired", &passes[4]},
+		{body_sweep, "deleting shared bodies"},
+		{history_trim, "trimming history"},
+	};
+	int64 now = clock_monotonic();
+	int64 next = PG_INT64_MAX;
+
+	for (PeriodicTask *task = tasks; task < tasks + lengthof(tasks); task++)
+	{
+		if (task->due_at <= now)
+			task->due_at = duration_add(now, run_task(task));
+		next = Min(next, task->due_at);
+	}
+	return next;
+}
