@@ -30,3 +30,9 @@ COMMENT ON FUNCTION jmsq.release IS 'Gives a message back, to be delivered again
 CREATE OR REPLACE FUNCTION jmsq.reject(receipt text, reason text = NULL)
     RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_reject';
 COMMENT ON FUNCTION jmsq.reject IS 'Moves a message straight to the dead-letter queue.';
+
+CREATE OR REPLACE FUNCTION jmsq.settle(
+    receipts text[], outcomes text[], delays_ms bigint[] = NULL, reasons text[] = NULL)
+    RETURNS boolean[] LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_settle';
+COMMENT ON FUNCTION jmsq.settle IS
+    'Settles messages in different ways, and returns whether each receipt was good.';

@@ -1,12 +1,16 @@
 /*
  * settling.c
- *	  The SQL functions acknowledge, recover, ack, ack_batch, extend, release and reject.
+ *	  The SQL functions acknowledge, recover, ack, ack_batch, extend, release, reject and settle.
  */
 #include "postgres.h"
 
 #include "utils/timestamp.h"
 
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+
 #include "api/args.h"
+#include "api/arrays.h"
 #include "message/properties.h"
 #include "ops/settle.h"
 #include "session/connection.h"
@@ -18,6 +22,7 @@ SQL_FUNCTION(jmsq_ack_batch);
 SQL_FUNCTION(jmsq_extend);
 SQL_FUNCTION(jmsq_release);
 SQL_FUNCTION(jmsq_reject);
+SQL_FUNCTION(jmsq_settle);
 
 static Receipt
 begin_with_receipt(FunctionCallInfo fcinfo, const char *function)
@@ -91,4 +96,64 @@ jmsq_reject(PG_FUNCTION_ARGS)
 
 	settle_reject(&receipt, arg_string(fcinfo, 1, "reason", MAX_PROPERTIES_BYTES));
 	PG_RETURN_VOID();
+}
+
+static SettleAction
+arg_action(FunctionCallInfo row, int number)
+{
+	static const char *const names[] = {
+		[SETTLE_ACK] = "ack",		[SETTLE_RELEASE] = "release", [SETTLE_RETRY] = "retry",
+		[SETTLE_RETURN] = "return", [SETTLE_REJECT] = "reject",	  [SETTLE_EXTEND] = "extend",
+	};
+	const char *word;
+
+	arg_require(row, number, "an outcome");
+	word = arg_keyword(row, number, "an outcome");
+	for (size_t action = 0; action < lengthof(names); action++)
+		if (pg_strcasecmp(word, names[action]) == 0)
+			return (SettleAction) action;
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("outcome \"%s\" is not known", word),
+			errhint("Use ack, release, retry, return, reject or extend."));
+}
+
+static Settlement
+read_settlement(FunctionCallInfo row)
+{
+	Settlement settlement = {.action = arg_action(row, 1)};
+	bool extends = settlement.action == SETTLE_EXTEND;
+
+	arg_require(row, 0, "a receipt");
+	settlement.receipt = arg_receipt(row->args[0].value);
+	if (extends)
+		arg_require(row, 2, "the lease in delays_ms");
+	settlement.delay_ms = arg_duration(row, 2, "delay", extends ? 1 : 0, DELAY_DEFAULT);
+	settlement.reason = arg_string(row, 3, "reason", MAX_PROPERTIES_BYTES);
+	return settlement;
+}
+
+Datum
+jmsq_settle(PG_FUNCTION_ARGS)
+{
+	static const char *const names[] = {"receipts", "outcomes", "delays_ms", "reasons"};
+	ParallelArrays arrays;
+	Settlement *settlements;
+	bool *were_good;
+	Datum *results;
+
+	connection_begin_write("jmsq.settle()");
+	arg_require(fcinfo, 1, "outcomes");
+	arrays = arrays_unpack(fcinfo, names, lengthof(names));
+	settlements = palloc(arrays.length * sizeof(Settlement));
+	for (int i = 0; i < arrays.length; i++)
+		settlements[i] = read_settlement(arrays_row(&arrays, i));
+
+	were_good = palloc(arrays.length * sizeof(bool));
+	settle_each(settlements, arrays.length, were_good);
+
+	results = palloc(arrays.length * sizeof(Datum));
+	for (int i = 0; i < arrays.length; i++)
+		results[i] = BoolGetDatum(were_good[i]);
+	PG_RETURN_ARRAYTYPE_P(
+		construct_array(results, arrays.length, BOOLOID, sizeof(bool), true, TYPALIGN_CHAR));
 }

@@ -143,6 +143,10 @@ settings_define(void)
 				&settings.auto_create, PGC_SUSET);
 	define_int("jmsq.max_message_size", "Sets the size of the largest body that can be sent.",
 			   &settings.max_message_size, 0, 1000 * MEGABYTE, PGC_SUSET, GUC_UNIT_BYTE);
+	define_int(
+		"jmsq.max_receive_size",
+		"Ends a receive with the message that takes its bodies and properties past this size.",
+		&settings.max_receive_size, 0, INT_MAX, PGC_USERSET, GUC_UNIT_BYTE);
 	define_int("jmsq.max_unacknowledged",
 			   "Sets how many messages one connection can hold in client mode.",
 			   &settings.max_unacknowledged, 1, INT_MAX, PGC_SUSET, 0);

@@ -22,6 +22,7 @@ typedef struct Settings
 	bool auto_create;
 	int max_message_size;
 	int max_unacknowledged;
+	int max_receive_size;
 	int max_tracked_queues;
 	int health_threshold_ms;
 	bool use_hints;

@@ -36,6 +36,7 @@ typedef struct Taker
 	GroupGate groups;
 	ScanOptions options;
 	int count;
+	Size bytes;
 	bool is_full;
 	bool needs_flush;
 	bool has_reopened; /* a group has a new front, which can be any tenant's */
@@ -119,6 +120,8 @@ deliver(Taker *taker, MessageRow *message)
 	message_read(message, &output.message);
 	message_fetch_body(&output.message);
 	require_text(taker, &output.message);
+	if (settings.max_receive_size > 0)
+		taker->bytes += message_size(&output.message);
 	*delivery = next_delivery(taker, &message->delivery);
 	change_deliver(&taker->changes, taker->queue, message, delivery);
 
@@ -182,7 +185,8 @@ try_take(Taker *taker, MessageRow *message, Blocker *blocker)
 	}
 
 	*blocker = deliver(taker, message);
-	taker->is_full = ++taker->count == taker->request->max_messages || alone;
+	taker->is_full = ++taker->count == taker->request->max_messages || alone ||
+					 taker->bytes > (Size) settings.max_receive_size;
 	taker->is_over = taker->options.is_for_tenant;
 	limit_spend(taker->queue, message);
 	return true;
@@ -356,6 +360,7 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 	taker.queue = queue;
 	taker.request = request;
 	taker.count = 0;
+	taker.bytes = 0;
 	taker.is_full = taker.needs_flush = taker.has_reopened = false;
 	change_begin(&taker.changes);
 	if (needs_lock)

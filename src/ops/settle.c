@@ -8,6 +8,7 @@
 
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/memutils.h"
 
 #include "base/duration.h"
 #include "base/errors.h"
@@ -155,14 +156,13 @@ fail_stale(const Receipt *receipt)
 					"jmsq.extend."));
 }
 
-static MessageRow *
+static void
 begin_with_receipt(Settler *settler, const Receipt *receipt)
 {
 	begin(settler);
 	if (claim_delivery(settler, receipt, true) != FOUND_CLAIMED)
 		fail_stale(receipt);
 	held_remove(receipt->token);
-	return &settler->message;
 }
 
 static void
@@ -222,23 +222,40 @@ has_lost_its_place(Settler *settler)
 		   (message->group != 0 && group_wait(&changes->tables, queue, message, now).held_id != 0);
 }
 
+/* Gives the end of the lease, or HOLD_NONE if the message has lost its place. */
+static Hold
+extend(Settler *settler, int64 lease_ms)
+{
+	MessageRow *message = &settler->message;
+	Delivery delivery = message->delivery;
+
+	delivery.hold = duration_add(segment_clock(), lease_ms);
+	change_set_hold(&settler->changes, settler->queue, message, &delivery, REASON_EXTENDED);
+	if (!has_lost_its_place(settler))
+		return delivery.hold;
+
+	/* Until the commit its lock counts as a delivery, which somebody may be waiting behind. */
+	pending_set(message, &message->delivery);
+	effects_of(settler->queue->id)->ready++;
+	return HOLD_NONE;
+}
+
 TimestampTz
 settle_extend(const Receipt *receipt, int64 lease_ms)
 {
 	Settler settler;
-	MessageRow *message = begin_with_receipt(&settler, receipt);
-	Delivery delivery = message->delivery;
+	Hold hold;
 
-	delivery.hold = duration_add(segment_clock(), lease_ms);
-	change_set_hold(&settler.changes, settler.queue, message, &delivery, REASON_EXTENDED);
-	if (has_lost_its_place(&settler))
+	begin_with_receipt(&settler, receipt);
+	hold = extend(&settler, lease_ms);
+	if (hold == HOLD_NONE)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_STALE_RECEIPT),
 				errmsg("lease on message %lld has ended, and cannot be extended",
 					   (long long) receipt->position.id),
 				errdetail("Another message has taken its place in its group or under a limit."),
 				errhint("Stop the work on it. Use a longer lease, or extend it sooner."));
 	end(&settler);
-	return delivery.hold;
+	return hold;
 }
 
 void
@@ -259,31 +276,39 @@ paced_delay_ms(const Destination *queue, const MessageRow *message)
 			   : delay_ms;
 }
 
-void
-settle_release(const Receipt *receipt, int64 delay_ms, const char *reason, bool count_attempt)
+static void
+release(Settler *settler, int64 delay_ms, const char *reason, bool count_attempt)
 {
-	Settler settler;
-	MessageRow *message = begin_with_receipt(&settler, receipt);
+	const Destination *queue = settler->queue;
+	MessageRow *message = &settler->message;
 	Delivery delivery = message->delivery;
 
 	pending_forbid_prepare();
 	if (delay_ms == DELAY_DEFAULT)
-		delay_ms = state_redelivery_delay_ms(settler.queue, delivery.count);
+		delay_ms = state_redelivery_delay_ms(queue, delivery.count);
 	else if (delay_ms == DELAY_PACED)
-		delay_ms = paced_delay_ms(settler.queue, message);
+		delay_ms = paced_delay_ms(queue, message);
 	delivery.count -= !count_attempt;
 	delivery.retry_at = 0;
 
-	if (state_is_last_attempt(message, settler.queue, delivery.count))
-		relocate_dead_letter(&settler.changes, settler.queue, message, DEATH_MAX_DELIVERIES,
-							 reason);
+	if (state_is_last_attempt(message, queue, delivery.count))
+		relocate_dead_letter(&settler->changes, queue, message, DEATH_MAX_DELIVERIES, reason);
 	else if (delay_ms == 0 && reason == NULL)
-		settle_give_back(&settler.changes, settler.queue, message, delivery);
+		settle_give_back(&settler->changes, queue, message, delivery);
 	else
-		relocate_release(&settler.changes, settler.queue, message, delivery.count,
+		relocate_release(&settler->changes, queue, message, delivery.count,
 						 delay_ms == 0 ? message->position.due
 									   : duration_add(segment_stamp(), delay_ms),
 						 reason);
+}
+
+void
+settle_release(const Receipt *receipt, int64 delay_ms, const char *reason, bool count_attempt)
+{
+	Settler settler;
+
+	begin_with_receipt(&settler, receipt);
+	release(&settler, delay_ms, reason, count_attempt);
 	end(&settler);
 }
 
@@ -291,10 +316,66 @@ void
 settle_reject(const Receipt *receipt, const char *reason)
 {
 	Settler settler;
-	MessageRow *message = begin_with_receipt(&settler, receipt);
 
-	relocate_dead_letter(&settler.changes, settler.queue, message, DEATH_REJECTED, reason);
+	begin_with_receipt(&settler, receipt);
+	relocate_dead_letter(&settler.changes, settler.queue, &settler.message, DEATH_REJECTED, reason);
 	end(&settler);
+}
+
+static bool
+apply(Settler *settler, const Settlement *settlement)
+{
+	bool has_own_delay = settler->queue->redelivery_delay_ms > 0;
+
+	held_remove(settlement->receipt.token);
+	switch (settlement->action)
+	{
+		case SETTLE_ACK:
+			acknowledge(settler);
+			break;
+		case SETTLE_RELEASE:
+			release(settler, settlement->delay_ms, settlement->reason, true);
+			break;
+		case SETTLE_RETRY:
+			release(settler, has_own_delay ? DELAY_DEFAULT : settlement->delay_ms,
+					settlement->reason, true);
+			break;
+		case SETTLE_RETURN:
+			release(settler, 0, NULL, false);
+			break;
+		case SETTLE_REJECT:
+			relocate_dead_letter(&settler->changes, settler->queue, &settler->message,
+								 DEATH_REJECTED, settlement->reason);
+			break;
+		case SETTLE_EXTEND:
+			return extend(settler, settlement->delay_ms) != HOLD_NONE;
+	}
+	return true;
+}
+
+void
+settle_each(const Settlement *settlements, int count, bool *were_good)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch = AllocSetContextCreate(caller, "jmsq settle", ALLOCSET_DEFAULT_SIZES);
+	bool all_were_good = true;
+	Settler settler;
+
+	begin(&settler);
+	for (int i = 0; i < count; i++)
+	{
+		bool is_good = claim_delivery(&settler, &settlements[i].receipt, true) == FOUND_CLAIMED;
+
+		MemoryContextSwitchTo(scratch);
+		were_good[i] = is_good && apply(&settler, &settlements[i]);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+		all_were_good &= were_good[i];
+	}
+	end(&settler);
+	MemoryContextDelete(scratch);
+	if (!all_were_good)
+		transaction_confirm_durably();
 }
 
 static void

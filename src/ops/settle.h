@@ -13,6 +13,28 @@
 /* The same, but slow for a message that would otherwise come straight back for ever. */
 #define DELAY_PACED (-2)
 
+/* What jmsq.settle can do with a delivery. */
+typedef enum SettleAction
+{
+	SETTLE_ACK,
+	SETTLE_RELEASE,
+	SETTLE_RETRY,  /* a release whose delay counts only if the queue has none of its own */
+	SETTLE_RETURN, /* a release of a message that was never started: uncounted, and at once */
+	SETTLE_REJECT,
+	SETTLE_EXTEND
+} SettleAction;
+
+typedef struct Settlement
+{
+	Receipt receipt;
+	SettleAction action;
+	int64 delay_ms; /* or DELAY_DEFAULT; for an extension, the lease */
+	const char *reason;
+} Settlement;
+
+/* Sets each flag to whether that receipt was good. */
+extern void settle_each(const Settlement *settlements, int count, bool *were_good);
+
 /* A stale receipt is JQ004, except with missing_ok. */
 extern int64 settle_ack(const Receipt *receipts, int count, bool missing_ok);
 extern TimestampTz settle_extend(const Receipt *receipt, int64 lease_ms);

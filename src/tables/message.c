@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/htup_details.h"
 #include "fmgr.h"
 #include "storage/bufmgr.h"
@@ -195,6 +196,18 @@ message_fetch_body(Message *message)
 {
 	if (message->shares_body && message->body == NULL && message->body_bytes == NULL)
 		shared_body_fetch(message);
+}
+
+static Size
+size_of(struct varlena *value)
+{
+	return value == NULL ? 0 : toast_raw_datum_size(PointerGetDatum(value)) - VARHDRSZ;
+}
+
+Size
+message_size(const Message *message)
+{
+	return size_of(message->body) + size_of(message->body_bytes) + size_of(message->properties);
 }
 
 void

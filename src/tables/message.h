@@ -101,6 +101,9 @@ extern void message_read(const MessageRow *row, Message *message);
 /* Call this before using the body of a message that was read.  It may have to be fetched. */
 extern void message_fetch_body(Message *message);
 
+/* The bytes of its body and properties, as a client gets them. */
+extern Size message_size(const Message *message);
+
 /* Frees the body if it was fetched. */
 extern void message_free_body(Message *message);
 
