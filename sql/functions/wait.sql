@@ -16,3 +16,8 @@ CREATE OR REPLACE PROCEDURE jmsq.wait(destinations text[], timeout_ms bigint = -
     LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_wait';
 COMMENT ON PROCEDURE jmsq.wait IS
     'Waits until one of the queues has a message, and returns its name, or NULL on time-out.';
+
+CREATE OR REPLACE FUNCTION jmsq.wake(name text)
+    RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_wake';
+COMMENT ON FUNCTION jmsq.wake IS
+    'Ends each jmsq.wait that has this wake name, and returns whether there was one.';

@@ -1,6 +1,6 @@
 /*
  * waking.c
- *	  The SQL functions listen, unlisten and channel, and the procedure wait.
+ *	  The SQL functions listen, unlisten, channel and wake, and the procedure wait.
  */
 #include "postgres.h"
 
@@ -24,6 +24,7 @@ SQL_FUNCTION(jmsq_listen);
 SQL_FUNCTION(jmsq_unlisten);
 SQL_FUNCTION(jmsq_channel);
 SQL_FUNCTION(jmsq_wait);
+SQL_FUNCTION(jmsq_wake);
 
 /* LISTEN itself makes the same checks. */
 static void
@@ -140,4 +141,13 @@ jmsq_wait(PG_FUNCTION_ARGS)
 	is_null = ready < 0;
 	value = is_null ? (Datum) 0 : CStringGetTextDatum(names[ready]);
 	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), &value, &is_null));
+}
+
+Datum
+jmsq_wake(PG_FUNCTION_ARGS)
+{
+	const char *name = arg_name(fcinfo, 0, "name");
+
+	connection_begin_read();
+	PG_RETURN_BOOL(receive_wake(name));
 }

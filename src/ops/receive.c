@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/compat.h"
+#include "base/digest.h"
 #include "base/duration.h"
 #include "base/errors.h"
 #include "destination/resolve.h"
@@ -27,6 +28,9 @@
 #include "shmem/turn.h"
 #include "shmem/waiter.h"
 #include "shmem/worker_state.h"
+
+/* A name that starts so is no queue.  It lets another connection end a wait. */
+#define WAKE_PREFIX "jmsq.wake."
 
 #define POLL_WITHOUT_WORKER_MS 50
 
@@ -169,6 +173,53 @@ receive_messages(const char *name, TakeRequest *request, int64 timeout_ms)
 	MemoryContextDelete(attempt);
 }
 
+static bool
+is_wake_name(const char *name)
+{
+	return strncmp(name, WAKE_PREFIX, strlen(WAKE_PREFIX)) == 0;
+}
+
+/* Never NO_WAKE_KEY. */
+static int64
+wake_key(const char *name)
+{
+	return digest_string(0, name) | 1;
+}
+
+bool
+receive_wake(const char *name)
+{
+	if (!is_wake_name(name))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"%s\" is not a wake name", name),
+				errhint("Use a name that starts with \"%s\", and give it to jmsq.wait too.",
+						WAKE_PREFIX));
+	return waiter_interrupt(wake_key(name));
+}
+
+/* Starts to watch the queues.  Gives the index of the wake name, or -1. */
+static int
+watch(char **names, int count)
+{
+	QueueId *ids = palloc(count * sizeof(QueueId));
+	int queues = 0;
+	int wake = -1;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (!is_wake_name(names[i]))
+			ids[queues++] = destination_id(names[i]);
+		else if (wake < 0)
+			wake = i;
+		else
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("destinations has more than one wake name"),
+					errhint("Keep one of \"%s\" and \"%s\".", names[wake], names[i]));
+	}
+	waiter_watch(ids, queues, wake < 0 ? NO_WAKE_KEY : wake_key(names[wake]));
+	return wake;
+}
+
 typedef struct Candidate
 {
 	int index;
@@ -199,7 +250,7 @@ find_ready(char **names, int count)
 
 	for (int i = 0; i < count; i++)
 	{
-		Destination *queue = resolve_queue(names[i], RIGHT_RECEIVE);
+		Destination *queue = is_wake_name(names[i]) ? NULL : resolve_queue(names[i], RIGHT_RECEIVE);
 
 		if (queue == NULL)
 			continue;
@@ -221,14 +272,10 @@ int
 receive_wait(char **names, int count, int64 timeout_ms, BeforeSleep before_sleep)
 {
 	int64 deadline = deadline_after(timeout_ms);
-	QueueId *ids = palloc(count * sizeof(QueueId));
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext attempt = AllocSetContextCreate(caller, "jmsq wait", ALLOCSET_DEFAULT_SIZES);
+	int wake = watch(names, count);
 	int ready;
-
-	for (int i = 0; i < count; i++)
-		ids[i] = destination_id(names[i]);
-	waiter_watch(ids, count);
 
 	for (;;)
 	{
@@ -239,6 +286,8 @@ receive_wait(char **names, int count, int64 timeout_ms, BeforeSleep before_sleep
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(attempt);
 
+		if (ready < 0 && waiter_is_interrupted())
+			ready = wake;
 		if (ready >= 0 || timeout_ms == 0)
 			break;
 		if (before_sleep != NULL)

@@ -36,7 +36,9 @@ typedef struct Waiter
 	int next;
 	bool takes;
 	bool woken;
+	bool interrupted;
 	int64 class;
+	int64 wake_key;
 	int count;
 	QueueId ids[MAX_WATCHED];
 } Waiter;
@@ -47,7 +49,7 @@ typedef struct Line
 	int last;
 } Line;
 
-/* The lock guards everything, but "first" and a waiter's own "woken" may be read without it. */
+/* The lock guards everything, but "first" and a waiter's own flags may be read without it. */
 typedef struct WaitingRoom
 {
 	LWLock lock;
@@ -91,13 +93,14 @@ line_of(QueueId id)
 }
 
 static void
-join(const QueueId *ids, int count, bool takes, int64 class)
+join(const QueueId *ids, int count, bool takes, int64 class, int64 wake_key)
 {
 	Waiter *me = &room->waiters[MY_NUMBER];
 
 	Assert(my_line == NULL);
 	my_line = count == 1 ? line_of(ids[0]) : &room->lines[WATCHERS_LINE];
 	*me = (Waiter){.database = MyDatabaseId, .takes = takes, .class = class, .count = count};
+	me->wake_key = wake_key;
 	memcpy(me->ids, ids, Min(count, MAX_WATCHED) * sizeof(QueueId));
 
 	LWLockAcquire(&room->lock, LW_EXCLUSIVE);
@@ -110,13 +113,13 @@ join(const QueueId *ids, int count, bool takes, int64 class)
 void
 waiter_join_line(QueueId id, int64 class)
 {
-	join(&id, 1, true, class);
+	join(&id, 1, true, class, NO_WAKE_KEY);
 }
 
 void
-waiter_watch(const QueueId *ids, int count)
+waiter_watch(const QueueId *ids, int count, int64 wake_key)
 {
-	join(ids, count, false, 0);
+	join(ids, count, false, 0, wake_key);
 }
 
 uint32
@@ -141,6 +144,12 @@ bool
 waiter_is_woken(void)
 {
 	return ((volatile Waiter *) &room->waiters[MY_NUMBER])->woken;
+}
+
+bool
+waiter_is_interrupted(void)
+{
+	return ((volatile Waiter *) &room->waiters[MY_NUMBER])->interrupted;
 }
 
 void
@@ -253,6 +262,26 @@ waiter_wake_database(void)
 				set_latch(number);
 			}
 	LWLockRelease(&room->lock);
+}
+
+bool
+waiter_interrupt(int64 wake_key)
+{
+	bool found = false;
+
+	LWLockAcquire(&room->lock, LW_EXCLUSIVE);
+	for (Line *line = room->lines; line <= &room->lines[WATCHERS_LINE]; line++)
+		for (int number = line->first; number != 0; number = room->waiters[number].next)
+		{
+			Waiter *waiter = &room->waiters[number];
+
+			if (waiter->database != MyDatabaseId || waiter->wake_key != wake_key)
+				continue;
+			waiter->interrupted = waiter->woken = found = true;
+			set_latch(number);
+		}
+	LWLockRelease(&room->lock);
+	return found;
 }
 
 static int

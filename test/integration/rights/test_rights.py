@@ -78,6 +78,7 @@ CALLS = {
     "unlisten": ("SELECT jmsq.unlisten('q')", PROFILES),
     "channel": ("SELECT jmsq.channel('q')", PROFILES),
     # These read no queue, or only through the listings below.
+    "wake": ("SELECT jmsq.wake('jmsq.wake.x')", PROFILES),
     "ms": ("SELECT jmsq.ms('1 s')", PROFILES),
     "cron_times": ("SELECT jmsq.cron_times('@daily')", PROFILES),
     "_clock_lead": ("SELECT jmsq._clock_lead()", PROFILES),
