@@ -1,0 +1,143 @@
+"""Kombu's transport: opens the session, and delivers to the consumers of its channels."""
+
+import re
+import time
+from typing import Any
+from urllib.parse import quote, unquote
+
+import psycopg
+from kombu.exceptions import ChannelError, ConnectionError
+from kombu.transport import virtual
+from psycopg.conninfo import make_conninfo
+
+from .._connecting import connection_options
+from .channel import Channel
+from .routing import Router
+from .session import Session
+
+URL = re.compile(r"[^:]*://(?:(?P<user>[^:@/]*)(?::(?P<password>[^/]*))?@)?(?P<rest>.*)", re.S)
+
+
+class Transport(virtual.Transport):
+    Channel = Channel
+
+    driver_type = "jmsq"
+    driver_name = "psycopg"
+    can_parse_url = True
+    implements = virtual.Transport.implements.extend(
+        asynchronous=True, exchange_type=frozenset(["direct", "topic", "fanout"])
+    )
+    connection_errors = recoverable_connection_errors = (ConnectionError,)
+    channel_errors = (ChannelError,)
+
+    session: Session
+    router: Router
+
+    def __init__(self, client: Any, **options: Any) -> None:
+        super().__init__(client, **options)
+        self._hub: Any = None
+
+        # Kombu shows the host name in reports, and takes the whole URL for it.
+        if (url := URL.fullmatch(client.hostname or "")) and url["password"] is not None:
+            client.hostname = f"jmsq://{url['user']}@{url['rest']}"
+            client.password = unquote(url["password"])
+
+    def driver_version(self) -> str:
+        return psycopg.__version__
+
+    def as_uri(self, uri: str | None, include_password: bool = False, mask: str = "**") -> str:
+        if not (url := URL.fullmatch(uri or "")):
+            return f"jmsq://{uri or ''}/{self._database() or ''}"
+        login = url["user"] or ""
+        if password := self.client.password:
+            login += ":" + (quote(password, safe="") if include_password else mask)
+        rest = url["rest"]
+        if not include_password:
+            rest = re.sub(r"(?<=password=)[^&]*", lambda _: mask, rest)
+        return f"jmsq://{login}{'@' if login else ''}{rest}"
+
+    def _database(self) -> str | None:
+        return (self.client.virtual_host or "").lstrip("/") or None
+
+    def _conninfo(self) -> str:
+        """After a switch to an alternative URL, Kombu gives its parts instead."""
+        client = self.client
+        parts = {"user": client.userid, "password": client.password, "port": client.port}
+        _, is_url, address = (client.hostname or "").partition("://")
+        if is_url:
+            return make_conninfo(f"postgresql://{address}", dbname=self._database(), **parts)
+        return make_conninfo(host=client.hostname, dbname=self._database(), **parts)
+
+    # The connection's life
+
+    def establish_connection(self) -> "Transport":
+        if hasattr(self, "session"):
+            self.close_connection(self)
+        self.session = Session(connection_options(self._conninfo()))
+        self.router = Router(self.session)
+        self.state.clear()
+        return self
+
+    def verify_connection(self, connection: "Transport") -> bool:
+        """Consumers must get the error, since a new session would not have them."""
+        return not self.session.closed or any(channel.consumers for channel in self.channels)
+
+    def close_connection(self, connection: "Transport") -> None:
+        self.unregister_from_event_loop(connection, self._hub)
+        try:
+            super().close_connection(connection)
+        finally:
+            self.session.close()
+
+    # Delivering
+
+    def is_consuming(self, queue: str) -> bool:
+        return any(
+            c.queue == queue for channel in self.channels for c in channel.consumers.values()
+        )
+
+    def _deliver_one(self) -> bool:
+        """Gives whether there was a message. The queues that have some take turns."""
+        self.session.read_news()
+        channel = next((channel for channel in self.channels if channel.inbox), None)
+        if not (channel := channel or self._fetch()):
+            self.session.flush()
+            return False
+        self.session.ring()  # to look for the next
+        channel.deliver_one()
+        return True
+
+    def _fetch(self) -> Any:
+        for source in list(self.session.ready):
+            for channel in self.channels:
+                channel.fetch(source)
+                if channel.inbox:
+                    return channel
+        return None
+
+    def drain_events(self, connection: "Transport", timeout: float | None = None) -> None:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while not self._deliver_one():
+            remaining = None if deadline is None else deadline - time.monotonic()
+            if remaining is not None and remaining <= 0:
+                raise TimeoutError("timed out")
+            self.session.wait(remaining)
+
+    def register_with_event_loop(self, connection: "Transport", loop: Any) -> None:
+        self._hub = loop
+        for descriptor in self.session.descriptors:
+            loop.add_reader(descriptor, self._deliver_one)
+        self.session.ring()
+
+    def unregister_from_event_loop(self, connection: "Transport", loop: Any) -> None:
+        if self._hub:
+            for descriptor in self.session.descriptors:
+                if self._hub.readers.get(descriptor, (None,))[0] == self._deliver_one:
+                    self._hub.remove(descriptor)
+            self._hub = None
+
+    def flush_soon(self) -> None:
+        """While an event loop delivers, outcomes go with its next receive."""
+        self.session.ring()
+        if not (self._hub and any(channel.consumers for channel in self.channels)):
+            self.session.flush()
