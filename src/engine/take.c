@@ -28,6 +28,20 @@
 #include "session/connection.h"
 #include "session/held.h"
 
+/* What came of looking at one row. */
+typedef enum Verdict
+{
+	VERDICT_PASSED,
+	VERDICT_TAKEN,
+	VERDICT_HELD, /* by its tenant's settings, like all that tenant's rows */
+
+	/*
+	 * Whether or not the row was taken, the scan is over.  Either the receive has no room left, or
+	 * it must begin again, because a row that it has passed may now go out.
+	 */
+	VERDICT_STOP
+} Verdict;
+
 typedef struct Taker
 {
 	const Destination *queue;
@@ -36,15 +50,9 @@ typedef struct Taker
 	GroupGate groups;
 	ScanOptions options;
 	int count;
+	int room; /* for how many more */
 	Size bytes;
-	bool is_full;
 	bool needs_flush;
-	bool has_reopened; /* a group has a new front, which can be any tenant's */
-
-	/* Of the current scan. */
-	bool is_over;
-	bool needs_new_scan;
-	Limited limited;
 } Taker;
 
 static bool has_met_groups = false;
@@ -143,8 +151,8 @@ deliver(Taker *taker, MessageRow *message)
 	taker->request->took_overdue |=
 		delivery->count > 1 || message->position.due > output.message.sent_at;
 
-	if (taker->count + 1 == taker->request->max_messages ||
-		HeapTupleHasExternal(&message->row->tuple) || output.message.shares_body)
+	if (taker->room == 1 || HeapTupleHasExternal(&message->row->tuple) ||
+		output.message.shares_body)
 		claim_leave(&taker->changes.claim);
 	output.consumer_txid = (int64) U64FromFullTransactionId(GetTopFullTransactionId());
 	taker->request->sink->put(taker->request->sink, &output);
@@ -162,139 +170,142 @@ must_go_alone(const Taker *taker, const MessageRow *message)
 		   state_is_last_attempt(message, taker->queue, count + 1);
 }
 
-static bool
-try_take(Taker *taker, MessageRow *message, Blocker *blocker)
+static Verdict
+finish(Taker *taker)
+{
+	taker->room = 0;
+	return VERDICT_STOP;
+}
+
+static Verdict
+take_one(Taker *taker, MessageRow *message, Blocker *blocker)
 {
 	bool alone;
 
 	if (taker->request->sink == NULL)
 	{
 		taker->count = 1;
-		taker->is_full = true;
-		return false;
+		return finish(taker);
 	}
 
 	claim_enter(&taker->changes.claim, message);
 	if (!is_ready(taker, message, blocker))
-		return false;
+		return VERDICT_PASSED;
 	alone = must_go_alone(taker, message);
 	if (alone && taker->count > 0)
-	{
-		taker->is_full = true;
-		return false;
-	}
+		return finish(taker);
 
 	*blocker = deliver(taker, message);
-	taker->is_full = ++taker->count == taker->request->max_messages || alone ||
-					 taker->bytes > (Size) settings.max_receive_size;
-	taker->is_over = taker->options.is_for_tenant;
 	limit_spend(taker->queue, message);
-	return true;
+	taker->count++;
+	if (--taker->room == 0 || alone || taker->bytes > (Size) settings.max_receive_size)
+		return finish(taker);
+	return VERDICT_TAKEN;
 }
 
-/* The group's next message may lie before this one, so a batch goes on with a new scan. */
-static void
-try_take_in_group(Taker *taker, MessageRow *message, Blocker *blocker)
+/* The group's next message may lie before this one, and be any tenant's. */
+static Verdict
+take_from_group(Taker *taker, MessageRow *message, Blocker *blocker)
 {
-	bool taken;
+	int before = taker->count;
+	Verdict verdict;
+	bool is_taken;
 
 	claim_leave(&taker->changes.claim);
 	if (!group_enter(&taker->groups, message, blocker))
-		return;
-	taken = try_take(taker, message, blocker);
+		return VERDICT_PASSED;
+	verdict = take_one(taker, message, blocker);
+	is_taken = taker->count > before && taker->request->sink != NULL;
 	claim_leave(&taker->changes.claim);
-	group_leave(&taker->groups, message, taken);
-	taker->needs_new_scan = taken;
-	has_met_groups |= taken;
+	group_leave(&taker->groups, message, is_taken);
+	has_met_groups |= is_taken;
+	return is_taken ? VERDICT_STOP : verdict;
 }
 
-/*
- * Deletes a message that has been replaced, or else those that it replaces, unless nothing is to be
- * taken.  Gives whether the scan has to pass over it.
- */
-static bool
-drop_if_replaced(Taker *taker, MessageRow *message, Blocker *blocker)
+static Verdict
+take_within_limits(Taker *taker, MessageRow *message, Blocker *blocker)
+{
+	if (limit_is_on(taker->queue))
+	{
+		Limited limited;
+
+		change_flush(&taker->changes);
+		limited = limit_check(&taker->changes.tables, taker->queue, message, taker->changes.now);
+		if (limit_is_tenants(limited.kind))
+		{
+			*blocker = limited.blocker;
+			return VERDICT_HELD;
+		}
+		if (limited.kind != LIMIT_NONE)
+			return finish(taker);
+	}
+	return message->group != 0 ? take_from_group(taker, message, blocker)
+							   : take_one(taker, message, blocker);
+}
+
+/* Deletes a message that has been replaced, or else those that it replaces. */
+static Verdict
+take_if_latest(Taker *taker, MessageRow *message, Blocker *blocker)
 {
 	Changes *changes = &taker->changes;
+	bool only_looks = taker->request->sink == NULL;
 
-	if (message->last_value_key == 0)
-		return false;
 	claim_leave(&changes->claim);
 	if (!last_value_is_replaced(&changes->tables, taker->queue, message))
-	{
-		taker->needs_new_scan =
-			taker->request->sink != NULL && last_value_drop_earlier(changes, taker->queue, message);
-		return taker->needs_new_scan;
-	}
-	if (taker->request->sink == NULL)
-		return true;
+		return !only_looks && last_value_drop_earlier(changes, taker->queue, message)
+				   ? VERDICT_STOP
+				   : take_within_limits(taker, message, blocker);
+	if (only_looks)
+		return VERDICT_PASSED;
 
 	claim_enter(&changes->claim, message);
-	if (is_ready(taker, message, blocker))
-	{
-		change_delete(changes, taker->queue, message, REASON_REPLACED, NULL);
-		*blocker = blocker_transaction(GetCurrentTransactionId(), false);
-		taker->needs_new_scan = message->group != 0;
-	}
-	return true;
+	if (!is_ready(taker, message, blocker))
+		return VERDICT_PASSED;
+	change_delete(changes, taker->queue, message, REASON_REPLACED, NULL);
+	*blocker = blocker_transaction(GetCurrentTransactionId(), false);
+	return message->group != 0 ? VERDICT_STOP : VERDICT_PASSED;
 }
 
-/* The row keeps no blocker, since the limit may be changed.  The rest is not read. */
-static bool
-is_held_back(Taker *taker, const MessageRow *message)
-{
-	if (!limit_is_on(taker->queue))
-		return false;
-	change_flush(&taker->changes);
-	taker->limited = limit_check(&taker->changes.tables, taker->queue, message, taker->changes.now);
-	if (taker->limited.kind == LIMIT_NONE)
-		return false;
-	taker->is_full = !limit_is_tenants(taker->limited.kind);
-	taker->is_over = taker->options.is_for_tenant;
-	return true;
-}
-
-static void
+/* Sets the blocker to what the row, or if it is held its tenant, has to wait for from now on. */
+static Verdict
 consider(Taker *taker, MessageRow *message, Blocker *blocker)
 {
 	if (!is_candidate(taker, message, blocker))
+	{
 		claim_leave(&taker->changes.claim);
-	else if (drop_if_replaced(taker, message, blocker) || is_held_back(taker, message))
-		return;
-	else if (message->group != 0)
-		try_take_in_group(taker, message, blocker);
-	else
-		try_take(taker, message, blocker);
+		return VERDICT_PASSED;
+	}
+	return message->last_value_key != 0 ? take_if_latest(taker, message, blocker)
+										: take_within_limits(taker, message, blocker);
 }
 
-/* Gives the blocker of a tenant's scan. */
-static Blocker
-take_in_order(Taker *taker)
+/*
+ * Makes one scan, of the queue or for a tenant's turn.  Gives the verdict that ended it, or
+ * VERDICT_PASSED if the rows ran out.  Sets the blocker of a tenant that has delivered nothing.
+ */
+static Verdict
+take_in_order(Taker *taker, Blocker *blocker)
 {
+	Scan *scan = scan_begin(&taker->changes.tables, taker->queue, &taker->options);
+	Verdict verdict = VERDICT_PASSED;
+	MessageRow *message;
 	ScanResult result;
 
-	taker->is_over = false;
-	taker->limited.kind = LIMIT_NONE;
-	do
+	while (verdict == VERDICT_PASSED && (message = scan_next(scan)) != NULL)
 	{
-		Scan *scan = scan_begin(&taker->changes.tables, taker->queue, &taker->options);
-		MessageRow *message;
+		verdict = consider(taker, message, blocker);
 
-		taker->needs_new_scan = false;
-		while (!taker->is_full && !taker->is_over && !taker->needs_new_scan &&
-			   (message = scan_next(scan)) != NULL)
-		{
-			Blocker blocker;
-
-			consider(taker, message, &blocker);
-			scan_keep(scan, blocker);
-		}
-		change_flush(&taker->changes);
-		group_gate_reset(&taker->groups);
-		result = scan_end(scan);
-		taker->has_reopened |= taker->needs_new_scan;
-	} while (taker->needs_new_scan && !taker->is_full && !taker->is_over);
-	return result.blocker;
+		/* A row keeps no blocker for a limit, which may be changed. */
+		scan_keep(scan, verdict == VERDICT_HELD ? BLOCKER_NONE : *blocker);
+		if (verdict != VERDICT_STOP && !taker->options.is_for_tenant)
+			verdict = VERDICT_PASSED;
+	}
+	change_flush(&taker->changes);
+	group_gate_reset(&taker->groups);
+	result = scan_end(scan);
+	if (verdict != VERDICT_HELD)
+		*blocker = result.blocker;
+	return verdict;
 }
 
 /* The tenant with no name has the untagged messages too, and those are the older. */
@@ -310,41 +321,30 @@ offer_turn(void *argument, int rank, TenantKey tenant, Blocker *blocker)
 	for (TenantKey key = tenant == TENANT_NONE ? TENANT_UNTAGGED : tenant; key <= tenant; key++)
 	{
 		Blocker left;
+		Verdict verdict;
 
 		taker->options.subset.tenant = key;
-		left = take_in_order(taker);
-		if (taker->count > before && taker->request->sink != NULL)
+		verdict = take_in_order(taker, &left);
+		if (verdict == VERDICT_TAKEN)
 			return TURN_SERVED;
-		if (taker->is_full)
-			return TURN_STOPPED;
-		if (taker->limited.kind != LIMIT_NONE)
-			left = taker->limited.blocker;
+		if (verdict == VERDICT_STOP)
+			return taker->count > before && taker->request->sink != NULL ? TURN_SERVED_LAST
+																		 : TURN_STOPPED;
 		*blocker = blocker_merge(blocker, &left, epoch);
 	}
 	return TURN_PASSED;
 }
 
-static void
-take_by_turns(Taker *taker)
+/* Gives false if it has read all that there is. */
+static bool
+make_pass(Taker *taker)
 {
-	TimestampTz next;
+	Blocker unused;
 
-	taker->options.is_for_tenant = true;
-	do
-	{
-		TenantTurns *turns =
-			tenant_turns_begin(&taker->changes.tables, taker->queue, &taker->options);
-
-		taker->has_reopened = false;
-		while (tenant_turns_next(turns, offer_turn, taker) == TURN_SERVED && !taker->is_full &&
-			   !taker->has_reopened)
-			;
-		next = tenant_turns_end(turns);
-	} while (taker->has_reopened && !taker->is_full);
-
-	/* The maintenance that a tenant's rate has planned may have given way to an earlier one. */
-	if (limit_is_on_rate(taker->queue))
-		stats_plan_maintenance(taker->queue->id, next);
+	if (taker->options.is_for_tenant)
+		return tenant_turns_serve(&taker->changes.tables, taker->queue, &taker->options, offer_turn,
+								  taker) != TURN_PASSED;
+	return take_in_order(taker, &unused) != VERDICT_PASSED;
 }
 
 int
@@ -361,7 +361,8 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 	taker.request = request;
 	taker.count = 0;
 	taker.bytes = 0;
-	taker.is_full = taker.needs_flush = taker.has_reopened = false;
+	taker.room = request->max_messages;
+	taker.needs_flush = false;
 	change_begin(&taker.changes);
 	if (needs_lock)
 	{
@@ -381,10 +382,10 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 					  .now = taker.changes.now};
 
 	/* One who asks for a certain message takes nobody's turn. */
-	if (has_tenants && taker.options.subset.id == 0 && taker.options.subset.correlation == 0)
-		take_by_turns(&taker);
-	else
-		take_in_order(&taker);
+	taker.options.is_for_tenant =
+		has_tenants && taker.options.subset.id == 0 && taker.options.subset.correlation == 0;
+	while (taker.room > 0 && make_pass(&taker))
+		CHECK_FOR_INTERRUPTS();
 
 	change_end(&taker.changes);
 	if (needs_lock)

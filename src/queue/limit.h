@@ -15,7 +15,8 @@ typedef enum LimitKind
 	LIMIT_IN_FLIGHT,
 	LIMIT_RATE,
 	LIMIT_TENANT_IN_FLIGHT,
-	LIMIT_TENANT_RATE
+	LIMIT_TENANT_RATE,
+	LIMIT_TENANT_PAUSED
 } LimitKind;
 
 /* The limit that holds a message back. */
@@ -51,7 +52,7 @@ limit_is_on(const Destination *queue)
 static inline bool
 limit_is_tenants(LimitKind kind)
 {
-	return kind == LIMIT_TENANT_IN_FLIGHT || kind == LIMIT_TENANT_RATE;
+	return kind >= LIMIT_TENANT_IN_FLIGHT;
 }
 
 /*

@@ -87,8 +87,7 @@ name_hint(Hint *hint, const Destination *queue, const ScanOptions *options)
 {
 	bool is_untagged = options->is_for_tenant && options->subset.tenant == TENANT_UNTAGGED;
 
-	hint->queue = queue->id;
-	hint->tenant = options->subset.tenant;
+	hint->owner = (HintOwner){queue->id, options->subset.tenant};
 	hint->domain = span_everything();
 
 	/* Which rows are exhausted depends on the limit, so a new limit needs a new hint. */
@@ -257,7 +256,7 @@ seek(Scan *scan, Walker *walker, Position last)
 	if (scan->options.is_for_tenant && last.rank > walker->rest.first.rank)
 		last = position_rank_end(walker->rest.first.rank);
 	walker->sought = last;
-	message_cursor_seek(&walker->cursor, scan->hint.queue.key, &walker->rest.first, &last);
+	message_cursor_seek(&walker->cursor, scan->hint.owner.queue.key, &walker->rest.first, &last);
 }
 
 /* Where to stop at first, when the range may be long and only its start may be needed. */
@@ -400,7 +399,7 @@ scan_covers(const Scan *scan, const MessageRow *message)
 {
 	int64 correlation = scan->options.subset.correlation;
 
-	return message->queue == scan->hint.queue.key && !is_too_early(scan, message) &&
+	return message->queue == scan->hint.owner.queue.key && !is_too_early(scan, message) &&
 		   (correlation == 0 || message_correlation(message) == correlation);
 }
 

@@ -14,12 +14,14 @@
 
 #include "miscadmin.h"
 
+#include "queue/limit.h"
 #include "queue/tenant_turns.h"
+#include "shmem/stats.h"
 #include "shmem/turn.h"
 
 #define USUAL_TENANT_RANGES 256
 
-struct TenantTurns
+typedef struct TenantTurns
 {
 	TablePair *tables;
 	TimestampTz now;
@@ -37,22 +39,19 @@ struct TenantTurns
 	TurnOffer offer;
 	void *argument;
 	TurnOutcome outcome;
-};
+} TenantTurns;
 
-TenantTurns *
-tenant_turns_begin(TablePair *tables, const Destination *queue, const ScanOptions *options)
+static void
+begin_turns(TenantTurns *turns, const Destination *queue, const ScanOptions *options)
 {
-	TenantTurns *turns = palloc(sizeof(TenantTurns));
 	Hint *hint = &turns->hint;
 
-	turns->tables = tables;
 	turns->now = options->now;
 	turns->tag = options->tag;
 	turns->epoch = liveness_epoch();
 
 	/* The blockers depend on the limits, so any change of settings needs a new hint. */
-	hint->queue = queue->id;
-	hint->tenant = TENANT_UNTAGGED;
+	hint->owner = hint_owner_queue(queue->id);
 	hint->kind = HINT_TURNS;
 	hint->tag = options->tag ^ queue->row_id;
 	hint->domain =
@@ -72,7 +71,6 @@ tenant_turns_begin(TablePair *tables, const Destination *queue, const ScanOption
 		if (!blocker_is_permanent(&range->blocker))
 			range_set_append(turns->ranges, range, false, turns->now, turns->epoch);
 	}
-	return turns;
 }
 
 /* A position that position_before() or position_after() gave lies between two keys. */
@@ -99,8 +97,8 @@ first_tenant(TenantTurns *turns, const Span *span)
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
 		TenantKey tenant =
-			message_find_tenant(table_pair_get(turns->tables, unlogged), turns->hint.queue.key,
-								span->first.rank, first, last);
+			message_find_tenant(table_pair_get(turns->tables, unlogged),
+								turns->hint.owner.queue.key, span->first.rank, first, last);
 
 		if (tenant != TENANT_UNTAGGED)
 			last = found = tenant;
@@ -154,8 +152,8 @@ visit_range(TenantTurns *turns, const Range *range, const Span *window)
 
 		CHECK_FOR_INTERRUPTS();
 		turns->outcome = turns->offer(turns->argument, place.rank, tenant, &blocker);
-		if (turns->outcome == TURN_SERVED)
-			turn_note_tenant(turns->hint.queue, turns->tag, place.rank, tenant);
+		if (turns->outcome == TURN_SERVED || turns->outcome == TURN_SERVED_LAST)
+			turn_note_tenant(turns->hint.owner.queue, turns->tag, place.rank, tenant);
 		keep(turns, place, place, turns->outcome == TURN_PASSED ? blocker : BLOCKER_NONE);
 		rest.first = position_after(place);
 	}
@@ -202,25 +200,23 @@ has_candidates(const TenantTurns *turns, int rank)
 	return false;
 }
 
-TurnOutcome
-tenant_turns_next(TenantTurns *turns, TurnOffer offer, void *argument)
+static void
+serve_next(TenantTurns *turns)
 {
-	turns->offer = offer;
-	turns->argument = argument;
 	turns->outcome = TURN_PASSED;
 	for (int rank = 0; rank <= MAX_PRIORITY && turns->outcome == TURN_PASSED; rank++)
 		if (has_candidates(turns, rank))
 		{
-			TenantKey last = turn_last_tenant(turns->hint.queue, turns->tag, rank);
+			TenantKey last = turn_last_tenant(turns->hint.owner.queue, turns->tag, rank);
 
 			make_pass(turns, rank, last + 1, TENANT_LAST);
 			make_pass(turns, rank, TENANT_NONE, last);
 		}
-	return turns->outcome;
 }
 
-TimestampTz
-tenant_turns_end(TenantTurns *turns)
+/* Gives the first time at which a tenant that was skipped may have something. */
+static TimestampTz
+end_turns(TenantTurns *turns)
 {
 	const RangeSet *kept[] = {turns->ranges, turns->rebuilt};
 	TimestampTz next = TIME_NEVER;
@@ -235,6 +231,24 @@ tenant_turns_end(TenantTurns *turns)
 	for (int i = 0; i < 2; i++)
 		range_set_end(&turns->sets[i]);
 	hint_end(&turns->hint);
-	pfree(turns);
 	return next;
+}
+
+TurnOutcome
+tenant_turns_serve(TablePair *tables, const Destination *queue, const ScanOptions *options,
+				   TurnOffer offer, void *argument)
+{
+	TenantTurns turns = {.tables = tables, .offer = offer, .argument = argument};
+	TimestampTz next;
+
+	begin_turns(&turns, queue, options);
+	do
+		serve_next(&turns);
+	while (turns.outcome == TURN_SERVED);
+	next = end_turns(&turns);
+
+	/* The maintenance that a tenant's rate has planned may have given way to an earlier one. */
+	if (limit_is_on_rate(queue))
+		stats_plan_maintenance(queue->id, next);
+	return turns.outcome;
 }

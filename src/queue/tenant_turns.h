@@ -11,21 +11,19 @@ typedef enum TurnOutcome
 {
 	TURN_PASSED, /* the tenant has nothing to deliver, until the blocker clears */
 	TURN_SERVED,
-	TURN_STOPPED /* the round ends here, and it is still this tenant's turn */
+
+	/* These end the round.  After the second it is still this tenant's turn. */
+	TURN_SERVED_LAST,
+	TURN_STOPPED
 } TurnOutcome;
 
 typedef TurnOutcome (*TurnOffer)(void *argument, int rank, TenantKey tenant, Blocker *blocker);
 
-typedef struct TenantTurns TenantTurns;
-
-/* The options are those of the receive. */
-extern TenantTurns *tenant_turns_begin(TablePair *tables, const Destination *queue,
-									   const ScanOptions *options);
-
-/* Offers the turn to one tenant after another, by rank, until one does not pass. */
-extern TurnOutcome tenant_turns_next(TenantTurns *turns, TurnOffer offer, void *argument);
-
-/* Gives the first time at which a tenant that was skipped may have something. */
-extern TimestampTz tenant_turns_end(TenantTurns *turns);
+/*
+ * Offers the turn to one tenant after another, by rank, until one ends the round or all pass.
+ * Gives the last outcome.  The options are those of the receive.
+ */
+extern TurnOutcome tenant_turns_serve(TablePair *tables, const Destination *queue,
+									  const ScanOptions *options, TurnOffer offer, void *argument);
 
 #endif

@@ -23,8 +23,8 @@
  * 3. A checks out, S inserts and reopens, B checks out, reads the row and checks in, which removes
  *	  the span.  A's result lacks the row, but its version is older than B's, so it is dropped.
  *
- * A tenant's hints are kept as if it were a queue.  They cannot be found from the queue's side, so
- * their tags include a generation of the queue's, and changing that drops them all.
+ * A tenant's hints cannot be found from its queue's side.  So their tags include a generation of
+ *the queue's, and changing that drops them all.
  */
 #include "postgres.h"
 
@@ -40,7 +40,7 @@
 #define TIDY_ROWS 256
 
 /*
- * A queue has this many hints for the asking, and may borrow more from its pool.  Each costs every
+ * An owner has this many hints for the asking, and may borrow more from its pool.  Each costs every
  * send a little, so a borrowed one keeps few reopened spans, and goes back when it is not used.
  */
 #define USUAL_HINTS 32
@@ -52,7 +52,7 @@
 
 #define KIND(kind) (1U << (kind))
 
-/* What is to be added to those of a queue's hints that are of some kinds. */
+/* What is to be added to those of an owner's hints that are of some kinds. */
 typedef struct Reopening
 {
 	uint32 kinds;
@@ -86,35 +86,18 @@ hint_end(Hint *hint)
 	}
 }
 
-static QueueId
-owner_of(const Hint *hint)
-{
-	return hint->tenant == TENANT_UNTAGGED ? hint->queue
-										   : pool_tenant_id(hint->queue, hint->tenant);
-}
-
+/* Only queues keep count, so a tenant's hints are never tidied. */
 static int64
-stored_tag(const Hint *hint)
+rows_removed(const OwnerEntry *owner)
 {
-	int64 tag = hint->tag;
-
-	if (hint->tenant != TENANT_UNTAGGED)
-	{
-		Pool *pool = pool_lock(hint->queue);
-		const QueueEntry *queue = pool_enter_queue(pool, hint->queue);
-
-		tag ^=
-			(int64) ((hint->kind == HINT_IN_FLIGHT ? queue->facts.epoch : queue->generation) << 20);
-		pool_unlock(pool);
-	}
-	return tag;
+	return owner->id.tenant == TENANT_UNTAGGED ? ((const QueueEntry *) owner)->removed : 0;
 }
 
 /* Finds a hint and moves it to the front. */
 static HintEntry *
-find_hint(Pool *pool, QueueEntry *queue, HintKind kind, int64 tag)
+find_hint(Pool *pool, OwnerEntry *owner, HintKind kind, int64 tag)
 {
-	for (Link *link = &queue->hints; *link != 0; link = &pool->hints[*link].next)
+	for (Link *link = &owner->hints; *link != 0; link = &pool->hints[*link].next)
 	{
 		Link found = *link;
 		HintEntry *entry = &pool->hints[found];
@@ -122,9 +105,9 @@ find_hint(Pool *pool, QueueEntry *queue, HintKind kind, int64 tag)
 		if (entry->tag == tag && entry->kind == kind)
 		{
 			*link = entry->next;
-			entry->next = queue->hints;
+			entry->next = owner->hints;
 			entry->used_lately = true;
-			queue->hints = found;
+			owner->hints = found;
 			return entry;
 		}
 	}
@@ -134,13 +117,13 @@ find_hint(Pool *pool, QueueEntry *queue, HintKind kind, int64 tag)
 /* Maintenance's hint is seldom used but costly to rebuild, so only its own successor displaces it.
  */
 static void
-make_room_in_queue(Pool *pool, QueueEntry *queue, const Hint *hint)
+make_room(Pool *pool, OwnerEntry *owner, const Hint *hint)
 {
 	int most = Max(pool->header->hints.capacity / 2, USUAL_HINTS);
 	HintEntry *oldest = NULL;
 	int count = 0;
 
-	for (Link link = queue->hints; link != 0; link = pool->hints[link].next, count++)
+	for (Link link = owner->hints; link != 0; link = pool->hints[link].next, count++)
 	{
 		HintEntry *entry = &pool->hints[link];
 
@@ -157,19 +140,19 @@ make_room_in_queue(Pool *pool, QueueEntry *queue, const Hint *hint)
 }
 
 static HintEntry *
-add_hint(Pool *pool, QueueEntry *queue, const Hint *hint, int64 tag, TimestampTz now)
+add_hint(Pool *pool, OwnerEntry *owner, const Hint *hint, int64 tag, TimestampTz now)
 {
 	HintEntry *entry;
 
-	make_room_in_queue(pool, queue, hint);
+	make_room(pool, owner, hint);
 	pool_reserve_hint(pool);
 	pool_reserve_nodes(pool, 2);
-	entry = pool_new_hint(pool, queue);
+	entry = pool_new_hint(pool, owner);
 	entry->tag = tag;
 	entry->kind = hint->kind;
 	entry->used_lately = true;
 	entry->saved_at = now;
-	entry->removed_at_tidy = queue->removed;
+	entry->removed_at_tidy = rows_removed(owner);
 	for (int table = 0; table < (hint->kind == HINT_TURNS ? 1 : 2); table++)
 		pool_insert_node(pool, &entry->ranges[table])->range =
 			(Range){hint->domain, BLOCKER_NONE, hint->kind == HINT_IN_FLIGHT ? UNCOUNTED_ROWS : 0};
@@ -177,9 +160,9 @@ add_hint(Pool *pool, QueueEntry *queue, const Hint *hint, int64 tag, TimestampTz
 }
 
 static void
-remove_hints(Pool *pool, QueueEntry *queue, uint32 kinds)
+remove_hints(Pool *pool, OwnerEntry *owner, uint32 kinds)
 {
-	Link link = queue->hints;
+	Link link = owner->hints;
 
 	while (link != 0)
 	{
@@ -226,22 +209,41 @@ copy_out(const Pool *pool, const HintEntry *entry, int table, Hint *hint, Timest
 	return waiting;
 }
 
+/* Locks the pool of the hint's owner, and gives the tag under which the hint is kept. */
+static int64
+lock_owner(const Hint *hint, TimestampTz now, Pool **pool, OwnerEntry **owner)
+{
+	QueueEntry *queue;
+	uint64 generation;
+
+	*pool = pool_lock(hint->owner.queue);
+	queue = pool_enter_queue(*pool, hint->owner.queue);
+	*owner = &queue->owner;
+	if (queue->rescan_at <= now)
+	{
+		remove_hints(*pool, *owner, KIND(HINT_RECEIVE) | KIND(HINT_UNTAGGED) | KIND(HINT_TURNS));
+		queue->generation = ++(*pool)->header->counter;
+		queue->rescan_at = TIME_NEVER;
+	}
+	if (hint->owner.tenant == TENANT_UNTAGGED)
+		return hint->tag;
+
+	generation = hint->kind == HINT_IN_FLIGHT ? queue->facts.epoch : queue->generation;
+	pool_unlock(*pool);
+	*pool = pool_lock_owner(hint->owner);
+	*owner = pool_enter_owner(*pool, hint->owner);
+	return hint->tag ^ (int64) (generation << 20);
+}
+
 bool
 hint_check_out(Hint *hint, bool create, TimestampTz now)
 {
-	int64 tag = stored_tag(hint);
-	Pool *pool = pool_lock(owner_of(hint));
-	QueueEntry *queue = pool_enter_queue(pool, owner_of(hint));
-	HintEntry *entry;
+	Pool *pool;
+	OwnerEntry *owner;
+	int64 tag = lock_owner(hint, now, &pool, &owner);
+	HintEntry *entry = find_hint(pool, owner, hint->kind, tag);
 	int64 waiting = 0;
 
-	if (queue->rescan_at <= now)
-	{
-		remove_hints(pool, queue, KIND(HINT_RECEIVE) | KIND(HINT_UNTAGGED) | KIND(HINT_TURNS));
-		queue->generation = ++pool->header->counter;
-		queue->rescan_at = TIME_NEVER;
-	}
-	entry = find_hint(pool, queue, hint->kind, tag);
 	hint->is_new = entry == NULL;
 	if (entry == NULL && !create)
 	{
@@ -249,7 +251,7 @@ hint_check_out(Hint *hint, bool create, TimestampTz now)
 		return false;
 	}
 	if (entry == NULL)
-		entry = add_hint(pool, queue, hint, tag, now);
+		entry = add_hint(pool, owner, hint, tag, now);
 	hint->tag = tag;
 	hint->version = ++pool->header->counter;
 	hint->checkout = ++entry->checkouts;
@@ -259,7 +261,7 @@ hint_check_out(Hint *hint, bool create, TimestampTz now)
 		waiting += copy_out(pool, entry, table, hint, now);
 
 	/* The removals pay for the look, so long holds beside little traffic are left alone. */
-	hint->tidy = queue->removed - entry->removed_at_tidy >= TIDY_ROWS + waiting / 2;
+	hint->tidy = rows_removed(owner) - entry->removed_at_tidy >= TIDY_ROWS + waiting / 2;
 	pool_unlock(pool);
 	return true;
 }
@@ -290,13 +292,13 @@ remove_spans_seen(Pool *pool, Link *link, uint64 checkout)
 void
 hint_check_in(const Hint *hint, const RangeSet *const sets[2], TimestampTz now)
 {
-	Pool *pool = pool_lock(owner_of(hint));
-	QueueEntry *queue = pool_enter_queue(pool, owner_of(hint));
+	Pool *pool = pool_lock_owner(hint->owner);
+	OwnerEntry *owner = pool_enter_owner(pool, hint->owner);
 	HintEntry *entry;
 
 	pool_reserve_nodes(pool, sets[0]->count + sets[1]->count + hint->inserts[0].count +
 								 hint->inserts[1].count);
-	entry = find_hint(pool, queue, hint->kind, hint->tag);
+	entry = find_hint(pool, owner, hint->kind, hint->tag);
 	if (entry != NULL && entry->version < hint->version)
 	{
 		for (int table = 0; table < 2; table++)
@@ -309,7 +311,7 @@ hint_check_in(const Hint *hint, const RangeSet *const sets[2], TimestampTz now)
 		entry->version = hint->version;
 		entry->saved_at = now;
 		if (hint->tidy)
-			entry->removed_at_tidy = queue->removed;
+			entry->removed_at_tidy = rows_removed(owner);
 	}
 	pool_unlock(pool);
 }
@@ -327,10 +329,10 @@ count_rows(const Pool *pool, Link link)
 int64
 hint_most_in_flight(const Hint *hint)
 {
-	int64 tag = stored_tag(hint);
-	Pool *pool = pool_lock(owner_of(hint));
-	const HintEntry *entry =
-		find_hint(pool, pool_enter_queue(pool, owner_of(hint)), HINT_IN_FLIGHT, tag);
+	Pool *pool;
+	OwnerEntry *owner;
+	int64 tag = lock_owner(hint, TIME_PAST, &pool, &owner);
+	const HintEntry *entry = find_hint(pool, owner, HINT_IN_FLIGHT, tag);
 	int64 rows = entry == NULL ? UNCOUNTED_ROWS : 0;
 
 	for (int table = 0; entry != NULL && table < 2; table++)
@@ -396,9 +398,9 @@ add_reopened(Pool *pool, HintEntry *entry, const Reopening *reopening, bool is_b
 
 /* Gives how many hints are left. */
 static int
-return_unused_hints(Pool *pool, QueueEntry *queue)
+return_unused_hints(Pool *pool, OwnerEntry *owner)
 {
-	Link link = queue->hints;
+	Link link = owner->hints;
 	TimestampTz now = TIME_PAST;
 	int count = 0;
 
@@ -419,24 +421,24 @@ return_unused_hints(Pool *pool, QueueEntry *queue)
 }
 
 static void
-reopen_in(Pool *pool, QueueEntry *queue, const Reopening *reopening)
+reopen_in(Pool *pool, OwnerEntry *owner, const Reopening *reopening)
 {
 	int number = 0;
 
-	if (queue == NULL)
+	if (owner == NULL)
 		return;
-	pool_reserve_nodes(pool, return_unused_hints(pool, queue));
-	for (Link link = queue->hints; link != 0; link = pool->hints[link].next, number++)
+	pool_reserve_nodes(pool, return_unused_hints(pool, owner));
+	for (Link link = owner->hints; link != 0; link = pool->hints[link].next, number++)
 		if (reopening->kinds & KIND(pool->hints[link].kind))
 			add_reopened(pool, &pool->hints[link], reopening, number >= USUAL_HINTS);
 }
 
 static void
-reopen(QueueId id, const Reopening *reopening)
+reopen(HintOwner id, const Reopening *reopening)
 {
-	Pool *pool = pool_lock(id);
+	Pool *pool = pool_lock_owner(id);
 
-	reopen_in(pool, pool_find_queue(pool, id), reopening);
+	reopen_in(pool, pool_find_owner(pool, id), reopening);
 	pool_unlock(pool);
 }
 
@@ -451,14 +453,14 @@ hint_reopen(const HintPlace *place)
 	if (place->tenant == TENANT_UNTAGGED)
 		reopening.kinds |= KIND(HINT_UNTAGGED);
 	else
-		reopen(pool_tenant_id(place->queue, place->tenant), &reopening);
-	reopen(place->queue, &reopening);
+		reopen((HintOwner){place->queue, place->tenant}, &reopening);
+	reopen(hint_owner_queue(place->queue), &reopening);
 }
 
 void
 hint_reopen_for_maintenance(QueueId id, bool unlogged, const Span *span)
 {
-	reopen(id, &(Reopening){KIND(HINT_MAINTENANCE), unlogged, *span});
+	reopen(hint_owner_queue(id), &(Reopening){KIND(HINT_MAINTENANCE), unlogged, *span});
 }
 
 /* Here the queue's come first, since a tenant's new hint starts from those. */
@@ -470,10 +472,10 @@ hint_note_in_flight(const HintPlace *place, int64 count)
 	QueueEntry *queue = pool_enter_queue(pool, place->queue);
 
 	queue->facts.used_until = position_due_later(queue->facts.used_until, place->span.last);
-	reopen_in(pool, queue, &reopening);
+	reopen_in(pool, &queue->owner, &reopening);
 	pool_unlock(pool);
 	if (place->tenant != TENANT_UNTAGGED)
-		reopen(pool_tenant_id(place->queue, place->tenant), &reopening);
+		reopen((HintOwner){place->queue, place->tenant}, &reopening);
 }
 
 void
@@ -495,7 +497,7 @@ hint_reopen_limited_tenant(QueueId id, TenantKey tenant)
 	for (int rank = 0; rank <= MAX_PRIORITY; rank++)
 		if (ranks & 1U << rank)
 			reopen_in(
-				pool, queue,
+				pool, &queue->owner,
 				&(Reopening){KIND(HINT_TURNS), .turn = span_of(hint_turn_position(rank, tenant))});
 	pool_unlock(pool);
 }
@@ -514,7 +516,7 @@ hint_rescan_at(QueueId id, TimestampTz time)
 static void
 forget_queue(Pool *pool, QueueEntry *queue)
 {
-	remove_hints(pool, queue, PG_UINT32_MAX);
+	remove_hints(pool, &queue->owner, PG_UINT32_MAX);
 	queue->generation = queue->facts.epoch = ++pool->header->counter;
 	queue->last_taken_id = PG_INT64_MAX;
 	queue->facts.is_use_known = false;
@@ -536,8 +538,8 @@ hint_forget(const QueueId *id)
 	{
 		Pool *pool = pool_lock_number(number);
 
-		for (Link link = 1; link <= pool->header->queues.touched; link++)
-			if (pool->queues[link].database == MyDatabaseId)
+		for (Link link = 1; link <= pool->header->owners.touched; link++)
+			if (pool->queues[link].owner.database == MyDatabaseId)
 				forget_queue(pool, &pool->queues[link]);
 		pool_unlock(pool);
 	}

@@ -18,12 +18,24 @@ typedef enum HintKind
 	HINT_TURNS		  /* not rows but tenants, at hint_turn_position(), that a receive may serve */
 } HintKind;
 
+/* Whose rows a hint is about: a whole queue's, or only those of one of its tenants. */
+typedef struct HintOwner
+{
+	QueueId queue;
+	TenantKey tenant; /* TENANT_UNTAGGED for the whole queue */
+} HintOwner;
+
+static inline HintOwner
+hint_owner_queue(QueueId queue)
+{
+	return (HintOwner){queue, TENANT_UNTAGGED};
+}
+
 /* A scan's private copy of a hint.  The arrays are indexed by "unlogged". */
 typedef struct Hint
 {
 	/* Set by the caller. */
-	QueueId queue;
-	TenantKey tenant; /* if not TENANT_UNTAGGED, the hint is about this tenant's rows only */
+	HintOwner owner;
 	HintKind kind;
 	int64 tag;	 /* equal for scans that rule out the same rows; the checkout changes it */
 	Span domain; /* all that it can ever cover */

@@ -18,16 +18,8 @@
 #define NODES_PER_QUEUE 4
 #define SPARE_NODES (4 * USUAL_RANGES)
 
-#define TENANT_BIT (INT64CONST(1) << 32) /* in an installation, which is an OID */
-
-static Pool pools[POOL_COUNT];
-static Pool tenant_pools[POOL_COUNT];
-
-static int
-queues_per_pool(int tracked_queues)
-{
-	return Max(tracked_queues / POOL_COUNT, 1);
-}
+/* Those for queues, and then as many for tenants. */
+static Pool pools[2 * POOL_COUNT];
 
 static void *
 carve(char *memory, Size *offset, Size size)
@@ -42,22 +34,27 @@ carve(char *memory, Size *offset, Size size)
 static Size
 lay_out(Pool *pool, char *memory, int tracked_queues, bool initialize)
 {
-	int queues = queues_per_pool(tracked_queues);
-	int hints = queues * HINTS_PER_QUEUE;
-	int nodes = queues * NODES_PER_QUEUE + SPARE_NODES;
+	int owners = Max(tracked_queues / POOL_COUNT, 1);
+	int hints = owners * HINTS_PER_QUEUE;
+	int nodes = owners * NODES_PER_QUEUE + SPARE_NODES;
 	Size size = 0;
 
 	pool->header = carve(memory, &size, sizeof(PoolHeader));
-	pool->buckets = carve(memory, &size, queues * sizeof(Link));
-	pool->to_notify = carve(memory, &size, (queues + 1) * sizeof(bool));
-	pool->queues = carve(memory, &size, (queues + 1) * sizeof(QueueEntry));
+	pool->buckets = carve(memory, &size, owners * sizeof(Link));
+	if (pool->number < POOL_COUNT)
+	{
+		pool->to_notify = carve(memory, &size, (owners + 1) * sizeof(bool));
+		pool->queues = carve(memory, &size, (owners + 1) * sizeof(QueueEntry));
+	}
+	else
+		pool->tenants = carve(memory, &size, (owners + 1) * sizeof(OwnerEntry));
 	pool->hints = carve(memory, &size, (hints + 1) * sizeof(HintEntry));
 	pool->nodes = carve(memory, &size, (nodes + 1) * sizeof(RangeNode));
 
 	if (memory != NULL && initialize)
 	{
 		segment_initialize_lock(&pool->header->lock);
-		pool->header->queues.capacity = queues;
+		pool->header->owners.capacity = owners;
 		pool->header->hints.capacity = hints;
 		pool->header->nodes.capacity = nodes;
 	}
@@ -67,53 +64,49 @@ lay_out(Pool *pool, char *memory, int tracked_queues, bool initialize)
 static Size
 area_size(int tracked_queues)
 {
-	Pool unused;
+	Size size = 0;
 
-	return POOL_COUNT * lay_out(&unused, NULL, tracked_queues, false);
-}
-
-static void
-attach_pools(Pool *these, char *memory, int tracked_queues, bool initialize)
-{
-	for (int i = 0; i < POOL_COUNT; i++)
-	{
-		these[i].number = i;
-		memory += lay_out(&these[i], memory, tracked_queues, initialize);
-	}
+	for (int i = 0; i < (int) lengthof(pools); i++)
+		size += lay_out(&(Pool){.number = i}, NULL, tracked_queues, false);
+	return size;
 }
 
 static void
 area_attach(void *memory, int tracked_queues, bool initialize)
 {
-	attach_pools(pools, memory, tracked_queues, initialize);
-}
-
-static void
-tenant_area_attach(void *memory, int tracked_queues, bool initialize)
-{
-	attach_pools(tenant_pools, memory, tracked_queues, initialize);
+	for (int i = 0; i < (int) lengthof(pools); i++)
+	{
+		pools[i].number = i;
+		memory = (char *) memory + lay_out(&pools[i], memory, tracked_queues, initialize);
+	}
 }
 
 const SegmentArea pool_area = {area_size, area_attach};
-const SegmentArea pool_tenant_area = {area_size, tenant_area_attach};
-
-QueueId
-pool_tenant_id(QueueId queue, TenantKey tenant)
-{
-	return (QueueId){queue.key ^ tenant, queue.installation | TENANT_BIT};
-}
 
 /* Keys are digests already; this spreads one name's uses in several databases. */
 static uint64
-queue_hash(QueueId id)
+owner_hash(HintOwner id)
 {
-	return ((uint64) id.key >> 4) + (uint64) id.installation;
+	return ((uint64) id.queue.key >> 4) + (uint64) id.queue.installation + (uint64) id.tenant;
 }
 
 static Link *
-bucket_of(Pool *pool, QueueId id)
+bucket_of(Pool *pool, HintOwner id)
 {
-	return &pool->buckets[queue_hash(id) / POOL_COUNT % pool->header->queues.capacity];
+	return &pool->buckets[owner_hash(id) / POOL_COUNT % pool->header->owners.capacity];
+}
+
+static OwnerEntry *
+owner_at(Pool *pool, Link link)
+{
+	return pool->queues != NULL ? &pool->queues[link].owner : &pool->tenants[link];
+}
+
+static Link
+link_of(const Pool *pool, const OwnerEntry *owner)
+{
+	return (Link) (pool->queues != NULL ? (const QueueEntry *) owner - pool->queues
+										: owner - pool->tenants);
 }
 
 Pool *
@@ -124,13 +117,10 @@ pool_lock_number(int number)
 }
 
 Pool *
-pool_lock(QueueId id)
+pool_lock_owner(HintOwner id)
 {
-	Pool *pool =
-		(id.installation & TENANT_BIT ? tenant_pools : pools) + queue_hash(id) % POOL_COUNT;
-
-	LWLockAcquire(&pool->header->lock, LW_EXCLUSIVE);
-	return pool;
+	return pool_lock_number((int) (owner_hash(id) % POOL_COUNT) +
+							(id.tenant == TENANT_UNTAGGED ? 0 : POOL_COUNT));
 }
 
 void
@@ -197,15 +187,14 @@ pool_remove_nodes(Pool *pool, Link *link)
 }
 
 HintEntry *
-pool_new_hint(Pool *pool, QueueEntry *queue)
+pool_new_hint(Pool *pool, OwnerEntry *owner)
 {
 	Usage *usage = &pool->header->hints;
 	Link added = usage_take(usage, pool->hints[usage->free].next);
 
-	pool->hints[added] = (HintEntry){.version = ++pool->header->counter,
-									 .queue = (Link) (queue - pool->queues),
-									 .next = queue->hints};
-	queue->hints = added;
+	pool->hints[added] = (HintEntry){
+		.version = ++pool->header->counter, .owner = link_of(pool, owner), .next = owner->hints};
+	owner->hints = added;
 	return &pool->hints[added];
 }
 
@@ -213,7 +202,7 @@ void
 pool_remove_hint(Pool *pool, HintEntry *hint)
 {
 	Link removed = (Link) (hint - pool->hints);
-	Link *link = &pool->queues[hint->queue].hints;
+	Link *link = &owner_at(pool, hint->owner)->hints;
 
 	while (*link != removed)
 		link = &pool->hints[*link].next;
@@ -224,7 +213,7 @@ pool_remove_hint(Pool *pool, HintEntry *hint)
 		pool_remove_nodes(pool, &hint->ranges[table]);
 		pool_remove_nodes(pool, &hint->reopened[table]);
 	}
-	hint->queue = 0;
+	hint->owner = 0;
 	usage_return(&pool->header->hints, removed, &hint->next);
 }
 
@@ -235,7 +224,7 @@ evict_hint(Pool *pool)
 	{
 		HintEntry *hint = &pool->hints[usage_advance_hand(&pool->header->hints)];
 
-		if (hint->queue != 0 && !hint->used_lately)
+		if (hint->owner != 0 && !hint->used_lately)
 		{
 			pool_remove_hint(pool, hint);
 			return;
@@ -259,80 +248,85 @@ pool_reserve_nodes(Pool *pool, int count)
 		evict_hint(pool);
 }
 
-QueueEntry *
-pool_find_queue(Pool *pool, QueueId id)
+OwnerEntry *
+pool_find_owner(Pool *pool, HintOwner id)
 {
-	for (Link link = *bucket_of(pool, id); link != 0; link = pool->queues[link].next)
-	{
-		QueueEntry *queue = &pool->queues[link];
+	OwnerEntry *owner;
 
-		if (queue_id_equal(queue->id, id) && queue->database == MyDatabaseId)
-			return queue;
+	for (Link link = *bucket_of(pool, id); link != 0; link = owner->next)
+	{
+		owner = owner_at(pool, link);
+		if (queue_id_equal(owner->id.queue, id.queue) && owner->id.tenant == id.tenant &&
+			owner->database == MyDatabaseId)
+			return owner;
 	}
 	return NULL;
 }
 
 void
-pool_remove_queue(Pool *pool, QueueEntry *queue)
+pool_remove_owner(Pool *pool, OwnerEntry *owner)
 {
-	Link removed = (Link) (queue - pool->queues);
-	Link *link = bucket_of(pool, queue->id);
+	Link removed = link_of(pool, owner);
+	Link *link = bucket_of(pool, owner->id);
 
 	while (*link != removed)
-		link = &pool->queues[*link].next;
-	*link = queue->next;
+		link = &owner_at(pool, *link)->next;
+	*link = owner->next;
 
-	while (queue->hints != 0)
-		pool_remove_hint(pool, &pool->hints[queue->hints]);
-	queue->database = InvalidOid;
-	pool->to_notify[removed] = false;
-	usage_return(&pool->header->queues, removed, &queue->next);
+	while (owner->hints != 0)
+		pool_remove_hint(pool, &pool->hints[owner->hints]);
+	owner->database = InvalidOid;
+	if (pool->queues != NULL)
+		pool->to_notify[removed] = false;
+	usage_return(&pool->header->owners, removed, &owner->next);
 }
 
 static void
-evict_queue(Pool *pool)
+evict_owner(Pool *pool)
 {
-	for (;;)
-	{
-		Link link = usage_advance_hand(&pool->header->queues);
-		QueueEntry *queue = &pool->queues[link];
+	Link link;
+	OwnerEntry *owner;
 
-		if (!queue->used_lately)
-		{
-			worker_state_plan_sweep(queue->database,
-									pool->to_notify[link] ? TIME_PAST : queue->maintain_at);
-			pool_remove_queue(pool, queue);
-			return;
-		}
-		queue->used_lately = false;
-	}
+	while ((owner = owner_at(pool, link = usage_advance_hand(&pool->header->owners)))->used_lately)
+		owner->used_lately = false;
+	if (pool->queues != NULL)
+		worker_state_plan_sweep(owner->database,
+								pool->to_notify[link] ? TIME_PAST : pool->queues[link].maintain_at);
+	pool_remove_owner(pool, owner);
 }
 
-QueueEntry *
-pool_enter_queue(Pool *pool, QueueId id)
+static OwnerEntry *
+add_owner(Pool *pool, HintOwner id)
 {
-	QueueEntry *queue = pool_find_queue(pool, id);
+	Usage *usage = &pool->header->owners;
+	Link *bucket = bucket_of(pool, id);
+	Link added;
 
-	if (queue == NULL)
+	if (usage->count == usage->capacity)
+		evict_owner(pool);
+	added = usage_take(usage, owner_at(pool, usage->free)->next);
+	if (pool->queues != NULL)
 	{
-		Usage *usage = &pool->header->queues;
-		Link *bucket = bucket_of(pool, id);
-		Link added;
+		uint64 epoch = ++pool->header->counter;
 
-		if (usage->count == usage->capacity)
-			evict_queue(pool);
-		added = usage_take(usage, pool->queues[usage->free].next);
-		queue = &pool->queues[added];
-		*queue = (QueueEntry){.id = id,
-							  .database = MyDatabaseId,
-							  .next = *bucket,
-							  .facts.epoch = ++pool->header->counter,
-							  .maintain_at = TIME_NEVER,
-							  .rescan_at = TIME_NEVER,
-							  .last_taken_id = PG_INT64_MAX};
-		queue->generation = queue->facts.epoch;
-		*bucket = added;
+		pool->queues[added] = (QueueEntry){.facts.epoch = epoch,
+										   .generation = epoch,
+										   .maintain_at = TIME_NEVER,
+										   .rescan_at = TIME_NEVER,
+										   .last_taken_id = PG_INT64_MAX};
 	}
-	queue->used_lately = true;
-	return queue;
+	*owner_at(pool, added) = (OwnerEntry){.id = id, .database = MyDatabaseId, .next = *bucket};
+	*bucket = added;
+	return owner_at(pool, added);
+}
+
+OwnerEntry *
+pool_enter_owner(Pool *pool, HintOwner id)
+{
+	OwnerEntry *owner = pool_find_owner(pool, id);
+
+	if (owner == NULL)
+		owner = add_owner(pool, id);
+	owner->used_lately = true;
+	return owner;
 }

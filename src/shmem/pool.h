@@ -2,16 +2,17 @@
  * pool.h
  *	  The fixed pools that hold what shared memory knows of each queue.  Private to src/shmem.
  *
- * A queue belongs to one pool, whose lock guards every field below.  The lock is taken before
+ * Hints have owners, which are queues or tenants.  Senders choose how many tenants there are, so
+ * those have pools of their own, where they cannot evict a queue's counters.
+ *
+ * An owner belongs to one pool, whose lock guards every field below.  The lock is taken before
  * a worker state's spinlock, and is never held together with the waiters' lock or another pool's.
  * The segment is mapped at different addresses, so links are indexes.  Index 0 is never used.
- *
- * The hints of tenants have pools of their own, of the same make.
  */
 #ifndef JMSQ_POOL_H
 #define JMSQ_POOL_H
 
-#include "shmem/range.h"
+#include "shmem/hint.h"
 #include "shmem/stats.h"
 
 #define POOL_COUNT 16
@@ -48,19 +49,25 @@ typedef struct HintEntry
 	int64 removed_at_tidy;
 	Link ranges[2];
 	Link reopened[2]; /* newest first */
-	Link queue;
-	Link next;	/* in the queue's list, which has the most recently used first */
+	Link owner;
+	Link next;	/* in the owner's list, which has the most recently used first */
 	uint8 kind; /* a HintKind */
 	bool used_lately;
 } HintEntry;
 
-typedef struct QueueEntry
+typedef struct OwnerEntry
 {
-	QueueId id;
-	Oid database;
-	Link next; /* in its bucket */
+	HintOwner id;
+	Oid database; /* InvalidOid if the entry is free */
+	Link next;	  /* in its bucket */
 	Link hints;
 	bool used_lately;
+} OwnerEntry;
+
+/* An owner that is a queue. */
+typedef struct QueueEntry
+{
+	OwnerEntry owner;
 	bool found_empty;		 /* by a receive, since the last notification */
 	TimestampTz maintain_at; /* when the worker should look at the queue */
 	TimestampTz rescan_at;	 /* when the receivers' hints stop being valid */
@@ -90,7 +97,7 @@ typedef struct PoolHeader
 {
 	LWLock lock;
 	uint64 counter; /* the source of epochs and versions */
-	Usage queues;
+	Usage owners;
 	Usage hints;
 	Usage nodes;
 } PoolHeader;
@@ -100,33 +107,51 @@ typedef struct Pool
 {
 	int number;
 	PoolHeader *header;
-	Link *buckets;	 /* as many as queues */
-	bool *to_notify; /* by queue */
+	Link *buckets; /* as many as owners */
+
+	/* A pool has either the first two or the third.  All go by the owner's link. */
 	QueueEntry *queues;
+	bool *to_notify;
+	OwnerEntry *tenants;
+
 	HintEntry *hints;
 	RangeNode *nodes;
 } Pool;
 
 extern const SegmentArea pool_area;
-extern const SegmentArea pool_tenant_area;
 
-/* The id under which a tenant's hints are kept, as if it were a queue. */
-extern QueueId pool_tenant_id(QueueId queue, TenantKey tenant);
-
-extern Pool *pool_lock(QueueId id);
+extern Pool *pool_lock_owner(HintOwner id);
 extern Pool *pool_lock_number(int number);
 extern void pool_unlock(Pool *pool);
 
-/* Entering a queue evicts another if the pool is full. */
-extern QueueEntry *pool_find_queue(Pool *pool, QueueId id);
-extern QueueEntry *pool_enter_queue(Pool *pool, QueueId id);
-extern void pool_remove_queue(Pool *pool, QueueEntry *queue);
+/* Entering an owner evicts another if the pool is full. */
+extern OwnerEntry *pool_find_owner(Pool *pool, HintOwner id);
+extern OwnerEntry *pool_enter_owner(Pool *pool, HintOwner id);
+extern void pool_remove_owner(Pool *pool, OwnerEntry *owner);
 
-/* These evict hints, any queue's, until one more hint or so many nodes can be had. */
+static inline Pool *
+pool_lock(QueueId id)
+{
+	return pool_lock_owner(hint_owner_queue(id));
+}
+
+static inline QueueEntry *
+pool_find_queue(Pool *pool, QueueId id)
+{
+	return (QueueEntry *) pool_find_owner(pool, hint_owner_queue(id));
+}
+
+static inline QueueEntry *
+pool_enter_queue(Pool *pool, QueueId id)
+{
+	return (QueueEntry *) pool_enter_owner(pool, hint_owner_queue(id));
+}
+
+/* These evict hints, any owner's, until one more hint or so many nodes can be had. */
 extern void pool_reserve_hint(Pool *pool);
 extern void pool_reserve_nodes(Pool *pool, int count);
 
-extern HintEntry *pool_new_hint(Pool *pool, QueueEntry *queue);
+extern HintEntry *pool_new_hint(Pool *pool, OwnerEntry *owner);
 extern void pool_remove_hint(Pool *pool, HintEntry *hint);
 
 /* Puts a new node at *link, or frees the one there, or all from there on. */

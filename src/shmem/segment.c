@@ -46,8 +46,8 @@ typedef struct SegmentHeader
 } SegmentHeader;
 
 static const SegmentArea *const areas[] = {
-	&liveness_area,	  &worker_directory_area, &waiter_area,	  &pool_area,	 &pool_tenant_area,
-	&group_hint_area, &bucket_area,			  &prepared_area, &orphans_area, &runner_slot_area,
+	&liveness_area, &worker_directory_area, &waiter_area,  &pool_area,		  &group_hint_area,
+	&bucket_area,	&prepared_area,			&orphans_area, &runner_slot_area,
 };
 
 static SegmentHeader *header = NULL;

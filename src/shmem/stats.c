@@ -86,7 +86,7 @@ stats_forget(QueueId id)
 	QueueEntry *queue = pool_find_queue(pool, id);
 
 	if (queue != NULL)
-		pool_remove_queue(pool, queue);
+		pool_remove_owner(pool, &queue->owner);
 	pool_unlock(pool);
 }
 
@@ -157,7 +157,7 @@ append_id(List *ids, const QueueEntry *queue)
 {
 	QueueId *id = palloc(sizeof(QueueId));
 
-	*id = queue->id;
+	*id = queue->owner.id.queue;
 	return lappend(ids, id);
 }
 
@@ -174,12 +174,12 @@ stats_take_notifications(uint32 pools)
 		if ((pools & 1U << number) == 0)
 			continue;
 		pool = pool_lock_number(number);
-		end = pool->to_notify + pool->header->queues.touched + 1;
+		end = pool->to_notify + pool->header->owners.touched + 1;
 		for (bool *flag = pool->to_notify; (flag = memchr(flag, true, end - flag)) != NULL; flag++)
 		{
 			const QueueEntry *queue = &pool->queues[flag - pool->to_notify];
 
-			if (queue->database == MyDatabaseId)
+			if (queue->owner.database == MyDatabaseId)
 			{
 				ids = append_id(ids, queue);
 				*flag = false;
@@ -200,11 +200,11 @@ stats_take_due_queues(TimestampTz now)
 	{
 		Pool *pool = pool_lock_number(number);
 
-		for (Link link = 1; link <= pool->header->queues.touched; link++)
+		for (Link link = 1; link <= pool->header->owners.touched; link++)
 		{
 			QueueEntry *queue = &pool->queues[link];
 
-			if (queue->database != MyDatabaseId)
+			if (queue->owner.database != MyDatabaseId)
 				continue;
 			if (queue->maintain_at <= now)
 			{
