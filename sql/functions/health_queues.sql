@@ -10,8 +10,8 @@ BEGIN
     SELECT DISTINCT ON (h.obstacle) f.problem, f.remedy
       FROM jmsq._hold_ups(name) h,
            format('jmsq.explain(%L, %s)', name, h.cause_id) explain, LATERAL (VALUES
-           (h.obstacle = 'group' AND h.cause <> 'holder'
-                AND h.ready_since <= clock_timestamp() - threshold,
+           (h.obstacle = 'group' AND h.cause IN ('retry', 'delay')
+                AND h.since <= clock_timestamp() - threshold,
             concat_ws(' ', format('A group waits for its front, message %s, which waits for a %s.',
                                   h.cause_id, h.cause), h.detail),
             format('See %1$s. Run jmsq.reschedule(%2$L, %3$s, delay_ms => 0) to deliver the front '
@@ -23,6 +23,9 @@ BEGIN
             format('See %s. If its holder is stuck, run jmsq.reclaim(%L, %L), or end the '
                    'transaction that has it.',
                    explain, name, format('JMSMessageID = %L', 'ID:' || h.cause_id))),
+           (h.obstacle = 'paused' AND h.since <= clock_timestamp() - threshold,
+            concat_ws(' ', 'A paused tenant has a backlog.', h.detail),
+            format('Run the jmsq.resume_tenant that jmsq.diagnose(%L) gives.', name)),
            (h.obstacle = 'limit' AND is_stalled,
             concat_ws(' ', format('A limit holds back its backlog of %s; the oldest has waited %s.',
                                   ready, age), h.detail),
@@ -30,8 +33,8 @@ BEGIN
                    'jmsq.configure_tenant.', explain)),
            (h.obstacle IS NULL AND is_stalled AND NOT is_durable_subscription,
             format('Nobody consumes its backlog of %s; the oldest has waited %s.', ready, age),
-            format('Start a consumer and check its selector; see %s. As a last resort, '
-                   'jmsq.purge(%L) deletes the backlog.', explain, name)),
+            format('Start a consumer and check its selector; see jmsq.diagnose(%1$L). As a last '
+                   'resort, jmsq.purge(%1$L) deletes the backlog.', name)),
            (h.obstacle IS NULL AND is_stalled AND is_durable_subscription,
             format('This durable subscription seems abandoned: it has a backlog of %s, and the '
                    'oldest has waited %s.', ready, age),
@@ -39,10 +42,27 @@ BEGIN
                    'and its backlog.', explain, name))
            ) f (applies, problem, remedy)
      WHERE f.applies
-     ORDER BY h.obstacle, h.ready_since;
+     ORDER BY h.obstacle, h.since;
 END
 $$;
 COMMENT ON FUNCTION jmsq._health_backlog IS 'Internal: findings about one old backlog.';
+
+-- For a queue with nothing ready.  A few retries that are soon due are ordinary.
+CREATE OR REPLACE FUNCTION jmsq._health_retries(name text, threshold interval)
+    RETURNS TABLE (problem text, remedy text)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH h AS (SELECT * FROM jmsq._hold_ups(name))
+    SELECT concat_ws(' ', 'Its backlog is all waiting to retry.',
+                     format('The next is message %s, in %s.', r.cause_id,
+                            date_trunc('second', r.until - clock_timestamp())), r.detail),
+           format('See jmsq.diagnose(%1$L). Mend the cause, then run jmsq.retry_now(%1$L).', name)
+      FROM h r
+     WHERE r.obstacle = 'retry' AND r.until IS NOT NULL
+       AND r.messages >= ALL (SELECT messages FROM h WHERE obstacle = 'delay')
+       AND r.messages >= ALL (SELECT 9 * messages FROM h WHERE obstacle = 'holder')
+       AND (r.messages >= 10 OR r.until - r.since >= threshold)
+$$;
+COMMENT ON FUNCTION jmsq._health_retries IS 'Internal: the finding about a backlog of retries.';
 
 CREATE OR REPLACE FUNCTION jmsq._health_queues(threshold interval)
     RETURNS TABLE (severity text, subject text, problem text, remedy text)
@@ -52,11 +72,12 @@ BEGIN
     WITH listed AS (SELECT * FROM jmsq._destinations(true)),
     queue AS (
         SELECT d.name, d.kind, d.temporary, d.paused, d.creator, s.*,
+               t.recent, t.recently_failed, t.last_failure_age,
                d.name LIKE '%.DLQ' OR d.name IN (SELECT dead_letter_queue FROM listed)
                    AS holds_dead_letters,
                s.oldest_ready_age >= threshold AND coalesce(s.last_delivery_age >= threshold, true)
                    AS is_stalled
-          FROM listed d, LATERAL jmsq._status(d.name) s
+          FROM listed d, LATERAL jmsq._status(d.name) s, LATERAL jmsq._deliveries(d.name) t
          WHERE d.kind <> 'topic')
     SELECT 'warning', q.name, f.problem, f.remedy
       FROM queue q, LATERAL (
@@ -71,6 +92,12 @@ BEGIN
            (q.kind = 'subscription' AND q.creator IS NULL,
             'The role that created this subscription no longer exists, so it gets no messages.',
             'Subscribe again with the same arguments, as a role that may receive its topic.'),
+           (q.recent >= 10 AND q.recently_failed >= 0.9 * q.recent
+                AND q.last_failure_age < interval '15 min',
+            format('Nearly all of its recent deliveries have failed: %s of the last %s.',
+                   q.recently_failed, q.recent),
+            format('See jmsq.diagnose(%1$L), and the log of its consumer. Until that is mended, '
+                   'jmsq.pause(%1$L) keeps the messages from using up their attempts.', q.name)),
            (q.oldest_hold_age >= threshold,
             format('A message has been held for %s, since process %s received it.',
                    date_trunc('second', q.oldest_hold_age), q.oldest_holder_pid),
@@ -83,7 +110,10 @@ BEGIN
                       q.name, q.kind = 'subscription' AND NOT q.temporary, q.ready,
                       date_trunc('second', q.oldest_ready_age), threshold, q.is_stalled)
             WHERE q.oldest_ready_age >= threshold AND NOT q.paused
-              AND q.holds_dead_letters IS NOT TRUE) f
+              AND q.holds_dead_letters IS NOT TRUE
+           UNION ALL
+           SELECT * FROM jmsq._health_retries(q.name, threshold)
+            WHERE q.ready = 0 AND q.delayed > 0) f
      ORDER BY q.name;
 END
 $$;

@@ -72,9 +72,9 @@ jmsq_explain(PG_FUNCTION_ARGS)
 	{
 		const Explanation *explanation = lfirst(cell);
 
-		result_add_string(&result, result_state_name(explanation->state));
-		result_add_string(&result, explanation->obstacle);
-		result_add_time(&result, explanation->until);
+		result_add_string(&result, result_state_name(explanation->verdict.state));
+		result_add_string(&result, obstacle_name(explanation->verdict.obstacle));
+		result_add_time(&result, explanation->verdict.until);
 		result_add_string(&result, explanation->detail);
 		result_end_row(&result);
 	}

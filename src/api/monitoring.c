@@ -8,6 +8,7 @@
 
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
@@ -15,6 +16,7 @@
 
 #include "api/args.h"
 #include "api/result.h"
+#include "base/duration.h"
 #include "destination/resolve.h"
 #include "queue/count.h"
 #include "session/connection.h"
@@ -26,6 +28,7 @@
 
 SQL_FUNCTION(jmsq_destinations);
 SQL_FUNCTION(jmsq_status);
+SQL_FUNCTION(jmsq_deliveries);
 SQL_FUNCTION(jmsq_tenants);
 SQL_FUNCTION(jmsq_grants);
 SQL_FUNCTION(jmsq_worker_can_start);
@@ -135,6 +138,30 @@ jmsq_status(PG_FUNCTION_ARGS)
 		add_status(&result, destination);
 		result_end_row(&result);
 	}
+	return (Datum) 0;
+}
+
+Datum
+jmsq_deliveries(PG_FUNCTION_ARGS)
+{
+	const Destination *queue = arg_begin_monitoring(fcinfo);
+	ResultSet result;
+	QueueFacts facts;
+
+	result_begin(&result, fcinfo);
+	if (queue == NULL || queue->kind == KIND_TOPIC)
+		return (Datum) 0;
+	prepared_settle();
+	facts = stats_facts(queue->id);
+	result_add(&result, Int64GetDatum(facts.counters[COUNTER_DELIVERED]));
+	result_add(&result, Float8GetDatum(facts.deliveries.waited_usecs / USECS_PER_MSEC));
+	result_add(&result, Int64GetDatum(facts.deliveries.settled));
+	result_add(&result, Float8GetDatum(facts.deliveries.worked_usecs / USECS_PER_MSEC));
+	result_add(&result, Int32GetDatum(facts.recent.count));
+	result_add(&result, Int32GetDatum(pg_popcount32(facts.recent.bits)));
+	add_age(&result, facts.recent.failed_at == 0 ? TIME_NEVER : facts.recent.failed_at,
+			segment_clock());
+	result_end_row(&result);
 	return (Datum) 0;
 }
 

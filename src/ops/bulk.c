@@ -22,6 +22,7 @@
 #include "message/properties.h"
 #include "message/subset.h"
 #include "ops/bulk.h"
+#include "ops/obstacle.h"
 #include "ops/settle.h"
 #include "queue/scan.h"
 #include "queue/state.h"
@@ -243,6 +244,28 @@ int64
 bulk_reclaim(const char *name, const Filter *filter)
 {
 	Bulk bulk = {.queue = find_queue(name), .wants_in_flight = true, .apply = reclaim_one};
+
+	return run(&bulk, filter, PG_INT64_MAX);
+}
+
+static bool
+is_between_attempts(Bulk *bulk, const MessageRow *row)
+{
+	return obstacle_is_between_attempts(row, bulk->changes.now) &&
+		   !state_is_last_attempt(row, bulk->queue, row->delivery.count);
+}
+
+static void
+retry_one(Bulk *bulk, MessageRow *row)
+{
+	row->delivery.retry_at = bulk->changes.now;
+	relocate_retry(&bulk->changes, bulk->queue, row);
+}
+
+int64
+bulk_retry_now(const char *name, const Filter *filter)
+{
+	Bulk bulk = {.queue = find_queue(name), .prepare = is_between_attempts, .apply = retry_one};
 
 	return run(&bulk, filter, PG_INT64_MAX);
 }

@@ -12,5 +12,6 @@ extern int64 bulk_purge(const char *name, const Filter *filter);
 extern int64 bulk_move(const char *source, const char *target, const Filter *filter, int64 limit);
 extern int64 bulk_redrive(const char *name, const Filter *filter, int64 limit);
 extern int64 bulk_reclaim(const char *name, const Filter *filter);
+extern int64 bulk_retry_now(const char *name, const Filter *filter);
 
 #endif

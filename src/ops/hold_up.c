@@ -1,98 +1,260 @@
 /*
  * hold_up.c
- *	  Finds what keeps a queue's ready messages from going out.
+ *	  Counts a queue's messages by what holds them up.
  *
- * It asks what jmsq.explain asks, of a sample of bounded size from the head of the queue.
+ * The effort is bounded.  So that a long backlog hides as little as possible, the rows that are due
+ * and those that are not have a budget each, and the head of every priority is read in any case.
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "engine/lookup.h"
+#include "ops/explain.h"
 #include "ops/hold_up.h"
-#include "queue/scan.h"
+#include "ops/remedy.h"
+#include "store/catalog.h"
 
-#define MAX_ROWS_READ 10000
-#define MAX_HOLD_UPS 100
+/* A priority gets this part of the effort even if the budget is spent. */
+#define LEAST_SHARE 50
 
-typedef struct Sampler
+/* What it costs to find the message that a group waits for, in rows read. */
+#define LOOKUP_EFFORT 20
+
+typedef struct CauseEntry
+{
+	int64 id;
+	Obstacle obstacle;
+} CauseEntry;
+
+typedef struct Tally
 {
 	TablePair tables;
-	TimestampTz now;
-	HoldUp *current;
-	int group_count;
-	int64 groups[MAX_HOLD_UPS];
-} Sampler;
+	Judge judge;
+	Snapshot snapshot;
+	int64 effort;
+	bool stops_at_free; /* at the first message that a receive could take */
+	HTAB *causes;
+	CauseEntry *cause; /* that is being looked up */
+	HoldUps *result;
+} Tally;
 
-static bool
-is_first_of_group(Sampler *sampler, int64 group)
+static void
+set_example(HoldUp *hold_up, const Tally *tally, const MessageRow *row, const Verdict *verdict,
+			bool is_for_one)
 {
-	for (int i = 0; i < sampler->group_count; i++)
-		if (sampler->groups[i] == group)
-			return false;
-	sampler->groups[sampler->group_count++] = group;
-	return true;
+	const Destination *queue = tally->judge.queue;
+	const char *detail = explain_verdict(queue, row, verdict);
+	const char *remedy = remedy_for(queue, row, verdict, is_for_one);
+	MemoryContext context = GetMemoryChunkContext(tally->result);
+
+	if (hold_up->detail != NULL)
+	{
+		pfree(hold_up->detail);
+		pfree(hold_up->remedy);
+	}
+	hold_up->id = row->position.id;
+	hold_up->detail = MemoryContextStrdup(context, detail);
+	hold_up->remedy = MemoryContextStrdup(context, remedy);
 }
 
-/* If that message is ready too, the group is not what holds it up. */
 static bool
-blame_front(void *argument, const Destination *queue, MessageRow *row)
+judge_cause(void *argument, const Destination *queue, MessageRow *row)
 {
-	Sampler *sampler = argument;
-	HoldUp *hold_up = sampler->current;
-	const Explanation *front = explain_row(&sampler->tables, queue, row, sampler->now);
+	Tally *tally = argument;
+	Verdict verdict;
 
-	if (front == NULL)
+	if (!obstacle_judge(&tally->judge, row, &verdict))
 		return true;
-	hold_up->cause_id = row->position.id;
-	hold_up->cause = *front;
-	if (front->state == STATE_READY)
-		hold_up->obstacle = front->obstacle;
+	tally->cause->obstacle = verdict.obstacle;
+	if (tally->result->behind[verdict.obstacle].detail == NULL)
+		set_example(&tally->result->behind[verdict.obstacle], tally, row, &verdict, true);
 	return false;
 }
 
+/* A cause that has just gone, or is not committed, is filed under OBSTACLE_GROUP. */
 static HoldUp *
-examine(Sampler *sampler, const Destination *queue, MessageRow *row)
+find_behind(Tally *tally, const MessageRow *row, const Verdict *verdict)
 {
-	const Explanation *own = explain_row(&sampler->tables, queue, row, sampler->now);
+	int64 id = obstacle_group_cause(verdict);
+	HoldUp *hold_up;
+	bool is_known;
 
-	if (own == NULL)
-		return NULL;
-	sampler->current = palloc(sizeof(HoldUp));
-	*sampler->current = (HoldUp){.id = row->position.id,
-								 .ready_since = Max(row->position.due, row->delivery.retry_at),
-								 .obstacle = own->obstacle,
-								 .cause_id = row->position.id,
-								 .cause = *own};
-	if (own->waits_for != 0)
-		lookup_message(&sampler->tables, queue, own->waits_for, GetActiveSnapshot(), blame_front,
-					   sampler);
-	return sampler->current;
+	tally->cause = hash_search(tally->causes, &id, HASH_ENTER, &is_known);
+	if (!is_known)
+	{
+		tally->judge.effort += LOOKUP_EFFORT;
+		tally->cause->obstacle = OBSTACLE_GROUP;
+		lookup_message(&tally->tables, tally->judge.queue, id, tally->snapshot, judge_cause, tally);
+	}
+	hold_up = &tally->result->behind[tally->cause->obstacle];
+	if (hold_up->detail == NULL)
+		set_example(hold_up, tally, row, verdict, true);
+	return hold_up;
 }
 
-List *
-hold_up_sample(const Destination *queue)
+static TimestampTz
+waiting_since(const MessageRow *row, const Verdict *verdict)
 {
-	Sampler sampler = {table_pair_open(STORE_MESSAGE, AccessShareLock), segment_clock()};
-	ScanOptions options = {
-		.purpose = SCAN_UNHINTED, .snapshot = GetActiveSnapshot(), .now = sampler.now};
-	Scan *scan = scan_begin(&sampler.tables, queue, &options);
-	List *hold_ups = NIL;
+	if (verdict->state == STATE_READY)
+		return Max(row->position.due, row->delivery.retry_at);
+	return row->delivery.received_at != 0 ? row->delivery.received_at : TIME_NEVER;
+}
+
+static void
+count_row(Tally *tally, MessageRow *row)
+{
+	Verdict verdict;
+	HoldUp *hold_up;
+	TimestampTz since;
+
+	if (!row->row->visible || !obstacle_judge(&tally->judge, row, &verdict))
+		return;
+	since = waiting_since(row, &verdict);
+	if (verdict.obstacle == OBSTACLE_GROUP)
+		hold_up = find_behind(tally, row, &verdict);
+	else
+	{
+		bool waits_for_time =
+			verdict.obstacle == OBSTACLE_RETRY || verdict.obstacle == OBSTACLE_DELAY;
+
+		/* The example is the next to be due, or else the one that has waited longest. */
+		hold_up = &tally->result->own[verdict.obstacle];
+		if (hold_up->messages == 0 ||
+			(waits_for_time ? verdict.until < hold_up->until : since < hold_up->since))
+			set_example(hold_up, tally, row, &verdict, false);
+	}
+	hold_up->messages++;
+	hold_up->since = Min(hold_up->since, since);
+	hold_up->until = Min(hold_up->until, verdict.until);
+}
+
+static bool
+is_answered(const Tally *tally)
+{
+	return tally->stops_at_free && tally->result->own[OBSTACLE_NONE].messages > 0;
+}
+
+/* Gives false if it stopped short.  Rows that are dead do not count, or they could hide all. */
+static bool
+count_span(Tally *tally, Store *store, Position first, Position last, int64 stop_at)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch = AllocSetContextCreate(caller, "jmsq hold-up", ALLOCSET_DEFAULT_SIZES);
+	MessageCursor cursor;
 	MessageRow *row;
 
-	for (int read = 0, examined = 0;
-		 read < MAX_ROWS_READ && examined < MAX_HOLD_UPS && (row = scan_next(scan)) != NULL; read++)
+	message_cursor_open(&cursor, store, NULL, tally->snapshot);
+	message_cursor_seek(&cursor, tally->judge.queue->id.key, &first, &last);
+	while ((row = message_cursor_next(&cursor)) != NULL && tally->judge.effort < stop_at &&
+		   !is_answered(tally))
 	{
-		HoldUp *hold_up;
-
-		if (!row->row->visible || state_shown(row, queue, sampler.now) != STATE_READY ||
-			(row->group != 0 && !is_first_of_group(&sampler, row->group)))
-			continue;
-		examined++;
-		if ((hold_up = examine(&sampler, queue, row)) != NULL)
-			hold_ups = lappend(hold_ups, hold_up);
+		MemoryContextSwitchTo(scratch);
+		count_row(tally, row);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
 	}
-	scan_end(scan);
-	table_pair_close(&sampler.tables);
-	return hold_ups;
+	message_cursor_close(&cursor);
+	MemoryContextDelete(scratch);
+	return row == NULL;
+}
+
+/* The rows that are due, or the others.  Gives false if some were not read. */
+static bool
+count_part(Tally *tally, bool is_due)
+{
+	int64 stop_at = tally->judge.effort + tally->effort;
+	bool is_whole = true;
+
+	for (int unlogged = 0; unlogged < 2 && store_is_readable(STORE_MESSAGE, unlogged); unlogged++)
+	{
+		Store *store = table_pair_get(&tally->tables, unlogged);
+
+		for (int rank = 0; rank <= MAX_PRIORITY && !message_table_is_unused(store); rank++)
+		{
+			Position first = position_rank_start(rank);
+			Position last = position_rank_end(rank);
+
+			if (is_due)
+				last.due = tally->judge.now;
+			else
+				first.due = tally->judge.now + 1;
+			stop_at = Max(stop_at, tally->judge.effort + tally->effort / LEAST_SHARE);
+			is_whole &= count_span(tally, store, first, last, stop_at);
+		}
+	}
+	return is_whole;
+}
+
+static void
+begin(Tally *tally, const Destination *queue, int64 effort)
+{
+	HASHCTL control = {
+		.keysize = sizeof(int64), .entrysize = sizeof(CauseEntry), .hcxt = CurrentMemoryContext};
+
+	tally->tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
+	tally->snapshot = catalog_snapshot();
+	tally->judge = obstacle_begin(&tally->tables, queue, segment_clock());
+	tally->effort = effort;
+	tally->causes = hash_create("jmsq causes", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	tally->result = palloc0(sizeof(HoldUps));
+	for (int i = 0; i < OBSTACLE_COUNT; i++)
+		tally->result->own[i] = tally->result->behind[i] =
+			(HoldUp){.since = TIME_NEVER, .until = TIME_NEVER};
+}
+
+static void
+end(Tally *tally)
+{
+	hash_destroy(tally->causes);
+	obstacle_end(&tally->judge);
+	UnregisterSnapshot(tally->snapshot);
+	table_pair_close(&tally->tables);
+}
+
+HoldUps *
+hold_up_count(const Destination *queue, int64 effort)
+{
+	Tally tally = {.stops_at_free = false};
+	bool *is_partial;
+	bool has_all_due;
+	bool has_all_later;
+
+	begin(&tally, queue, effort);
+	has_all_due = count_part(&tally, true);
+	has_all_later = count_part(&tally, false);
+	end(&tally);
+
+	is_partial = tally.result->is_partial;
+	for (int i = 0; i < OBSTACLE_COUNT; i++)
+		is_partial[i] = !has_all_due;
+	is_partial[OBSTACLE_DELAY] = !has_all_later;
+	is_partial[OBSTACLE_RETRY] |= !has_all_later;
+	return tally.result;
+}
+
+/* Those behind a message that is ready too are held up by what holds that one up. */
+Obstacle
+hold_up_main(const Destination *queue)
+{
+	Tally tally = {.stops_at_free = true};
+	int64 held[OBSTACLE_COUNT] = {0};
+	Obstacle most = OBSTACLE_NONE;
+
+	begin(&tally, queue, HOLD_UP_QUICK);
+	count_part(&tally, true);
+	end(&tally);
+
+	for (int i = 0; i < OBSTACLE_COUNT; i++)
+	{
+		bool is_ready = i >= OBSTACLE_PAUSED;
+
+		held[is_ready ? i : OBSTACLE_GROUP] +=
+			tally.result->behind[i].messages + (is_ready ? tally.result->own[i].messages : 0);
+	}
+	for (int i = 0; i < OBSTACLE_NONE && held[OBSTACLE_NONE] == 0; i++)
+		if (held[i] > held[most])
+			most = i;
+	return most;
 }

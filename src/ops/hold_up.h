@@ -1,25 +1,44 @@
 /*
  * hold_up.h
- *	  Finds what keeps a queue's ready messages from going out.
+ *	  Counts a queue's messages by what holds them up.
  */
 #ifndef JMSQ_HOLD_UP_H
 #define JMSQ_HOLD_UP_H
 
-#include "ops/explain.h"
+#include "ops/obstacle.h"
 
-/* About one ready message, which stands for its whole group. */
+/* How much to read, in rows: for somebody who asks about one queue, and for a monitor of all. */
+#define HOLD_UP_THOROUGH 250000
+#define HOLD_UP_QUICK 10000
+
+/* Messages that wait for the same reason. */
 typedef struct HoldUp
 {
-	int64 id;
-	TimestampTz ready_since;
-	const char *obstacle; /* NULL if a receive could take it, or its group's front, now */
+	int64 messages;
+	TimestampTz since; /* when the one that has waited longest began to */
+	TimestampTz until; /* the earliest end, or TIME_NEVER */
 
-	/* Of the message that its group waits for; or else of the message itself. */
-	int64 cause_id;
-	Explanation cause;
+	/* Of the message that stands for them all.  In a group, that is the one that is waited for. */
+	int64 id;
+	char *detail;
+	char *remedy;
 } HoldUp;
 
-/* A HoldUp for each of the first ready messages.  It checks no right. */
-extern List *hold_up_sample(const Destination *queue);
+typedef struct HoldUps
+{
+	/* By a message's own obstacle.  The element for OBSTACLE_GROUP is not used. */
+	HoldUp own[OBSTACLE_COUNT];
+
+	/* Those that wait in a group, by the obstacle of the message that they wait for. */
+	HoldUp behind[OBSTACLE_COUNT];
+
+	bool is_partial[OBSTACLE_COUNT]; /* more messages may have this obstacle */
+} HoldUps;
+
+/* These check no right. */
+extern HoldUps *hold_up_count(const Destination *queue, int64 effort);
+
+/* What holds up most of the ready messages.  OBSTACLE_NONE if one can go, or there is none. */
+extern Obstacle hold_up_main(const Destination *queue);
 
 #endif

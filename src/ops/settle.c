@@ -292,8 +292,12 @@ release(Settler *settler, int64 delay_ms, const char *reason, bool count_attempt
 	delivery.retry_at = 0;
 
 	if (state_is_last_attempt(message, queue, delivery.count))
+	{
 		relocate_dead_letter(&settler->changes, queue, message, DEATH_MAX_DELIVERIES, reason);
-	else if (delay_ms == 0 && reason == NULL)
+		return;
+	}
+	effects_of(queue->id)->change.deliveries.failed += count_attempt;
+	if (delay_ms == 0 && reason == NULL)
 		settle_give_back(&settler->changes, queue, message, delivery);
 	else
 		relocate_release(&settler->changes, queue, message, delivery.count,

@@ -101,10 +101,15 @@ note_group(Changes *changes, const Destination *queue, int64 group, bool is_free
 }
 
 static void
-count_change(Effects *effects, Reason reason)
+count_change(Effects *effects, const Delivery *delivery, Reason reason)
 {
 	int64 *counters = effects->change.counters;
+	bool ends_hold = delivery->hold != HOLD_NONE &&
+					 (reason == REASON_RELEASED || reason == REASON_DEAD_LETTERED);
 
+	if (ends_hold || reason == REASON_ACKNOWLEDGED)
+		effects_settle(effects, delivery->received_at);
+	effects->change.deliveries.failed += ends_hold && reason == REASON_DEAD_LETTERED;
 	counters[COUNTER_ACKNOWLEDGED] += reason == REASON_ACKNOWLEDGED;
 	counters[COUNTER_DEAD_LETTERED] += reason == REASON_DEAD_LETTERED;
 	counters[COUNTER_EXPIRED] += reason == REASON_EXPIRED;
@@ -152,7 +157,7 @@ note_change(Changes *changes, const Destination *queue, const MessageRow *messag
 	Effects *effects = effects_of(queue->id);
 	bool leaves_no_holder = reason != REASON_DELIVERED && reason != REASON_EXTENDED;
 
-	count_change(effects, reason);
+	count_change(effects, &message->delivery, reason);
 	effects->locked++;
 	effects_touch(effects, message_is_unlogged(message),
 				  &(Span){message->position, message->position});
@@ -290,17 +295,29 @@ change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
 		effects_plan_maintenance(effects, delivery->hold);
 }
 
+/* A hold that is still on the row has lapsed, so that delivery has failed. */
+static void
+count_delivery(QueueChange *change, const MessageRow *message, const Delivery *next)
+{
+	const Delivery *last = &message->delivery;
+	TimestampTz ready_at =
+		Max(Max(message->position.due, last->retry_at), Max(last->received_at, last->hold));
+
+	change->counters[COUNTER_DELIVERED]++;
+	change->counters[COUNTER_REDELIVERED] += next->count > 1;
+	change->deliveries.waited_usecs += (double) Max(next->received_at - ready_at, 0);
+	change->deliveries.failed += last->hold != HOLD_NONE;
+}
+
 void
 change_deliver(Changes *changes, const Destination *queue, MessageRow *message,
 			   const Delivery *delivery)
 {
-	int64 *counters = effects_of(queue->id)->change.counters;
 	Delivery lasting = *delivery;
 
+	count_delivery(&effects_of(queue->id)->change, message, delivery);
 	lasting.hold = HOLD_NONE;
 	claim_write(&changes->claim, message, &lasting);
-	counters[COUNTER_DELIVERED]++;
-	counters[COUNTER_REDELIVERED] += delivery->count > 1;
 
 	if (delivery->hold != HOLD_NONE)
 		change_set_hold(changes, queue, message, delivery, REASON_DELIVERED);

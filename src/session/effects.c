@@ -159,6 +159,29 @@ change_after_abort(const Effects *effects)
 
 	change.counters[COUNTER_DELIVERED] = effects->change.counters[COUNTER_DELIVERED];
 	change.counters[COUNTER_REDELIVERED] = effects->change.counters[COUNTER_REDELIVERED];
+	change.deliveries.waited_usecs = effects->change.deliveries.waited_usecs;
+	return change;
+}
+
+void
+effects_settle(Effects *effects, TimestampTz received_at)
+{
+	effects->change.deliveries.settled++;
+	effects->change.deliveries.worked_usecs +=
+		(double) (GetCurrentTransactionStartTimestamp() - received_at);
+}
+
+/* A settlement counts until the transaction's end, and effects_settle() has counted to its start.
+ */
+static QueueChange
+change_after_commit(const Effects *effects)
+{
+	QueueChange change = effects->change;
+
+	if (change.deliveries.settled > 0)
+		change.deliveries.worked_usecs +=
+			(double) change.deliveries.settled *
+			(double) (segment_clock() - GetCurrentTransactionStartTimestamp());
 	return change;
 }
 
@@ -167,6 +190,7 @@ static void
 defer(QueueId id, QueueChange change)
 {
 	change.counters[COUNTER_DELIVERED] = change.counters[COUNTER_REDELIVERED] = 0;
+	change.deliveries.waited_usecs = 0;
 	change.maintain_at = TIME_NEVER;
 	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		prepared_defer(id, &change);
@@ -177,14 +201,17 @@ static void
 announce(const Record *record, Outcome outcome)
 {
 	const Effects *effects = &record->effects;
-	QueueChange change = outcome == OUTCOME_COMMIT ? effects->change : change_after_abort(effects);
+	QueueChange change =
+		outcome == OUTCOME_COMMIT ? change_after_commit(effects) : change_after_abort(effects);
 	int64 wake = outcome == OUTCOME_COMMIT	? effects->ready
 				 : outcome == OUTCOME_ABORT ? effects->locked
 											: 0;
 
+	if (outcome == OUTCOME_ABORT)
+		change.deliveries.failed = change.counters[COUNTER_DELIVERED];
 	if (outcome == OUTCOME_PREPARE)
 	{
-		defer(record->id, effects->change);
+		defer(record->id, change_after_commit(effects));
 		change.maintain_at = TIME_PAST;
 	}
 	change.notify = outcome == OUTCOME_COMMIT && effects->ready > 0;
@@ -254,6 +281,7 @@ absorb(Effects *into, const Effects *from)
 {
 	for (int i = 0; i < COUNTER_COUNT; i++)
 		into->change.counters[i] += from->change.counters[i];
+	stats_add_deliveries(&into->change.deliveries, &from->change.deliveries);
 	into->change.added += from->change.added;
 	into->change.removed += from->change.removed;
 	effects_plan_maintenance(into, from->change.maintain_at);

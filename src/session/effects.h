@@ -41,6 +41,9 @@ extern bool effects_exist(void);
 extern void effects_touch(Effects *effects, bool unlogged, const Span *span);
 extern void effects_plan_maintenance(Effects *effects, TimestampTz time);
 
+/* The commit ends a delivery that was made at this time. */
+extern void effects_settle(Effects *effects, TimestampTz received_at);
+
 /* By how much this transaction has changed the number of rows in a queue. */
 extern int64 effects_net_growth(QueueId id);
 

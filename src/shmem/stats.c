@@ -27,6 +27,18 @@ note_delivery(QueueEntry *queue, TimestampTz now)
 		queue->busy_until = now + BUSY_WINDOW_USECS;
 }
 
+/* Of more than can be remembered, the proportion is kept. */
+static void
+note_outcomes(Outcomes *recent, int64 acknowledged, int64 failed)
+{
+	int64 all = acknowledged + failed;
+	int count = (int) Min(all, RECENT_OUTCOMES);
+	int failures = (int) (all > count ? failed * count / all : failed);
+
+	recent->bits = (recent->bits << count | ((1U << failures) - 1)) & ((1U << RECENT_OUTCOMES) - 1);
+	recent->count = Min(recent->count + count, RECENT_OUTCOMES);
+}
+
 bool
 stats_is_busy(QueueId id)
 {
@@ -42,6 +54,7 @@ void
 stats_apply(QueueId id, const QueueChange *change)
 {
 	TimestampTz delivered_at = change->counters[COUNTER_DELIVERED] > 0 ? segment_clock() : 0;
+	TimestampTz failed_at = change->deliveries.failed > 0 ? segment_clock() : 0;
 	Pool *pool = pool_lock(id);
 	QueueEntry *queue = pool_enter_queue(pool, id);
 	bool *to_notify = &pool->to_notify[queue - pool->queues];
@@ -51,6 +64,10 @@ stats_apply(QueueId id, const QueueChange *change)
 
 	for (int i = 0; i < COUNTER_COUNT; i++)
 		queue->facts.counters[i] += change->counters[i];
+	stats_add_deliveries(&queue->facts.deliveries, &change->deliveries);
+	note_outcomes(&queue->facts.recent, change->counters[COUNTER_ACKNOWLEDGED],
+				  change->deliveries.failed);
+	queue->facts.recent.failed_at = Max(queue->facts.recent.failed_at, failed_at);
 	queue->facts.delivered_at = Max(queue->facts.delivered_at, delivered_at);
 	if (delivered_at != 0)
 		note_delivery(queue, delivered_at);

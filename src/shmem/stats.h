@@ -22,9 +22,30 @@ typedef enum Counter
 	COUNTER_COUNT
 } Counter;
 
+/* How long deliveries took, and how they ended. */
+typedef struct Deliveries
+{
+	double waited_usecs; /* from due to delivery */
+	double worked_usecs; /* from delivery to settlement */
+	int64 settled;
+	int64 failed;
+} Deliveries;
+
+/* How the last deliveries ended: a bit for each, the latest lowest, which is set for a failure. */
+typedef struct Outcomes
+{
+	uint32 bits;
+	int count; /* at most RECENT_OUTCOMES */
+	TimestampTz failed_at;
+} Outcomes;
+
+#define RECENT_OUTCOMES 20
+
 typedef struct QueueFacts
 {
 	int64 counters[COUNTER_COUNT];
+	Deliveries deliveries;
+	Outcomes recent;
 	TimestampTz delivered_at; /* of the last delivery, or 0 */
 	int64 length;			  /* an estimate, for max_length */
 	TimestampTz measured_at;  /* when the length was last counted, or 0 */
@@ -39,11 +60,21 @@ typedef struct QueueFacts
 typedef struct QueueChange
 {
 	int64 counters[COUNTER_COUNT];
+	Deliveries deliveries;
 	int64 added;
 	int64 removed;
 	bool notify;
 	TimestampTz maintain_at;
 } QueueChange;
+
+static inline void
+stats_add_deliveries(Deliveries *total, const Deliveries *more)
+{
+	total->waited_usecs += more->waited_usecs;
+	total->worked_usecs += more->worked_usecs;
+	total->settled += more->settled;
+	total->failed += more->failed;
+}
 
 extern void stats_apply(QueueId id, const QueueChange *change);
 extern void stats_plan_maintenance(QueueId id, TimestampTz time);

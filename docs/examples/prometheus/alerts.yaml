@@ -19,7 +19,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The backlog of {{ $labels.queue }} waits for the fronts of its groups."
-          description: jmsq.health() names a front, and jmsq.explain says why it waits.
+          description: jmsq.diagnose names the message that they wait for, and the remedy.
 
       - alert: JmsqLimitHoldsBacklog
         expr: jmsq_oldest_ready_age_seconds > 300 and jmsq_flow_held_by_limit == 1
@@ -27,7 +27,26 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "A limit has held a message in {{ $labels.queue }} for {{ $value | humanizeDuration }}."
-          description: More consumers will not help. jmsq.explain names the limit.
+          description: More consumers will not help. jmsq.diagnose names the limit.
+
+      - alert: JmsqDeliveryIsLate
+        expr: >-
+          rate(jmsq_latency_wait_seconds_total{queue!~".*\\.DLQ"}[5m])
+          / rate(jmsq_latency_waits_total[5m]) > 60
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages wait {{ $value | humanizeDuration }} in {{ $labels.queue }}, on average."
+          description: Its consumers fall behind. jmsq.diagnose says if something else is in the way.
+
+      - alert: JmsqWorkIsSlow
+        expr: >-
+          rate(jmsq_latency_work_seconds_total[5m]) / rate(jmsq_latency_settled_total[5m]) > 60
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: "A message from {{ $labels.queue }} takes {{ $value | humanizeDuration }}, on average."
+          description: Its consumers are slow, or take more messages at once than they can work on.
 
       - alert: JmsqScheduleFails
         expr: jmsq_schedules_failing > 0 or jmsq_schedules_overdue_seconds > 60

@@ -26,6 +26,22 @@ jmsq:
     - dead_lettered_total: {usage: COUNTER, description: Messages rejected or out of attempts}
     - unrouted_total: {usage: COUNTER, description: Published messages that no subscription took}
 
+# Each pair is a sum and a count: divide their rates for the mean.
+jmsq_latency:
+  query: |
+    SELECT current_database() AS datname, name AS queue,
+           total_wait_ms / 1000 AS wait_seconds_total, delivered AS waits_total,
+           total_work_ms / 1000 AS work_seconds_total, settled AS settled_total
+      FROM jmsq.latency
+     WHERE name NOT LIKE 'jmsq.%'
+  metrics:
+    - datname: {usage: LABEL, description: The database}
+    - queue: {usage: LABEL, description: The queue or subscription}
+    - wait_seconds_total: {usage: COUNTER, description: The time from due to delivery}
+    - waits_total: {usage: COUNTER, description: Deliveries}
+    - work_seconds_total: {usage: COUNTER, description: The time from delivery to settlement}
+    - settled_total: {usage: COUNTER, description: "Deliveries acknowledged, released or rejected"}
+
 jmsq_flow:
   query: |
     SELECT current_database() AS datname, name AS queue,

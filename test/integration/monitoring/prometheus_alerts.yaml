@@ -11,6 +11,10 @@ tests:
       - {series: 'jmsq_delivered_total{queue="q"}', values: 0+100x30}
       - {series: 'jmsq_redelivered_total{queue="q"}', values: 0+1x30}
       - {series: 'jmsq_dead_lettered_total{queue="q"}', values: 5x30}
+      - {series: 'jmsq_latency_wait_seconds_total{queue="q"}', values: 0+500x30}
+      - {series: 'jmsq_latency_waits_total{queue="q"}', values: 0+100x30}
+      - {series: 'jmsq_latency_work_seconds_total{queue="q"}', values: 0+500x30}
+      - {series: 'jmsq_latency_settled_total{queue="q"}', values: 0+100x30}
       - {series: 'jmsq_health_findings{severity="error"}', values: 0x30}
       - {series: 'jmsq_health_findings{severity="warning"}', values: 0x30}
     promql_expr_test:
@@ -26,12 +30,18 @@ tests:
       - {series: 'jmsq_health_findings{severity="error"}', values: 1x30}
       - {series: 'jmsq_health_findings{severity="warning"}', values: 1x30}
       - {series: jmsq_schedules_failing, values: 1x30}
+      - {series: 'jmsq_latency_wait_seconds_total{queue="q"}', values: 0+9000x30}
+      - {series: 'jmsq_latency_waits_total{queue="q"}', values: 0+100x30}
+      - {series: 'jmsq_latency_work_seconds_total{queue="q"}', values: 0+9000x30}
+      - {series: 'jmsq_latency_settled_total{queue="q"}', values: 0+100x30}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="JmsqBacklogIsOld"}', value: 1}
           - {labels: '{alertname="JmsqDeadLetters"}', value: 1}
+          - {labels: '{alertname="JmsqDeliveryIsLate"}', value: 1}
+          - {labels: '{alertname="JmsqWorkIsSlow"}', value: 1}
           - {labels: '{alertname="JmsqScheduleFails"}', value: 1}
           - {labels: '{alertname="JmsqManyRedeliveries"}', value: 1}
           - {labels: '{alertname="JmsqHealthError"}', value: 1}

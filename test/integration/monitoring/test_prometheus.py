@@ -73,6 +73,8 @@ def test_the_exporter_serves_every_metric_that_the_rules_use(conn, exporter):
     assert samples[("pg_exporter_last_scrape_error",)] == 0
     orders = {key[0]: value for key, value in samples.items() if key[1:] == ("orders",)}
     assert orders.pop("jmsq_oldest_ready_age_seconds") > 0
+    assert orders.pop("jmsq_latency_wait_seconds_total") > 0
+    assert orders.pop("jmsq_latency_work_seconds_total") > 0
     assert {name: value for name, value in orders.items() if "_flow_" not in name} == {
         "jmsq_ready": 2,
         "jmsq_delayed": 1,
@@ -85,6 +87,8 @@ def test_the_exporter_serves_every_metric_that_the_rules_use(conn, exporter):
         "jmsq_expired_total": 0,
         "jmsq_dead_lettered_total": 1,
         "jmsq_unrouted_total": 0,
+        "jmsq_latency_waits_total": 3,
+        "jmsq_latency_settled_total": 2,
     }
     assert samples["jmsq_unrouted_total", r"the \"news\""] == 1
     assert samples["jmsq_oldest_ready_age_seconds", r"the \"news\""] == 0

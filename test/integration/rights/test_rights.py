@@ -28,6 +28,7 @@ CALLS = {
     "send_returning": ("SELECT jmsq.send_returning('q', 'x')", needs("send")),
     "schedule": ("SELECT jmsq.schedule('new', '@daily', 'q', 'x')", needs("send")),
     "explain": ("SELECT jmsq.explain('q', 4)", needs("browse")),
+    "diagnose": ("SELECT jmsq.diagnose('q')", needs("browse")),
     "history": ("SELECT jmsq.history('q')", needs("browse")),
     "tenants": ("SELECT jmsq.tenants('q')", needs("browse")),
     "receive": ("SELECT jmsq.receive('q')", needs("receive")),
@@ -50,6 +51,7 @@ CALLS = {
     "resume": ("SELECT jmsq.resume('q')", needs("manage")),
     "purge": ("SELECT jmsq.purge('q')", needs("manage")),
     "reclaim": ("SELECT jmsq.reclaim('q')", needs("manage")),
+    "retry_now": ("SELECT jmsq.retry_now('q')", needs("manage")),
     "drop": ("SELECT jmsq.drop('q', true)", needs("manage")),
     "maintain": ("SELECT jmsq.maintain()", needs("manage")),
     "configure_tenant": ("SELECT jmsq.configure_tenant('q', 'a')", needs("manage")),
@@ -80,6 +82,10 @@ CALLS = {
     # These read no queue, or only through the listings below.
     "wake": ("SELECT jmsq.wake('jmsq.wake.x')", PROFILES),
     "ms": ("SELECT jmsq.ms('1 s')", PROFILES),
+    "help": ("SELECT jmsq.help()", PROFILES),
+    "_wrap": ("SELECT jmsq._wrap('a b', 1)", PROFILES),
+    "_main_obstacle": ("SELECT jmsq._main_obstacle('q')", PROFILES),
+    "_health_retries": ("SELECT jmsq._health_retries('q', '1 h')", PROFILES),
     "cron_times": ("SELECT jmsq.cron_times('@daily')", PROFILES),
     "_clock_lead": ("SELECT jmsq._clock_lead()", PROFILES),
     "_jobs_obstacle": ("SELECT jmsq._jobs_obstacle()", PROFILES),
@@ -110,7 +116,7 @@ LISTINGS = {
     **{
         source.partition("(")[0]: (f"jmsq.{source}", needs(*RIGHTS, "pg_monitor"))
         for source in (
-            *("flow", "_flow_of('q')", "_hold_ups('q')"),
+            *("flow", "_flow_of('q')", "_hold_ups('q')", "latency", "_deliveries('q')"),
             *("schedules", "_schedules()", "handlers", "_handlers()"),
             *("_health_queues('1 h')", "_health_backlog('q', false, 2, '1 h', '1 h', true)"),
         )
