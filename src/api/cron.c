@@ -9,11 +9,11 @@
 #include "api/args.h"
 #include "api/cron.h"
 #include "api/result.h"
-#include "base/mistake.h"
 #include "session/connection.h"
 #include "shmem/segment.h"
 
 #define DEFAULT_COUNT 5
+#define MAX_COUNT 1000000
 
 SQL_FUNCTION(jmsq_cron_times);
 
@@ -28,16 +28,14 @@ arg_cron(FunctionCallInfo fcinfo, int expression, int zone, TimestampTz origin)
 	text = arg_string(fcinfo, expression, "cron", CRON_MAX_BYTES);
 	cron = cron_compile(text, zone_name != NULL ? zone_name : "UTC", origin);
 
+	if (cron.ambiguity.message != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s", cron.ambiguity.message), errhint("%s", cron.ambiguity.hint));
 	if (cron_next(&cron, origin) == TIME_NEVER)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("cron expression \"%s\" has no time to come in time zone \"%s\"", text,
 					   pg_get_timezone_name(cron.zone)),
 				errhint("Check whether daylight saving skips what the hour field names."));
-	if (cron.fields.overstepped != NULL)
-		mistake_warn(psprintf("a step in the %s field of cron expression \"%s\" is longer than the "
-							  "field, so only its first value matches",
-							  cron.fields.overstepped, text),
-					 "For a longer period, write it as in \"@every 90 minutes\".");
 	return cron;
 }
 
@@ -50,6 +48,10 @@ jmsq_cron_times(PG_FUNCTION_ARGS)
 	Cron cron;
 
 	connection_begin_read();
+	if (count > MAX_COUNT)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("count %d is too large", count),
+			errhint("Ask for at most %d times, and go on from the last with after.", MAX_COUNT));
 	time = PG_ARGISNULL(2) ? segment_clock() : PG_GETARG_TIMESTAMPTZ(2);
 	if (TIMESTAMP_NOT_FINITE(time))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("after is infinite"),

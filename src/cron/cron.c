@@ -24,6 +24,8 @@ cron_compile(const char *expression, const char *zone, TimestampTz origin)
 	else
 		fields_parse(start, &cron.fields);
 	cron.zone = zone_find(zone);
+	cron.ambiguity =
+		cron.fields.ambiguity.message != NULL ? cron.fields.ambiguity : zone_ambiguity(cron.zone);
 	return cron;
 }
 

@@ -13,9 +13,10 @@ typedef struct Cron
 {
 	pg_tz *zone;
 	bool is_periodic;
-	CronFields fields;	/* unless it is periodic */
-	Interval period;	/* of "@every" */
-	TimestampTz origin; /* from which periods are counted */
+	CronFields fields;	 /* unless it is periodic */
+	Interval period;	 /* of "@every" */
+	TimestampTz origin;	 /* from which periods are counted */
+	Ambiguity ambiguity; /* of the expression or the zone */
 } Cron;
 
 /* Raises 22023, with the field and the cause. */

@@ -24,6 +24,14 @@ typedef enum Field
 	FIELD_COUNT
 } Field;
 
+/* How the days of the week are numbered, and so where a star starts.  jmsq follows crontab. */
+typedef enum Dialect
+{
+	DIALECT_CRONTAB, /* 0 to 7, from Sunday to Sunday */
+	DIALECT_SPRING,	 /* the same, but a star is 1 to 7 */
+	DIALECT_QUARTZ	 /* 1 to 7, from Sunday to Saturday */
+} Dialect;
+
 /* Each uint64 is a set, in which bit n stands for the value n.  Sunday is 0. */
 typedef struct CronSets
 {
@@ -34,14 +42,19 @@ typedef struct CronSets
 	uint64 nth_weekdays[MAX_WEEKS_IN_MONTH]; /* "MON#2" is in the second */
 } CronSets;
 
+/* Why a text may well mean something other than it was taken to.  With no message, it cannot. */
+typedef struct Ambiguity
+{
+	const char *message;
+	const char *hint;
+} Ambiguity;
+
 typedef struct CronFields
 {
 	CronSets sets;
 	bool either_day;	/* a day has to match only one of the two day fields */
 	bool is_fixed_time; /* neither the minute nor the hour starts with a star */
-
-	/* The name of a field with a step so long that it cannot mean what was intended, or NULL. */
-	const char *overstepped;
+	Ambiguity ambiguity;
 } CronFields;
 
 static inline bool
@@ -53,6 +66,16 @@ fields_set_has(uint64 set, int value)
 /* Also takes "@daily" and its like.  Raises 22023, with the field and the cause. */
 extern void fields_parse(const char *expression, CronFields *fields);
 extern bool fields_are_equal(const CronFields *a, const CronFields *b);
+
+/* Reads a valid day-of-week field as a dialect does.  False if that one would refuse it. */
+extern bool fields_parse_weekdays(const char *text, Dialect dialect, CronSets *sets);
+
+/* In dialect.c.  Takes the six texts of an expression that has six, and what crontab makes of it.
+ */
+extern Ambiguity fields_compare_dialects(const char *const *texts, const CronFields *fields);
+
+/* Spells the days of the week that the sets have, by their names. */
+extern char *fields_spell_weekdays(const CronSets *sets);
 
 /* Does any day of any year match? */
 extern bool fields_have_a_day(const CronFields *fields);

@@ -2,7 +2,7 @@
  * parser.c
  *	  Reads the fields of a cron expression.
  *
- *		field	= item {"," item}
+ *		field	= ["+"] item {"," item}						"+" only in the day of the week
  *		item	= ("*" | value ["-" value]) ["/" number]
  *				| "?"										in both day fields
  *				| "L" ["-" number] | "LW" | value "W"		in the day of the month
@@ -10,6 +10,9 @@
  *		value	= number | name
  *
  * A name is an English month or day, or at least three letters of its start, in any case.
+ *
+ * What can be read in two ways is read as crontab would, and noted.  A new schedule is refused for
+ * it, but one that is stored keeps its times.
  */
 #include "postgres.h"
 
@@ -24,6 +27,7 @@
 typedef struct FieldRules
 {
 	const char *name;
+	const char *unit; /* of an interval */
 	int least;
 	int most;
 	const char *const *value_names; /* from the least value on, and then NULL */
@@ -37,6 +41,8 @@ typedef struct Parser
 	const FieldRules *rules;
 	const char *text; /* of this field */
 	const char *at;
+	Dialect dialect;
+	bool is_foreign; /* the dialect would refuse it */
 } Parser;
 
 static const char *const month_names[] = {"january",  "february", "march",	"april",	 "may",
@@ -46,13 +52,14 @@ static const char *const day_names[] = {"sunday",	"monday", "tuesday",  "wednesd
 										"thursday", "friday", "saturday", NULL};
 
 static const FieldRules field_rules[FIELD_COUNT] = {
-	{"second", 0, 59, NULL,
+	{"second", "seconds", 0, 59, NULL,
 	 "Of six fields, the first is the second. Use 0 to 59, as in 0, 0,30, 10-20 or */15."},
-	{"minute", 0, 59, NULL, "Use 0 to 59, as in 0, 0,30, 10-20 or */15."},
-	{"hour", 0, 23, NULL, "Use 0 to 23, as in 0, 6,18, 9-17 or */2."},
-	{"day-of-month", 1, 31, NULL, "Use 1 to 31, as in 1,15, 1-7, */2, L, L-3, 15W or LW."},
-	{"month", 1, 12, month_names, "Use 1 to 12 or JAN to DEC, as in 1,7, JUN-AUG or */3."},
-	{"day-of-week", 0, SUNDAY_AT_END, day_names,
+	{"minute", "minutes", 0, 59, NULL, "Use 0 to 59, as in 0, 0,30, 10-20 or */15."},
+	{"hour", "hours", 0, 23, NULL, "Use 0 to 23, as in 0, 6,18, 9-17 or */2."},
+	{"day-of-month", "days", 1, 31, NULL, "Use 1 to 31, as in 1,15, 1-7, */2, L, L-3, 15W or LW."},
+	{"month", "months", 1, 12, month_names,
+	 "Use 1 to 12 or JAN to DEC, as in 1,7, JUN-AUG or */3."},
+	{"day-of-week", "days", 0, SUNDAY_AT_END, day_names,
 	 "Use 0 to 7 or SUN to SAT, as in MON-FRI, SAT,SUN, 5L or MON#2. Sunday is 0 or 7."},
 };
 
@@ -83,6 +90,16 @@ fail_unexpected(const Parser *parser)
 	if (*parser->at == '\0')
 		fail(parser, "it ends too soon");
 	fail(parser, psprintf("\"%s\" is not expected there", parser->at));
+}
+
+static void
+note_ambiguity(const Parser *parser, const char *cause, const char *hint)
+{
+	if (parser->result->ambiguity.message == NULL)
+		parser->result->ambiguity =
+			(Ambiguity){psprintf("%s field \"%s\" in cron expression is ambiguous: %s",
+								 parser->rules->name, parser->text, cause),
+						hint};
 }
 
 static bool
@@ -123,7 +140,14 @@ parse_value(Parser *parser)
 	int name_length = length;
 
 	if (length == 0 || rules->value_names == NULL)
-		return parse_number(parser, "", rules->least, rules->most);
+	{
+		int number = parse_number(parser, "", rules->least, rules->most);
+
+		if (parser->dialect != DIALECT_QUARTZ)
+			return number;
+		parser->is_foreign |= number == 0;
+		return Max(number - 1, 0);
+	}
 
 	/* As in "FRIL".  No start of a day's name ends in that letter. */
 	if (parser->field == FIELD_WEEKDAY && pg_ascii_toupper(parser->at[length - 1]) == 'L')
@@ -137,31 +161,114 @@ parse_value(Parser *parser)
 	fail(parser, psprintf("\"%.*s\" is not a known name", length, parser->at));
 }
 
-/* Reads the step, if there is one, and adds the values. */
-static void
-finish_range(Parser *parser, int first, int last)
+/* How many different values the field has. */
+static int
+cycle_length(const Parser *parser)
 {
-	int step = take(parser, '/') ? parse_number(parser, "step ", 1, MAX_NUMBER) : 1;
+	return parser->field == FIELD_WEEKDAY ? DAYS_IN_WEEK
+										  : parser->rules->most - parser->rules->least + 1;
+}
 
-	if (step > parser->rules->most - parser->rules->least + 1)
-		parser->result->overstepped = parser->rules->name;
+/* Past the end of the field, it goes on from the start. */
+static uint64
+range_of(const Parser *parser, int first, int last, int step)
+{
+	int least = parser->rules->least;
+	uint64 set = 0;
+
 	for (int value = first; value <= last; value += step)
-		add(&parser->result->sets.values[parser->field],
-			parser->field == FIELD_WEEKDAY ? value % DAYS_IN_WEEK : value);
+		add(&set, least + (value - least) % cycle_length(parser));
+	return set;
+}
+
+static char *
+spell_weekdays(uint64 set)
+{
+	return fields_spell_weekdays(&(CronSets){.values[FIELD_WEEKDAY] = set});
 }
 
 static int
-parse_range_end(Parser *parser, int first)
+parse_step(Parser *parser)
+{
+	int step = take(parser, '/') ? parse_number(parser, "step ", 1, MAX_NUMBER) : 1;
+
+	if (step > cycle_length(parser))
+		note_ambiguity(parser, "the step is longer than the field, so only the first value matches",
+					   psprintf("For that period, write \"@every %d %s\". Otherwise leave the step "
+								"out.",
+								step, parser->rules->unit));
+	return step;
+}
+
+static void
+add_range(Parser *parser, int first, int last, int step)
+{
+	parser->result->sets.values[parser->field] |= range_of(parser, first, last, step);
+}
+
+/* Some dialects wrap around, some swap the ends, and some match nothing. */
+static _Noreturn void
+fail_backward(Parser *parser, int first, int last)
+{
+	const FieldRules *rules = parser->rules;
+	int step = parse_step(parser);
+	uint64 set = range_of(parser, first, last + cycle_length(parser), step);
+	char *list = "";
+
+	if (parser->field == FIELD_WEEKDAY)
+		list = spell_weekdays(set);
+	else if (step == 1)
+		list = psprintf("%d-%d,%d-%d", first, rules->most, rules->least, last);
+	else
+		for (int value = rules->least; value <= rules->most; value++)
+			if (fields_set_has(set, value))
+				list = psprintf("%s%s%d", list, *list != '\0' ? "," : "", value);
+	fail_with_hint(parser, "the range runs backward", psprintf("To wrap around, write %s.", list));
+}
+
+/* Sunday can stand at either end, by either of its numbers. */
+static void
+parse_range(Parser *parser, int first)
 {
 	int last = parse_value(parser);
 
 	if (parser->field == FIELD_WEEKDAY && last == 0 && first > 0)
-		return SUNDAY_AT_END;
-	if (last < first)
-		fail_with_hint(parser, "the range runs backward",
-					   psprintf("To wrap around, write two ranges: %d-%d,%d-%d.", first,
-								parser->rules->most, parser->rules->least, last));
-	return last;
+		last = SUNDAY_AT_END;
+	else if (parser->field == FIELD_WEEKDAY && first == SUNDAY_AT_END && last < first)
+		first = 0;
+
+	if (last < first && parser->dialect != DIALECT_QUARTZ)
+		fail_backward(parser, first, last);
+	add_range(parser, first, last < first ? last + DAYS_IN_WEEK : last, parse_step(parser));
+}
+
+/* A value with a step.  Dialects differ on where the week ends, and Quartz ignores a name's step.
+ */
+static void
+parse_open_range(Parser *parser, int first)
+{
+	bool is_named = strchr(LETTERS, parser->at[-1]) != NULL;
+	int step = parse_step(parser);
+	uint64 to_saturday;
+	uint64 to_sunday;
+
+	add_range(parser, first, parser->rules->most - (parser->dialect == DIALECT_QUARTZ), step);
+	if (parser->field != FIELD_WEEKDAY)
+		return;
+	to_saturday = range_of(parser, first % DAYS_IN_WEEK, SUNDAY_AT_END - 1, step);
+	to_sunday = range_of(parser, first, SUNDAY_AT_END, step);
+	if (to_saturday != to_sunday)
+		note_ambiguity(parser,
+					   psprintf("it can mean %s or %s", spell_weekdays(to_saturday),
+								spell_weekdays(to_sunday)),
+					   psprintf("List the days, as %s or as %s. To skip weeks, use @every.",
+								spell_weekdays(to_saturday), spell_weekdays(to_sunday)));
+	else if (is_named)
+		note_ambiguity(
+			parser,
+			psprintf("it can mean %s, or one day in several weeks", spell_weekdays(to_sunday)),
+			psprintf("List the days, as %s. To skip weeks, use @every.",
+					 spell_weekdays(to_sunday)));
 }
 
 /* What follows an "L" in the day of the month. */
@@ -191,9 +298,11 @@ parse_after_value(Parser *parser, int value)
 		add(&sets->nth_weekdays[parse_number(parser, "#", 1, MAX_WEEKS_IN_MONTH) - 1],
 			value % DAYS_IN_WEEK);
 	else if (take(parser, '-'))
-		finish_range(parser, value, parse_range_end(parser, value));
+		parse_range(parser, value);
+	else if (*parser->at == '/')
+		parse_open_range(parser, value);
 	else
-		finish_range(parser, value, *parser->at == '/' ? parser->rules->most : value);
+		add_range(parser, value, value, 1);
 }
 
 static void
@@ -202,7 +311,8 @@ parse_item(Parser *parser)
 	bool is_a_day = parser->field == FIELD_DAY || parser->field == FIELD_WEEKDAY;
 
 	if (take(parser, '*') || (is_a_day && take(parser, '?')))
-		finish_range(parser, parser->rules->least, parser->rules->most);
+		add_range(parser, parser->rules->least + (parser->dialect == DIALECT_SPRING),
+				  parser->rules->most - (parser->dialect == DIALECT_QUARTZ), parse_step(parser));
 	else if (parser->field == FIELD_DAY && take(parser, 'L'))
 		parse_last_day(parser);
 	else
@@ -216,15 +326,27 @@ start_field(CronFields *result, Field field, const char *text)
 }
 
 static void
-parse_field(CronFields *result, Field field, const char *text)
+parse_field(Parser *parser)
 {
-	Parser parser = start_field(result, field, text);
-
+	if (parser->field == FIELD_WEEKDAY && take(parser, '+'))
+		parser->result->either_day = false;
 	do
-		parse_item(&parser);
-	while (take(&parser, ','));
-	if (*parser.at != '\0')
-		fail_unexpected(&parser);
+		parse_item(parser);
+	while (take(parser, ','));
+	if (*parser->at != '\0')
+		fail_unexpected(parser);
+}
+
+bool
+fields_parse_weekdays(const char *text, Dialect dialect, CronSets *sets)
+{
+	CronFields result = {0};
+	Parser parser = start_field(&result, FIELD_WEEKDAY, text);
+
+	parser.dialect = dialect;
+	parse_field(&parser);
+	*sets = result.sets;
+	return !parser.is_foreign;
 }
 
 static size_t
@@ -351,7 +473,13 @@ fields_parse(const char *expression, CronFields *fields)
 						   .is_fixed_time = !starts_with_star(texts[FIELD_MINUTE]) &&
 											!starts_with_star(texts[FIELD_HOUR])};
 	for (int field = 0; field < FIELD_COUNT; field++)
-		parse_field(fields, field, texts[field]);
+	{
+		Parser parser = start_field(fields, field, texts[field]);
+
+		parse_field(&parser);
+	}
+	if (count == FIELD_COUNT && fields->ambiguity.message == NULL)
+		fields->ambiguity = fields_compare_dialects(texts, fields);
 
 	if (!fields_have_a_day(fields))
 	{

@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "cron/fields.h"
 #include "cron/zone.h"
 
 /* Drops the spaces at the ends and beside a slash, and turns "New York" into "New_York". */
@@ -65,4 +64,27 @@ zone_find(const char *name)
 				errhint("Use a name from pg_timezone_names, such as Europe/Berlin or "
 						"America/New_York, and not an abbreviation."));
 	return zone;
+}
+
+Ambiguity
+zone_ambiguity(pg_tz *zone)
+{
+	static const struct
+	{
+		const char *name;
+		const char *with_summer;
+		const char *without;
+	} abbreviations[] = {{"EST", "America/New_York", "America/Panama"},
+						 {"MST", "America/Denver", "America/Phoenix"}};
+	const char *name = pg_get_timezone_name(zone);
+	const char *slash = strrchr(name, '/'); /* as in posix/EST */
+
+	for (size_t i = 0; i < lengthof(abbreviations); i++)
+		if (strcmp(slash != NULL ? slash + 1 : name, abbreviations[i].name) == 0)
+			return (Ambiguity){
+				psprintf("time zone \"%s\" is ambiguous: it is an hour off %s all summer", name,
+						 abbreviations[i].with_summer),
+				psprintf("Use %s, or %s for no daylight saving.", abbreviations[i].with_summer,
+						 abbreviations[i].without)};
+	return (Ambiguity){NULL};
 }

@@ -2,10 +2,12 @@
 
 import calendar
 import random
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
+import psycopg
 import pytest
 
 from helpers.support import SOAK, column, raises_sqlstate
@@ -79,6 +81,13 @@ def test_times_around_daylight_saving(db, cron, after, expected):
         ("0 0 9 ? January,SEPT tues,Thursday", "0 9 * 1,9 2,4"),
         ("0 0 12 15 * ?", "0 12 15 * *"),
         ("0 0 l * *", "0 0 L * *"),
+        ("0 9 * * 7-2", "0 9 * * SUN,MON,TUE"),
+        ("0 0 9 * * 2-6", "0 9 * * TUE-SAT"),
+        ("0 0 9 ? * 0-4", "0 9 * * SUN-THU"),
+        ("0 0 9 ? * 1-7", "0 9 * * *"),
+        ("0 9 ? * 2-6", "0 9 * * TUE-SAT"),
+        ("15 7 8-14 * +TUE", "15 7 * * TUE#2"),
+        ("*/60 */24 * * *", "@daily"),
         (" @Hourly ", "0 * * * *"),
         ("@daily", "0 0 * * *"),
         ("@midnight", "0 0 * * *"),
@@ -166,11 +175,57 @@ def test_an_unknown_or_ambiguous_zone_is_refused(db, zone):
         times(db, "@daily", zone)
 
 
-def test_a_step_longer_than_its_field_draws_a_warning(conn):
-    warnings = []
-    conn.add_notice_handler(lambda notice: warnings.append(notice.message_hint))
-    assert times(conn, "*/60 * * * *") == times(conn, "*/90 * * * *")
-    assert len(warnings) == 1 and "@every" in warnings[0]
+@pytest.mark.parametrize(
+    "cron, spellings",
+    [
+        ("0 15 7 8-14 * TUE", ["0 15 7 * * TUE#2", "15 7 8-14 * TUE"]),
+        ("5 0 0 13 * 5", ["5 0 0 13 * +5", "5 0 0 13 * *", "5 0 0 * * 5"]),
+        ("0 0 0 L * MON", ["0 0 0 L * +MON", "0 0 L * MON"]),
+        ("0 45 6 ? * 2-6", ["0 45 6 ? * MON-FRI", "0 45 6 ? * TUE-SAT"]),
+        ("0 0 9 ? * 1,FRI", ["0 0 9 ? * FRI,SUN", "0 0 9 ? * MON,FRI"]),
+        ("0 0 9 ? * 6#3", ["0 0 9 ? * FRI#3", "0 0 9 ? * SAT#3"]),
+        ("0 0 9 ? * 6L", ["0 0 9 ? * FRIL", "0 0 9 ? * SATL"]),
+        ("0 0 9 ? * 7-2", ["0 0 9 ? * MON,SAT,SUN", "0 0 9 ? * MON,TUE,SUN"]),
+        ("0 0 9 * * */2", ["0 0 9 * * MON,WED,FRI,SUN", "0 0 9 * * TUE,THU,SAT,SUN"]),
+        ("0 0 9 1-7 * */3", ["0 0 9 1-7 * +MON,THU,SUN", "0 0 9 1-7 * +WED,SAT,SUN"]),
+        ("*/90 * * * *", ["@every 90 minutes"]),
+        ("0/120 * * * * *", ["@every 120 seconds"]),
+        ("0 0-23/36 * * *", ["@every 36 hours"]),
+        ("0 0 */45 * *", ["@every 45 days"]),
+        ("0 0 1 */18 *", ["@every 18 months"]),
+        ("0 0 * * */8", ["@every 8 days"]),
+    ],
+)
+def test_an_ambiguous_expression_is_refused_with_a_plain_spelling_of_each_reading(
+    db, cron, spellings
+):
+    with pytest.raises(psycopg.errors.InvalidParameterValue, match="is ambiguous") as refusal:
+        times(db, cron)
+    assert re.findall(r'"(.*?)"', refusal.value.diag.message_hint) == spellings
+    assert len({tuple(times(db, plain, count=20)) for plain in spellings}) == len(spellings)
+
+
+@pytest.mark.parametrize(
+    "cron, hint",
+    [
+        ("0 9 * * MON/2", "as MON,WED,FRI or as MON,WED,FRI,SUN"),
+        ("0 0 9 * * 1/3", "as MON,THU or as MON,THU,SUN"),
+        ("0 9 * * tue/2", "as TUE,THU,SAT."),
+        ("0 22-2 * * *", "write 22-23,0-2."),
+        ("0 21-5/4 * * *", "write 1,5,21."),
+        ("0 9 * * FRI-MON", "write MON,FRI,SAT,SUN."),
+        ("0 0 1 NOV-FEB *", "write 11-12,1-2."),
+    ],
+)
+def test_a_range_with_no_clear_end_is_refused_with_its_values(db, cron, hint):
+    with raises_sqlstate("22023", hint=hint):
+        times(db, cron)
+
+
+@pytest.mark.parametrize("zone, hint", [("EST", "America/New_York"), (" mst", "America/Denver")])
+def test_a_zone_that_would_be_an_hour_off_all_summer_is_refused(db, zone, hint):
+    with raises_sqlstate("22023", "is ambiguous", hint):
+        times(db, "@daily", zone)
 
 
 def test_the_defaults_and_the_ends_of_time(db):
@@ -179,6 +234,8 @@ def test_the_defaults_and_the_ends_of_time(db):
     assert times(db, "@daily", count=0) == []
     with raises_sqlstate("22023", "count"):
         times(db, "@daily", count=-1)
+    with raises_sqlstate("54000", "count", hint="1000000"):
+        times(db, "* * * * * *", count=1_000_001)
     with raises_sqlstate("22023", "after is infinite"):
         times(db, "@daily", after="infinity")
     query = "SELECT count(*) FROM jmsq.cron_times(%s, 'Asia/Tokyo', %s)"
@@ -209,9 +266,10 @@ def random_item(rng, kind, least, most, near):
         f"*/{step}": range(least, most + 1, step),
         f"{first}": [first],
         f"{first}-{last}": range(first, last + 1),
-        f"{first}/{step}": range(first, most + 1, step),
         f"{first}-{last}/{step}": range(first, last + 1, step),
     }
+    if kind != "weekday":
+        spans[f"{first}/{step}"] = range(first, most + 1, step)
     items = [
         (text, lambda value, _, span=span: value in span or (value, most, span[-1]) == (0, 7, 7))
         for text, span in spans.items()
