@@ -4,8 +4,12 @@
 EXTENSION = jmsq
 MODULE_big = jmsq
 PGFILEDESC = "jmsq - JMS queues as SQL functions"
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
+OBJS = $(patsubst %.c,%.o,src/jmsq.c $(sort $(wildcard src/*/*.c)))
 PG_CPPFLAGS = -Isrc
+
+# A second library, by which a new connection starts the worker: see sql/functions/autostart.sql.
+LOGIN = src/jmsq_login
+EXTRA_CLEAN = $(LOGIN).o $(LOGIN)$(DLSUFFIX)
 
 # Released scripts are in sql/. Those of this version are joined from its folders.
 JMSQ_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" jmsq.control)
@@ -36,7 +40,21 @@ HARNESS = PG_CONFIG='$(PG_CONFIG)' PYTHONPATH=test exec $(TEST_PYTHON) -m harnes
 ifdef PGXS
 include $(PGXS)
 # PGXS tracks headers only if the server was configured with --enable-depend.
-$(OBJS) $(OBJS:.o=.bc): $(wildcard src/*.h src/*/*.h)
+$(OBJS) $(OBJS:.o=.bc) $(LOGIN).o: $(wildcard src/*.h src/*/*.h)
+
+.PHONY: install-login uninstall-login
+all: $(LOGIN)$(DLSUFFIX)
+install: install-login
+uninstall: uninstall-login
+install-login: all installdirs
+	$(INSTALL_SHLIB) $(LOGIN)$(DLSUFFIX) '$(DESTDIR)$(pkglibdir)/'
+# From 18 on, text search would find this copy too.  17 has it for a database from pg_upgrade.
+ifneq (,$(filter 15 16 17,$(MAJORVERSION)))
+	$(MKDIR_P) '$(DESTDIR)$(pkglibdir)/jmsq.d'
+	$(INSTALL_SHLIB) $(LOGIN)$(DLSUFFIX) '$(DESTDIR)$(pkglibdir)/jmsq.d/dict_snowball$(DLSUFFIX)'
+endif
+uninstall-login:
+	rm -rf '$(DESTDIR)$(pkglibdir)/jmsq_login$(DLSUFFIX)' '$(DESTDIR)$(pkglibdir)/jmsq.d'
 else
 .PHONY: all install installcheck clean
 all install installcheck clean:

@@ -23,6 +23,7 @@
 #include "utils/acl.h"
 #include "utils/syscache.h"
 
+#include "base/presence.h"
 #include "worker/database_lock.h"
 #include "worker/step.h"
 
@@ -46,6 +47,14 @@ database_lock_try(Oid database)
 	LOCKTAG tag = make_tag(database);
 
 	return LockAcquire(&tag, OUR_MODE, true, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+void
+database_lock_show_presence(void)
+{
+	LOCKTAG tag = presence_tag(PRESENCE_WORKER);
+
+	LockAcquire(&tag, ShareLock, true, false);
 }
 
 void

@@ -15,4 +15,7 @@ extern void database_lock_release(void);
 /* Should the worker leave?  If not, it has the lock afterwards or soon will. */
 extern bool database_lock_is_wanted(void);
 
+/* Tells new connections that there is a worker.  It lasts as long as the lock on the database. */
+extern void database_lock_show_presence(void);
+
 #endif

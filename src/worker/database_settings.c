@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "base/digest.h"
 #include "worker/database_settings.h"
 
 static struct
@@ -34,7 +35,7 @@ static bool needs_restart = false;
 
 /* Gives the number of items, each of the form name=value. */
 static int
-read_items(Datum **items)
+read_items(Oid database, Oid role, Datum **items)
 {
 	Relation catalog = table_open(DbRoleSettingRelationId, AccessShareLock);
 	ScanKeyData keys[2];
@@ -45,9 +46,9 @@ read_items(Datum **items)
 	int count = 0;
 
 	ScanKeyInit(&keys[0], Anum_pg_db_role_setting_setdatabase, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(MyDatabaseId));
+				ObjectIdGetDatum(database));
 	ScanKeyInit(&keys[1], Anum_pg_db_role_setting_setrole, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(InvalidOid));
+				ObjectIdGetDatum(role));
 	scan = systable_beginscan(catalog, DbRoleSettingDatidRolidIndexId, true, NULL, 2, keys);
 	tuple = systable_getnext(scan);
 	if (HeapTupleIsValid(tuple))
@@ -83,7 +84,7 @@ void
 database_settings_reload(void)
 {
 	Datum *items = NULL;
-	int count = read_items(&items);
+	int count = read_items(MyDatabaseId, InvalidOid, &items);
 
 	for (size_t i = 0; i < lengthof(followed); i++)
 	{
@@ -104,4 +105,26 @@ bool
 database_settings_need_restart(void)
 {
 	return needs_restart;
+}
+
+static int64
+add_to_digest(int64 digest, Oid database, Oid role)
+{
+	Datum *items = NULL;
+	int count = read_items(database, role, &items);
+
+	for (int i = 0; i < count; i++)
+		digest = digest_string(digest, TextDatumGetCString(items[i]));
+	return digest + 1;
+}
+
+int64
+database_settings_digest(Oid role)
+{
+	int64 digest =
+		add_to_digest(add_to_digest(0, InvalidOid, InvalidOid), MyDatabaseId, InvalidOid);
+
+	if (!OidIsValid(role))
+		return digest;
+	return add_to_digest(add_to_digest(digest, InvalidOid, role), MyDatabaseId, role);
 }

@@ -11,4 +11,7 @@ extern void database_settings_reload(void);
 /* Has one been reset?  Only a new process can find out what its value is then. */
 extern bool database_settings_need_restart(void);
 
+/* Differs once a setting of this database, or of the role if there is one, has been changed. */
+extern int64 database_settings_digest(Oid role);
+
 #endif

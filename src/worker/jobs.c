@@ -19,6 +19,7 @@
 #include "shmem/worker_state.h"
 #include "store/replica.h"
 #include "store/store.h"
+#include "worker/autostart.h"
 #include "worker/database_settings.h"
 #include "worker/dispatcher.h"
 #include "worker/jobs.h"
@@ -101,8 +102,10 @@ publish_status(void)
 bool
 jobs_refresh(void)
 {
-	bool succeeded = step_try(refresh, "reading schedules and handlers");
+	bool succeeded;
 
+	step_try(autostart_mend, "arranging to be started");
+	succeeded = step_try(refresh, "reading schedules and handlers");
 	if (succeeded && !step_found_extension())
 		stop(JOBS_NONE);
 	is_known |= succeeded;

@@ -1,11 +1,11 @@
 /*
  * launcher.c
- *	  The background process that starts a database's worker when no jmsq call would.
+ *	  The background process that starts a database's worker when no client would.
  *
- * A worker leaves with its database's last client, and a later client that only runs LISTEN makes
- * no call that would start another.  A worker also leaves when a command needs its database, and
- * schedules and handlers have to go on afterwards.  The launcher, one for the cluster, watches such
- * databases.  It connects to none, and leaves when it has none to watch or a worker needs its slot.
+ * A worker leaves with its database's last client, and one that connects just then starts no other.
+ * A worker also leaves when a command needs its database, and schedules and handlers have to go on
+ * afterwards.  The launcher, one for the cluster, watches such databases.  It connects to none, and
+ * leaves when it has none to watch or a worker needs its slot.
  *
  * With a preloaded library the launcher is permanent, since that is what has the server start it
  * again after a crash.  It first gives each database a worker, which stays if it finds jobs.

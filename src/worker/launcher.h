@@ -1,6 +1,6 @@
 /*
  * launcher.h
- *	  The background process that starts a database's worker when no jmsq call would.
+ *	  The background process that starts a database's worker when no client would.
  */
 #ifndef JMSQ_LAUNCHER_H
 #define JMSQ_LAUNCHER_H

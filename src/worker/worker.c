@@ -2,9 +2,9 @@
  * worker.c
  *	  The background worker that notifies, does maintenance and runs the jobs of one database.
  *
- * The first jmsq call starts it.  It stays while the database has clients, schedules or handlers,
- * unless a command needs the database.  This file is its life as a process; tasks.c, jobs.c and
- * periodic.c are its work.  "Jobs" are schedules and handlers.
+ * A new connection starts it (jmsq_login.c), or else a jmsq call.  It stays while the database has
+ * clients, schedules or handlers, unless a command needs the database.  This file is its life as a
+ * process; tasks.c, jobs.c and periodic.c are its work.  "Jobs" are schedules and handlers.
  */
 #include "postgres.h"
 
@@ -109,7 +109,10 @@ check_whether_to_leave(void)
 		launcher_list_request();
 	}
 	else
+	{
+		database_lock_show_presence();
 		leave_if_unneeded();
+	}
 }
 
 static void
@@ -198,5 +201,6 @@ jmsq_worker_main(Datum argument)
 	connection_attach();
 	before_shmem_exit(on_worker_exit, (Datum) 0);
 	is_registered = launch_register();
+	database_lock_show_presence();
 	work(wait_event);
 }
