@@ -94,7 +94,12 @@ CALLS = {
     "_health_vacuum": ("SELECT jmsq._health_vacuum('1 h')", PROFILES),
     # Only an event trigger can get a command to pass.
     "_check_command": ("SELECT jmsq._check_command(0, false, NULL)", PROFILES),
+    # These change the database's settings, which takes a superuser.
+    "_arrange_autostart": ("SELECT jmsq._arrange_autostart(false)", set()),
+    "_keep_listed": ("SELECT jmsq._keep_listed('dynamic_library_path', 'x', ':', true)", set()),
     # Triggers.
+    "_on_login": ("SELECT jmsq._on_login()", set()),
+    "_around_drop": ("SELECT jmsq._around_drop()", set()),
     "_guard_definitions": ("SELECT jmsq._guard_definitions()", set()),
     "_guard_triggers": ("SELECT jmsq._guard_triggers()", set()),
     "_notice_removal": ("SELECT jmsq._notice_removal()", set()),
