@@ -10,6 +10,7 @@ BEGIN
     RETURN QUERY SELECT * FROM jmsq._health_server();
     threshold := current_setting('jmsq.health_threshold_ms')::int * interval '1 ms';
 
+    RETURN QUERY SELECT * FROM jmsq._health_disk();
     RETURN QUERY SELECT * FROM jmsq._health_schedules();
     RETURN QUERY SELECT * FROM jmsq._health_handlers();
     RETURN QUERY SELECT * FROM jmsq._health_queues(threshold);

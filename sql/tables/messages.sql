@@ -44,6 +44,7 @@ CREATE TABLE jmsq.stored_message (
     last_value_key bigint,          -- likewise, of the last-value property
     shares_body boolean,            -- NULL unless the body is in jmsq.stored_body
     tenant text,
+    amended_at timestamptz,         -- stands in for sent_at in naming a shared body
     PRIMARY KEY (lane, due, id) WITH (deduplicate_items = off)  -- no two keys are equal
 );
 CREATE INDEX ON jmsq.stored_message (expires_at) WHERE expires_at IS NOT NULL;

@@ -92,7 +92,8 @@ check_alteration(Oid relation, const AlterTableCmd *command)
 			/* Rows come and go unnoticed in between, and no scan saves a hint meanwhile. */
 			connection_attach();
 			effects_distrust_hints();
-			if (command->subtype == AT_DisableTrigAll && schema_is_for_jobs(get_rel_name(relation)))
+			if (command->subtype == AT_DisableTrigAll &&
+				schema_awaits_restore(get_rel_name(relation)))
 				lock_restore();
 			break;
 		case AT_ChangeOwner:

@@ -114,7 +114,7 @@ jmsq_notice_change(PG_FUNCTION_ARGS)
 
 	CacheInvalidateRelcache(table);
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event) &&
-		schema_is_for_jobs(RelationGetRelationName(table)))
+		schema_awaits_restore(RelationGetRelationName(table)))
 		lock_restore();
 
 	/* A queue's messages may have come first, and found no queue to be announced on. */

@@ -48,6 +48,12 @@
 	makeJsonLexContextCstringLen(json, length, encoding, need_escapes)
 #endif
 
+#if PG_VERSION_NUM < 170000
+#define lock_is_held_by_me(tag, mode) LockHeldByMe(tag, mode)
+#else
+#define lock_is_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
+#endif
+
 #if PG_VERSION_NUM < 180000
 #define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys)                       \
 	index_beginscan(heap, index, snapshot, nkeys, norderbys)

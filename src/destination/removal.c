@@ -43,6 +43,7 @@
 #include "shmem/waiter.h"
 #include "tables/dedupe.h"
 #include "tables/membership.h"
+#include "tables/retired_value.h"
 
 /* How long senders are kept out while a receiver finishes.  Well under deadlock_timeout. */
 #define PATIENCE_MS 100
@@ -211,6 +212,7 @@ delete_rows(const DestinationRows *rows, bool leaves_tombstone)
 		insert_tombstone(rows->current);
 	lock_release(LOCK_CATALOG_KEY, id.key);
 	dedupe_delete_destination(id.key);
+	retired_value_delete_queue(id.key);
 	event_log_forget_all(rows->current);
 	effects_of(id)->dropped = true;
 	effects_of(id)->had_rate |= limit_is_on_rate(rows->current);

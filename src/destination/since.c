@@ -45,6 +45,13 @@ key_of(Scope scope, const char *name)
 		   (int64) ((uint64) digest_text(0, name, (int) length) % KEY_COUNT);
 }
 
+void
+since_exclude_subscribers(const Destination *topic)
+{
+	for (Scope scope = SCOPE_NAME; scope <= SCOPE_ALL; scope++)
+		lock_destination_until_end(key_of(scope, topic->name));
+}
+
 List *
 since_route(const Destination *topic)
 {
@@ -52,8 +59,7 @@ since_route(const Destination *topic)
 
 	if (topic->retention_ms == 0)
 		return subscriptions;
-	for (Scope scope = SCOPE_NAME; scope <= SCOPE_ALL; scope++)
-		lock_destination_until_end(key_of(scope, topic->name));
+	since_exclude_subscribers(topic);
 	list_free(subscriptions);
 	return subscription_route(topic);
 }

@@ -7,6 +7,9 @@
 
 #include "tables/destination.h"
 
+/* For one who changes a topic's history.  It holds until the transaction ends. */
+extern void since_exclude_subscribers(const Destination *topic);
+
 /* The subscriptions that get a publish.  If the topic keeps history, it is locked as such. */
 extern List *since_route(const Destination *topic);
 

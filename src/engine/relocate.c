@@ -13,10 +13,12 @@
 #include "base/name.h"
 #include "base/xid.h"
 #include "destination/create.h"
+#include "engine/arrival.h"
 #include "engine/relocate.h"
 #include "lock/locks.h"
 #include "message/properties.h"
 #include "message/tags.h"
+#include "queue/last_value.h"
 
 static const char *const reasons[] = {
 	[DEATH_MAX_DELIVERIES] = "max_deliveries",
@@ -33,17 +35,14 @@ lift(Changes *changes, const Destination *queue, MessageRow *row, Reason reason,
 	message_read(row, message);
 }
 
-/*
- * It keeps its "destination" header.  It was not sent to the target, so it replaces nothing there.
- */
+/* It keeps its "destination" header. */
 static void
-leave_queue(const Destination *queue, const Destination *target, Message *message)
+leave_queue(const Destination *queue, Message *message)
 {
 	if (message->sent_to == NULL)
 		message->sent_to = cstring_to_text(queue->name);
 	message->position.due = segment_stamp();
-	message->last_value_key = 0;
-	tags_set_tenant(target, message);
+	last_value_leave_home(queue, message);
 }
 
 static void
@@ -113,8 +112,8 @@ relocate_dead_letter(Changes *changes, const Destination *queue, MessageRow *row
 	message.dead_letter = true;
 	message.expires_at = TIME_NEVER;
 	target = find_dead_letter_queue(queue, configured);
-	leave_queue(queue, target, &message);
-	enqueue_again(&changes->enqueuer, target, &message);
+	leave_queue(queue, &message);
+	arrival_add_stored(changes, ORIGIN_DEATH, target, &message);
 }
 
 void
@@ -137,7 +136,7 @@ relocate_release(Changes *changes, const Destination *queue, MessageRow *row, in
 		set_property(&message, PROPERTY_DETAIL, property_cstring(detail));
 	message.delivery.count = count;
 	message.position.due = due;
-	enqueue_again(&changes->enqueuer, queue, &message);
+	arrival_add_stored(changes, ORIGIN_REWRITE, queue, &message);
 }
 
 void
@@ -148,7 +147,7 @@ relocate_retry(Changes *changes, const Destination *queue, MessageRow *row)
 	relocate_lift(changes, queue, row, REASON_REWRITTEN, NULL, &message);
 	message.position.due = message.delivery.retry_at;
 	message.keeps_receipt = true;
-	enqueue_again(&changes->enqueuer, queue, &message);
+	arrival_add_stored(changes, ORIGIN_REWRITE, queue, &message);
 }
 
 void
@@ -159,7 +158,7 @@ relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 	Message message;
 
 	lift(changes, queue, row, REASON_MOVED, target->name, &message);
-	leave_queue(queue, target, &message);
+	leave_queue(queue, &message);
 	message.dead_letter = false;
 	if (fresh)
 	{
@@ -169,6 +168,5 @@ relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 	}
 	else
 		message.position.due = Max(message.position.due, ready_at);
-	enqueue_check_room(&changes->enqueuer, target, 1);
-	enqueue_again(&changes->enqueuer, target, &message);
+	arrival_add_stored(changes, ORIGIN_MOVE, target, &message);
 }

@@ -25,7 +25,7 @@ extern void relocate_dead_letter(Changes *changes, const Destination *queue, Mes
 
 /*
  * Deletes the row and gives its message, for the caller to change and put back with
- * enqueue_again().
+ * arrival_add_stored().
  */
 extern void relocate_lift(Changes *changes, const Destination *queue, MessageRow *row,
 						  Reason reason, const char *detail, Message *message);

@@ -243,7 +243,7 @@ take_within_limits(Taker *taker, MessageRow *message, Blocker *blocker)
 							   : take_one(taker, message, blocker);
 }
 
-/* Deletes a message that has been replaced, or else those that it replaces. */
+/* A message that is superseded is deleted, unless nothing is to be taken. */
 static Verdict
 take_if_latest(Taker *taker, MessageRow *message, Blocker *blocker)
 {
@@ -251,10 +251,8 @@ take_if_latest(Taker *taker, MessageRow *message, Blocker *blocker)
 	bool only_looks = taker->request->sink == NULL;
 
 	claim_leave(&changes->claim);
-	if (!last_value_is_replaced(&changes->tables, taker->queue, message))
-		return !only_looks && last_value_drop_earlier(changes, taker->queue, message)
-				   ? VERDICT_STOP
-				   : take_within_limits(taker, message, blocker);
+	if (!last_value_row_is_superseded(&changes->tables, taker->queue, message))
+		return take_within_limits(taker, message, blocker);
 	if (only_looks)
 		return VERDICT_PASSED;
 

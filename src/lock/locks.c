@@ -14,6 +14,7 @@
 #include "storage/procarray.h"
 #include "utils/timestamp.h"
 
+#include "base/compat.h"
 #include "lock/locks.h"
 
 #define LOCK_DESTINATION 0x4A10
@@ -65,11 +66,29 @@ make_tag(int class, int64 key)
 	return tag;
 }
 
+#ifdef USE_ASSERT_CHECKING
+static int64 last_page;
+
+/* Every receiver of the page would wait too.  A process claims one page at a time. */
+static bool
+has_claimed_page(void)
+{
+	LOCKTAG tag = make_tag(LOCK_PAGE, last_page);
+
+	return lock_is_held_by_me(&tag, ExclusiveLock);
+}
+#endif
+
 static LockAcquireResult
 acquire(int class, int64 key, LOCKMODE mode, bool wait)
 {
 	LOCKTAG tag = make_tag(class, key);
 
+	Assert(!has_claimed_page());
+#ifdef USE_ASSERT_CHECKING
+	if (class == LOCK_PAGE)
+		last_page = key;
+#endif
 	return LockAcquire(&tag, mode, false, !wait);
 }
 
@@ -313,5 +332,6 @@ lock_is_restoring(void)
 void
 lock_wait_for_transaction(TransactionId xid)
 {
+	Assert(!has_claimed_page());
 	XactLockTableWait(xid, NULL, NULL, XLTW_None);
 }

@@ -77,7 +77,7 @@ choose_action(Changes *changes, const Destination *queue, const MessageRow *row,
 		case STATE_IN_FLIGHT:
 			return ACTION_NONE;
 		default:
-			if (last_value_is_replaced(&changes->tables, queue, row))
+			if (last_value_row_is_superseded(&changes->tables, queue, row))
 				return ACTION_REPLACE;
 			return is_worth_requeuing(row, changes->now) ? ACTION_REQUEUE : ACTION_NONE;
 	}
@@ -344,6 +344,7 @@ maintenance_all(void)
 	}
 	removal_clean_up();
 	dedupe_delete_expired(segment_clock(), NO_LIMIT);
+	last_value_sweep(&(TimestampTz){TIME_PAST}, NO_LIMIT);
 	history_trim_all();
 	maintenance_forget_roles();
 	body_sweep_all();

@@ -7,11 +7,11 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
-#include "utils/datum.h"
 #include "utils/jsonb.h"
 
 #include "base/compat.h"
 #include "base/digest.h"
+#include "message/properties.h"
 #include "message/tags.h"
 
 /* NULL if the message lacks the property, or it is null. */
@@ -64,22 +64,25 @@ tags_set_tenant(const Destination *queue, Message *message)
 	message->tenant_key = has_tenants ? tags_tenant_key(queue, message->tenant) : TENANT_UNTAGGED;
 }
 
-void
-tags_set_last_value(const Destination *queue, Message *message)
+int64
+tags_last_value_key(const Destination *queue, const Message *message)
 {
 	const char *property = queue->last_value_property;
 	text *value = property != NULL ? value_of(message, property) : NULL;
 
-	message->last_value_key =
-		value == NULL ? 0 : key_of(digest_string(queue->id.key, property), value);
+	return value == NULL ? 0 : key_of(digest_string(queue->id.key, property), value);
 }
 
-bool
-tags_have_same_last_value(const Destination *queue, const Message *a, const Message *b)
+void
+tags_set_last_value(const Destination *queue, Message *message)
 {
-	text *first = value_of(a, queue->last_value_property);
-	text *second = value_of(b, queue->last_value_property);
+	message->last_value_key = tags_last_value_key(queue, message);
+}
 
-	return first != NULL && second != NULL &&
-		   datumIsEqual(PointerGetDatum(first), PointerGetDatum(second), false, -1);
+int64
+tags_first_id(const Message *message)
+{
+	SelectorValue first = properties_get_stored(message->properties, PROPERTY_REPLAY_OF);
+
+	return first.type == SELECTOR_INTEGER ? first.integer : message->position.id;
 }

@@ -14,7 +14,10 @@ extern TenantKey tags_tenant_key(const Destination *queue, text *tenant);
 extern void tags_set_tenant(const Destination *queue, Message *message);
 extern void tags_set_last_value(const Destination *queue, Message *message);
 
-/* Equal keys could be a collision, so this compares the values. */
-extern bool tags_have_same_last_value(const Destination *queue, const Message *a, const Message *b);
+/* 0 if the message lacks the property, or the queue names none. */
+extern int64 tags_last_value_key(const Destination *queue, const Message *message);
+
+/* The id under which a message was first sent, before any replay. */
+extern int64 tags_first_id(const Message *message);
 
 #endif

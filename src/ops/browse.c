@@ -10,6 +10,7 @@
 #include "message/subset.h"
 #include "ops/browse.h"
 #include "queue/browse_order.h"
+#include "queue/last_value.h"
 #include "session/pending.h"
 #include "session/rights.h"
 
@@ -31,7 +32,9 @@ browse_messages(const char *name, const Filter *filter, int64 limit, int states,
 	while (limit > 0 && (row = browse_order_next(order)) != NULL)
 	{
 		output.state = state_shown(row, output.queue, options.now);
-		if ((states & 1 << output.state) == 0)
+		if ((states & 1 << output.state) == 0 ||
+			(output.state != STATE_IN_FLIGHT &&
+			 last_value_row_is_superseded(&tables, output.queue, row)))
 			continue;
 
 		pending_apply(row);

@@ -34,7 +34,8 @@ static bool
 matches(const HistoryQuery *query, const Event *event)
 {
 	return event->at >= query->since && event->at < query->until &&
-		   (query->kind == EVENT_NONE || event->kind == query->kind) &&
+		   (query->kind == EVENT_NONE || event->kind == query->kind ||
+			(event->kind == EVENT_UNROUTED && query->kind == EVENT_PUBLISHED)) &&
 		   filter_matches(query->filter, &event->message);
 }
 

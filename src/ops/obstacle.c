@@ -161,7 +161,7 @@ obstacle_judge(Judge *judge, MessageRow *row, Verdict *verdict)
 	if (verdict->state != STATE_IN_FLIGHT && row->last_value_key != 0)
 	{
 		judge->effort += LAST_VALUE_EFFORT;
-		if (last_value_is_replaced(judge->tables, judge->queue, row))
+		if (last_value_row_is_superseded(judge->tables, judge->queue, row))
 			return false;
 	}
 	pending_apply(row);

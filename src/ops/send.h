@@ -5,10 +5,8 @@
 #ifndef JMSQ_SEND_H
 #define JMSQ_SEND_H
 
+#include "engine/arrival.h"
 #include "message/body.h"
-#include "tables/destination.h"
-
-#define TTL_DEFAULT (-1)
 
 typedef struct SendRequest
 {
@@ -42,9 +40,5 @@ extern bool send_messages(SendRequest *request, int64 *ids);
 
 /* Gives a message the current role, application and transaction as its sender. */
 extern void send_sign(Message *message);
-
-/* When a message with no TTL of its own expires in "queue": the target, or a subscription to it. */
-extern TimestampTz send_default_expiry(const Destination *target, const Destination *queue,
-									   TimestampTz sent_at);
 
 #endif

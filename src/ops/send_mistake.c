@@ -168,13 +168,10 @@ send_mistake_check_properties(const SendRequest *request, List *queues)
 }
 
 void
-send_mistake_warn_of_expiry(const SendRequest *request)
+send_mistake_check_expiry(const SendRequest *request)
 {
-	if (request->ttl_ms == TTL_DEFAULT)
-		mistake_warn("message expires, by the default time to live, before it is due",
-					 "The delay and default_ttl_ms both count from the send. Give a ttl_ms that is "
-					 "longer than the delay, or 0 for none.");
-	else
+	if (request->times.expires_at != TIME_NEVER &&
+		request->times.expires_at <= request->times.deliver_at)
 		mistake_warn("message expires before it is due",
 					 "The delay and ttl_ms both count from the send. Add the delay to ttl_ms.");
 }

@@ -11,14 +11,7 @@
 /* "queues" are the Destinations that the message goes to. */
 extern void send_mistake_check_properties(const SendRequest *request, List *queues);
 
-extern void send_mistake_warn_of_expiry(const SendRequest *request);
-
-static inline void
-send_mistake_check_expiry(const SendRequest *request, const Message *message,
-						  TimestampTz expires_at)
-{
-	if (unlikely(expires_at <= message->deliver_at) && expires_at != TIME_NEVER)
-		send_mistake_warn_of_expiry(request);
-}
+/* Once the request has its times. */
+extern void send_mistake_check_expiry(const SendRequest *request);
 
 #endif

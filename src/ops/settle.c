@@ -187,7 +187,11 @@ settle_ack(const Receipt *receipts, int count, bool missing_ok)
 			settled++;
 		}
 		else if (!missing_ok)
+		{
+			/* The attempts so far still count: see queue/change.c. */
+			end(&settler);
 			fail_stale(receipt);
+		}
 	}
 	end(&settler);
 	if (settled < count)

@@ -10,8 +10,10 @@
 #include "base/duration.h"
 #include "queue/change.h"
 #include "queue/group.h"
+#include "queue/last_value.h"
 #include "queue/limit.h"
 #include "session/pending.h"
+#include "tables/shared_body.h"
 
 /* Maintenance looks at a hold within this time, so that it never has far to catch up. */
 #define HOLD_CHECK_MS 10000
@@ -25,6 +27,14 @@ typedef struct GroupEntry
 	bool is_freed; /* a commit may let its next message go */
 } GroupEntry;
 
+/* A delivery that is off its message's count for the moment. */
+typedef struct Uncounted
+{
+	Store *store;
+	ItemPointerData tid;
+	int64 id;
+} Uncounted;
+
 void
 change_begin(Changes *changes)
 {
@@ -33,6 +43,7 @@ change_begin(Changes *changes)
 	changes->now = segment_clock();
 	enqueue_start(&changes->enqueuer, &changes->tables);
 	changes->groups = NULL;
+	changes->uncounted = NIL;
 	changes->locks = lock_begin_call();
 	changes->flight_count = 0;
 	changes->orphans = NO_IDS;
@@ -73,10 +84,42 @@ change_flush(Changes *changes)
 	changes->groups = NULL;
 }
 
+/*
+ * An acknowledgement that has to add rows fails if the disk is full, which is not the message's
+ * fault.  So the delivery is taken off the count, in place, and put back once the rows are in.
+ */
+static void
+uncount(Changes *changes, const MessageRow *message)
+{
+	MemoryContext caller = MemoryContextSwitchTo(changes->tables.context);
+	Uncounted *row = palloc(sizeof(Uncounted));
+
+	*row = (Uncounted){message->row->store, message->row->tuple.t_self, message->position.id};
+	changes->uncounted = lappend(changes->uncounted, row);
+	MemoryContextSwitchTo(caller);
+	delivery_add_to_count(&changes->claim.writer, row->store, &row->tid, row->id, -1);
+}
+
+static void
+count_again(Changes *changes)
+{
+	ListCell *cell;
+
+	foreach (cell, changes->uncounted)
+	{
+		const Uncounted *row = lfirst(cell);
+
+		delivery_add_to_count(&changes->claim.writer, row->store, &row->tid, row->id, 1);
+	}
+	delivery_flush(&changes->claim.writer);
+	list_free_deep(changes->uncounted);
+}
+
 void
 change_end(Changes *changes)
 {
 	change_flush(changes);
+	count_again(changes);
 	table_pair_close(&changes->tables);
 	lock_end_call(changes->locks);
 }
@@ -224,18 +267,46 @@ note_orphan(Changes *changes, int64 id)
 	changes->orphans = (IdSpan){Min(changes->orphans.first, id), Max(changes->orphans.last, id)};
 }
 
+static void
+release_body(Changes *changes, const MessageRow *message)
+{
+	note_orphan(changes, message->position.id);
+	if (message_is_as_sent(message))
+		return;
+	claim_leave(&changes->claim);
+	shared_body_adopt(message);
+}
+
+/* A version that is replaced has a later one to stand for it, and one that is rewritten stays. */
+static void
+retire(Changes *changes, const Destination *queue, const MessageRow *row, Reason reason)
+{
+	Message message;
+
+	if (reason == REASON_REPLACED || reason == REASON_RELEASED || reason >= REASON_REWRITTEN)
+		return;
+	claim_leave(&changes->claim);
+	message_read(row, &message);
+	last_value_retire(&changes->tables, queue, &message);
+}
+
 void
 change_delete(Changes *changes, const Destination *queue, MessageRow *message, Reason reason,
 			  const char *detail)
 {
 	Effects *effects = note_change(changes, queue, message, reason, detail);
+	bool is_version = message->last_value_key != 0 && queue->last_value_property != NULL;
 
 	claim_delete(&changes->claim, message);
+	if (reason == REASON_ACKNOWLEDGED && (queue->retention_ms > 0 || is_version))
+		uncount(changes, message);
 	record(changes, queue, message, reason, detail);
 	effects->change.removed++;
 	reopen(queue, message, false);
 	if (message_shares_body(message))
-		note_orphan(changes, message->position.id);
+		release_body(changes, message);
+	if (is_version)
+		retire(changes, queue, message, reason);
 }
 
 void

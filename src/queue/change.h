@@ -43,6 +43,7 @@ typedef struct Changes
 	TimestampTz now;
 	Enqueuer enqueuer;
 	HTAB *groups; /* those that have to be advanced */
+	List *uncounted;
 	CallLocks locks;
 
 	/* What shared memory has yet to be told. */
@@ -64,7 +65,7 @@ extern void change_end(Changes *changes);
 extern void change_delete(Changes *changes, const Destination *queue, MessageRow *message,
 						  Reason reason, const char *detail);
 
-/* A new message is replaced before it has been stored. */
+/* A message that was moved here turns out to be superseded, and gets no row. */
 extern void change_discard(Changes *changes, const Destination *queue, Message *message);
 
 /*

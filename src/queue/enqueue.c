@@ -11,7 +11,6 @@
 
 #include "base/errors.h"
 #include "lock/locks.h"
-#include "message/tags.h"
 #include "queue/count.h"
 #include "queue/enqueue.h"
 #include "queue/group.h"
@@ -19,6 +18,7 @@
 #include "session/transaction.h"
 #include "shmem/hint.h"
 #include "shmem/prepared.h"
+#include "shmem/write_failure.h"
 
 /* Large enough for all the copies of a published batch, which are neighbours in the index by id. */
 #define ENQUEUE_ROWS 2048
@@ -40,7 +40,7 @@ enqueue_start(Enqueuer *enqueuer, TablePair *tables)
 }
 
 static bool
-continues_run(const Arrival *last, const Arrival *next, TimestampTz now)
+continues_run(const NewRow *last, const NewRow *next, TimestampTz now)
 {
 	return queue_id_equal(last->queue, next->queue) && last->position.rank == next->position.rank &&
 		   position_compare(&last->position, &next->position) < 0 &&
@@ -49,20 +49,20 @@ continues_run(const Arrival *last, const Arrival *next, TimestampTz now)
 }
 
 static void
-announce_run(const Arrival *first, int count, bool unlogged, TimestampTz now)
+announce_run(const NewRow *first, int count, bool unlogged, TimestampTz now)
 {
 	Effects *effects = effects_of(first->queue);
 	HintPlace place = {
 		first->queue, first->tenant, unlogged, {first->position, first[count - 1].position}};
 
-	for (const Arrival *arrival = first; arrival < first + count; arrival++)
-		if (arrival->group != 0)
+	for (const NewRow *row = first; row < first + count; row++)
+		if (row->group != 0)
 		{
-			GroupPlace group = {arrival->queue, arrival->group, unlogged};
+			GroupPlace group = {row->queue, row->group, unlogged};
 
-			group_hint_reopen(&group, arrival->position.id);
-			if (arrival->was_delivered)
-				group_hint_note_taken(&group, arrival->position.id);
+			group_hint_reopen(&group, row->position.id);
+			if (row->was_delivered)
+				group_hint_note_taken(&group, row->position.id);
 		}
 	hint_reopen(&place);
 	if (first->was_delivered)
@@ -79,15 +79,15 @@ announce_run(const Arrival *first, int count, bool unlogged, TimestampTz now)
 }
 
 static void
-announce(const Arrival *arrivals, int count, bool unlogged)
+announce(const NewRow *rows, int count, bool unlogged)
 {
 	TimestampTz now = segment_clock();
 	int start = 0;
 
 	for (int i = 1; i <= count; i++)
-		if (i == count || !continues_run(&arrivals[i - 1], &arrivals[i], now))
+		if (i == count || !continues_run(&rows[i - 1], &rows[i], now))
 		{
-			announce_run(&arrivals[start], i - start, unlogged, now);
+			announce_run(&rows[start], i - start, unlogged, now);
 			start = i;
 		}
 }
@@ -95,13 +95,24 @@ announce(const Arrival *arrivals, int count, bool unlogged)
 void
 enqueue_announce_restored(const MessageRow *message)
 {
-	Arrival arrival = {{message->queue, store_installation()},
-					   message->position,
-					   message->group,
-					   message->tenant_key,
-					   message->delivery.count > 0 || message->expires_at != TIME_NEVER};
+	NewRow row = {{message->queue, store_installation()},
+				  message->position,
+				  message->group,
+				  message->tenant_key,
+				  message->delivery.count > 0 || message->expires_at != TIME_NEVER};
 
-	announce(&arrival, 1, message_is_unlogged(message));
+	announce(&row, 1, message_is_unlogged(message));
+}
+
+void
+enqueue_insert(Store *store, HeapTuple *tuples, int count)
+{
+	ErrorContextCallback context = {error_context_stack, write_failure_note, store->rel};
+
+	error_context_stack = &context;
+	store_insert(store, tuples, count);
+	error_context_stack = context.previous;
+	write_failure_clear(store->rel);
 }
 
 static void
@@ -111,10 +122,10 @@ flush_buffer(Enqueuer *enqueuer, bool unlogged)
 
 	if (buffer->count == 0)
 		return;
-	store_insert(table_pair_get(enqueuer->tables, unlogged), buffer->tuples, buffer->count);
-	announce(buffer->arrivals, buffer->count, unlogged);
+	enqueue_insert(table_pair_get(enqueuer->tables, unlogged), buffer->tuples, buffer->count);
+	announce(buffer->rows, buffer->count, unlogged);
 	pfree(buffer->tuples);
-	pfree(buffer->arrivals);
+	pfree(buffer->rows);
 	if (buffer->batch_context != NULL)
 		MemoryContextDelete(buffer->batch_context);
 	*buffer = (EnqueueBuffer){0};
@@ -130,12 +141,12 @@ make_room(EnqueueBuffer *buffer, MemoryContext context)
 	if (buffer->count == 0)
 	{
 		buffer->tuples = MemoryContextAlloc(context, FEW_ROWS * sizeof(HeapTuple));
-		buffer->arrivals = MemoryContextAlloc(context, FEW_ROWS * sizeof(Arrival));
+		buffer->rows = MemoryContextAlloc(context, FEW_ROWS * sizeof(NewRow));
 	}
 	else if (buffer->count == FEW_ROWS)
 	{
 		buffer->tuples = repalloc(buffer->tuples, ENQUEUE_ROWS * sizeof(HeapTuple));
-		buffer->arrivals = repalloc(buffer->arrivals, ENQUEUE_ROWS * sizeof(Arrival));
+		buffer->rows = repalloc(buffer->rows, ENQUEUE_ROWS * sizeof(NewRow));
 		buffer->batch_context =
 			AllocSetContextCreate(context, "jmsq rows", 0, ENQUEUE_BYTES, ENQUEUE_BYTES);
 	}
@@ -162,8 +173,8 @@ form_row(Enqueuer *enqueuer, bool unlogged, Message *message)
 	return tuple;
 }
 
-static void
-add(Enqueuer *enqueuer, const Destination *queue, Message *message)
+void
+enqueue_add(Enqueuer *enqueuer, const Destination *queue, Message *message)
 {
 	bool unlogged = enqueue_is_unlogged(queue, message);
 	EnqueueBuffer *buffer = &enqueuer->buffers[unlogged];
@@ -172,20 +183,11 @@ add(Enqueuer *enqueuer, const Destination *queue, Message *message)
 	message->queue = queue->id.key;
 	tuple = form_row(enqueuer, unlogged, message);
 	buffer->tuples[buffer->count] = tuple;
-	buffer->arrivals[buffer->count++] =
-		(Arrival){queue->id, message->position, message_group(message), message->tenant_key,
-				  message->delivery.count > 0};
+	buffer->rows[buffer->count++] = (NewRow){queue->id, message->position, message_group(message),
+											 message->tenant_key, message->delivery.count > 0};
 	buffer->bytes += tuple->t_len;
 	if (buffer->count == ENQUEUE_ROWS || buffer->bytes >= ENQUEUE_BYTES)
 		flush_buffer(enqueuer, unlogged);
-}
-
-void
-enqueue_add(Enqueuer *enqueuer, const Destination *queue, Message *message)
-{
-	tags_set_tenant(queue, message);
-	tags_set_last_value(queue, message);
-	add(enqueuer, queue, message);
 }
 
 /* A row that this transaction has deleted cannot outlive the one that takes its place. */
@@ -214,7 +216,7 @@ enqueue_again(Enqueuer *enqueuer, const Destination *queue, Message *message)
 	lock_briefly(LOCK_MESSAGE_ID, message->position.id);
 	while (is_occupied(store, queue, &message->position))
 		message->position.due++;
-	add(enqueuer, queue, message);
+	enqueue_add(enqueuer, queue, message);
 	enqueue_flush(enqueuer);
 	lock_release(LOCK_MESSAGE_ID, message->position.id);
 }

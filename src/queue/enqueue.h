@@ -10,21 +10,21 @@
 #include "tables/message.h"
 
 /* What has to be told of a new row. */
-typedef struct Arrival
+typedef struct NewRow
 {
 	QueueId queue;
 	Position position;
 	int64 group;
 	TenantKey tenant;
 	bool was_delivered; /* it may be held, exhausted or expired already */
-} Arrival;
+} NewRow;
 
 typedef struct EnqueueBuffer
 {
 	int count;
 	Size bytes;
 	HeapTuple *tuples;
-	Arrival *arrivals;
+	NewRow *rows;
 	MemoryContext batch_context; /* for all but the first few tuples */
 } EnqueueBuffer;
 
@@ -44,13 +44,16 @@ enqueue_is_unlogged(const Destination *destination, const Message *message)
 extern void enqueue_start(Enqueuer *enqueuer, TablePair *tables);
 
 /*
- * These take a copy.  The caller has the lock for using the queue, and has no page claimed.  The
- * first is for a message that the queue cannot have yet, and the second for one that has been
- * stored before.  That gets the first free position from its own on, and keeps its tags.
+ * For engine/arrival.c.  These take a copy.  The first is for a message that the queue cannot have
+ * yet, and the second for one that has been stored before, which gets the first free position from
+ * its own on.
  */
 extern void enqueue_add(Enqueuer *enqueuer, const Destination *queue, Message *message);
 extern void enqueue_again(Enqueuer *enqueuer, const Destination *queue, Message *message);
 extern void enqueue_flush(Enqueuer *enqueuer);
+
+/* As store_insert(), but jmsq.health() hears of a failure. */
+extern void enqueue_insert(Store *store, HeapTuple *tuples, int count);
 
 /* For a row that came by SQL, and is in the table and its indexes already. */
 extern void enqueue_announce_restored(const MessageRow *message);

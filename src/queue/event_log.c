@@ -146,7 +146,7 @@ write_table(EventBatch *batch, bool unlogged)
 		tuples[count++] = lfirst(cell);
 		if (count == BATCH_EVENTS || lnext(batch->tuples[unlogged], cell) == NULL)
 		{
-			store_insert(table_pair_get(&batch->tables, unlogged), tuples, count);
+			enqueue_insert(table_pair_get(&batch->tables, unlogged), tuples, count);
 			count = 0;
 		}
 	}

@@ -1,118 +1,125 @@
 /*
  * last_value.c
- *	  Of the waiting messages that have one value of a property, keeps only the last.
+ *	  Of the messages that have one value of a property, delivers only the latest.
  *
- * A sender deletes the waiting ones and inserts its own under the value's lock.  "Last" is by id.
+ * The messages with one value are its versions, in the order of their ids.  There is one rule: a
+ * version is never delivered once the queue has had a later one, whether it comes back by a
+ *release, a rollback, a redrive, a move or a replay.  Whoever is about to store or deliver one
+ *asks.
+ *
+ * The later version is there to be found, or else it has "retired": it has left the queue, and has
+ * left a record in the same transaction.  So one snapshot shows the one or the other.  A record is
+ * needed only while an earlier version can come back, from a row or from history, so most versions
+ * leave none.  A version that is in another queue keeps its key, inverted, so that it can be found.
+ *
+ * A sender deletes the waiting versions and inserts its own under the value's lock.
  *
  * - If another sender's row is not committed yet, this one waits for it.  Otherwise each would miss
- *	 the other's row, and both would stay.
+ *   the other's row.
  * - That sender may have drawn the higher id.  This one then draws again, under the lock.  Were it
- *	 to give way, the other message could go out before this transaction's work is visible.
- * - A message in flight is left alone, but it can come back.  So whoever is about to deliver one,
- *	 and maintenance, first look for a later one.
- * - The later one may go out first, and then nothing would be left to find.  So its receiver
- *	 deletes the earlier ones that have come back.
+ *   to give way, the other message could go out before this transaction's work is visible.
+ * - The other's message may have come and gone with no record since this one drew its id.  Then
+ *   nothing shows that its id was higher, and this one counts as the later, which it is.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "port/pg_bitutils.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
 
+#include "base/duration.h"
+#include "base/name.h"
 #include "lock/locks.h"
 #include "message/tags.h"
 #include "queue/last_value.h"
 #include "queue/state.h"
+#include "store/catalog.h"
+#include "tables/retired_value.h"
 
 /*
- * An old snapshot keeps the rows that have been replaced or consumed.  A look ends after this many,
- * since their senders have dealt with all before them.  That is not true of rolled-back ones.
+ * An old snapshot keeps the rows that have been replaced or consumed.  A look for earlier versions
+ * ends after this many, and then errs on the safe side.
  */
 #define MAX_DEAD_ROWS 8
 
+/* Reads the rows of one table that have one key, latest first. */
 typedef struct Versions
 {
-	const Destination *queue;
-	const Message *message;
 	MessageCursor cursor;
-	int64 live; /* of the rows that the cursor has fetched */
+	int64 given;
 } Versions;
 
-static void
-open_versions(Versions *versions, TablePair *tables, bool unlogged, int64 first_id)
+static bool
+open_versions(Versions *versions, TablePair *tables, bool unlogged, int64 key, IdSpan ids,
+			  Snapshot snapshot)
 {
-	message_cursor_open_last_value(&versions->cursor, table_pair_get(tables, unlogged),
-								   versions->message->last_value_key, first_id);
-	versions->live = 0;
+	if (!store_is_readable(STORE_MESSAGE, unlogged) ||
+		message_table_is_unused(table_pair_get(tables, unlogged)))
+		return false;
+	message_cursor_open_last_value(&versions->cursor, table_pair_get(tables, unlogged), key,
+								   ids.first, ids.last, snapshot);
+	versions->given = 0;
+	return true;
 }
 
-/* The next row with the message's value, latest first.  It may be another's and uncommitted. */
+static bool
+has_given_up(const Versions *versions)
+{
+	const Cursor *cursor = &versions->cursor.cursor;
+
+	return cursor->fetched - cursor->dead - versions->given >= MAX_DEAD_ROWS;
+}
+
+/* The next that is visible, or another's and uncommitted. */
 static MessageRow *
 next_version(Versions *versions)
 {
 	Cursor *cursor = &versions->cursor.cursor;
-	MessageRow *version = &versions->cursor.current;
 
-	while (cursor->fetched - cursor->dead - versions->live < MAX_DEAD_ROWS &&
-		   cursor_next_entry(cursor))
+	while (!has_given_up(versions) && cursor_next_entry(cursor))
 	{
 		Row *row = cursor_fetch(cursor);
-		Message other;
 
-		if (row == NULL || !(row->visible || row_is_inserted_by_other(row)))
-			continue;
-		versions->live++;
-		message_peek(version, row);
-		if (!row->visible)
-			return version;
-		message_read(version, &other);
-		if (version->queue == versions->queue->id.key &&
-			tags_have_same_last_value(versions->queue, versions->message, &other))
-			return version;
+		if (row != NULL && (row->visible || row_is_inserted_by_other(row)))
+		{
+			versions->given++;
+			message_peek(&versions->cursor.current, row);
+			return &versions->cursor.current;
+		}
 	}
 	return NULL;
 }
 
-/* One that is spent or expired is on its way to another queue, and stays on it. */
-static bool
-is_waiting(const Changes *changes, const Destination *queue, const MessageRow *version)
+static Snapshot
+take_snapshot(void)
 {
-	Blocker blocker;
-
-	return version->row->visible && !TransactionIdIsValid(version->row->locker) &&
-		   state_of(version, queue, changes->now, &blocker) <= STATE_DELAYED;
-}
-
-static bool
-drop_if_waiting(Changes *changes, const Destination *queue, MessageRow *version)
-{
-	bool drops;
-
-	claim_enter(&changes->claim, version);
-	drops = is_waiting(changes, queue, version);
-	if (drops)
-		change_delete(changes, queue, version, REASON_REPLACED, NULL);
-	claim_leave(&changes->claim);
-	return drops;
+	CommandCounterIncrement();
+	return catalog_snapshot();
 }
 
 /* Gives a sender to wait for, if there is one.  Senders take turns, so its row is the latest. */
 static TransactionId
-look_at_latest(TablePair *tables, Versions *versions, LastValueLock *lock)
+look_at_latest(TablePair *tables, int64 key, int64 id, LastValueLock *lock)
 {
 	TransactionId sender = InvalidTransactionId;
+	Versions versions;
 
 	for (int unlogged = 0; unlogged < 2 && !TransactionIdIsValid(sender); unlogged++)
 	{
 		const MessageRow *latest;
 
-		open_versions(versions, tables, unlogged, PG_INT64_MIN);
-		latest = next_version(versions);
+		if (!open_versions(&versions, tables, unlogged, key, ALL_IDS, NULL))
+			continue;
+		latest = next_version(&versions);
 		if (latest != NULL && !latest->row->visible)
 			sender = latest->row->inserter;
 		lock->is_overtaken |=
-			TransactionIdIsValid(sender) ||
-			(latest != NULL && latest->position.id > versions->message->position.id);
-		message_cursor_close(&versions->cursor);
+			TransactionIdIsValid(sender) || (latest != NULL && latest->position.id > id);
+		message_cursor_close(&versions.cursor);
 	}
+	if (!lock->is_overtaken)
+		lock->is_overtaken = retired_value_latest(key, id, NULL).id != 0;
 	return sender;
 }
 
@@ -127,28 +134,22 @@ for_each_stripe(uint64 stripes, void (*action)(BriefLock kind, int64 key))
 LastValueLock
 last_value_lock(Changes *changes, List *queues, const Message *message)
 {
+	int64 *keys = palloc(list_length(queues) * sizeof(int64));
+	int count = 0;
 	LastValueLock lock = {0};
-	Message tagged = *message;
 	ListCell *cell;
 
 	foreach (cell, queues)
-	{
-		tags_set_last_value(lfirst(cell), &tagged);
-		if (tagged.last_value_key != 0)
-			lock.stripes |= UINT64CONST(1) << ((uint64) tagged.last_value_key % 64);
-	}
-	while (lock.stripes != 0)
+		if ((keys[count] = tags_last_value_key(lfirst(cell), message)) != 0)
+			lock.stripes |= UINT64CONST(1) << ((uint64) keys[count++] % 64);
+
+	for (;;)
 	{
 		TransactionId sender = InvalidTransactionId;
 
 		for_each_stripe(lock.stripes, lock_briefly);
-		foreach (cell, queues)
-		{
-			tags_set_last_value(lfirst(cell), &tagged);
-			if (tagged.last_value_key != 0 && !TransactionIdIsValid(sender))
-				sender =
-					look_at_latest(&changes->tables, &(Versions){lfirst(cell), &tagged}, &lock);
-		}
+		for (int i = 0; i < count && !TransactionIdIsValid(sender); i++)
+			sender = look_at_latest(&changes->tables, keys[i], message->position.id, &lock);
 		if (!TransactionIdIsValid(sender))
 			break;
 		last_value_unlock(lock);
@@ -156,6 +157,7 @@ last_value_lock(Changes *changes, List *queues, const Message *message)
 		lock_wait_for_transaction(sender);
 		changes->now = segment_clock();
 	}
+	pfree(keys);
 	return lock;
 }
 
@@ -165,78 +167,184 @@ last_value_unlock(LastValueLock lock)
 	for_each_stripe(lock.stripes, lock_release);
 }
 
-void
-last_value_send(Changes *changes, const Destination *queue, Message *message)
+/* One that is spent or expired is on its way to another queue, and stays on it. */
+static bool
+is_waiting(const Changes *changes, const Destination *queue, const MessageRow *version)
 {
-	Versions versions = {queue, message};
-	bool is_last = true;
+	Blocker blocker;
 
-	tags_set_last_value(queue, message);
+	return version->row->visible && !TransactionIdIsValid(version->row->locker) &&
+		   version->queue == queue->id.key &&
+		   state_of(version, queue, changes->now, &blocker) <= STATE_DELAYED;
+}
+
+void
+last_value_replace_earlier(Changes *changes, const Destination *queue, const Message *message)
+{
+	Versions versions;
+	MessageRow *version;
+
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
-		MessageRow *version;
-
-		open_versions(&versions, &changes->tables, unlogged, PG_INT64_MIN);
+		if (!open_versions(&versions, &changes->tables, unlogged, message->last_value_key,
+						   (IdSpan){0, message->position.id - 1}, NULL))
+			continue;
 		while ((version = next_version(&versions)) != NULL)
-			if (version->row->visible && version->position.id > message->position.id)
-				is_last = false;
-			else if (version->row->visible)
-				drop_if_waiting(changes, queue, version);
+		{
+			claim_enter(&changes->claim, version);
+			if (is_waiting(changes, queue, version))
+				change_delete(changes, queue, version, REASON_REPLACED, NULL);
+			claim_leave(&changes->claim);
+		}
 		message_cursor_close(&versions.cursor);
 	}
-	if (is_last)
+}
+
+/*
+ * The latest version with an id above some other, if there is one.  Only a later version replaces
+ * one, so the latest is never dead without a record, and no dead row below it is read.
+ */
+static RetiredValue
+find_latest(TablePair *tables, int64 key, int64 after_id)
+{
+	Snapshot snapshot = take_snapshot();
+	RetiredValue latest = retired_value_latest(key, after_id, snapshot);
+	Versions versions;
+
+	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
-		enqueue_check_room(&changes->enqueuer, queue, 1);
-		enqueue_add(&changes->enqueuer, queue, message);
+		MessageRow *row;
+		Message message;
+
+		if (!open_versions(&versions, tables, unlogged, key,
+						   (IdSpan){Max(after_id, latest.id) + 1, PG_INT64_MAX}, snapshot))
+			continue;
+		while ((row = message_cursor_next(&versions.cursor)) != NULL && !row->row->visible)
+			;
+		if (row != NULL)
+		{
+			message_read(row, &message);
+			latest = (RetiredValue){key, message.position.id, tags_first_id(&message)};
+		}
+		message_cursor_close(&versions.cursor);
 	}
-	else
-		change_discard(changes, queue, message);
-	change_flush(changes);
+	UnregisterSnapshot(snapshot);
+	return latest;
+}
+
+/* A replayed message has a new id, but is only as recent as the one that it repeats. */
+bool
+last_value_is_superseded(TablePair *tables, const Destination *queue, const Message *message)
+{
+	int64 first_id = tags_first_id(message);
+	RetiredValue latest = find_latest(tables, message->last_value_key, first_id);
+
+	return latest.id > message->position.id || latest.first_id > first_id;
+}
+
+static bool
+is_at_home(const Destination *queue, const Message *message)
+{
+	return message->last_value_key != 0 &&
+		   message->last_value_key == tags_last_value_key(queue, message);
 }
 
 bool
-last_value_is_replaced(TablePair *tables, const Destination *queue, const MessageRow *row)
+last_value_row_is_superseded(TablePair *tables, const Destination *queue, const MessageRow *row)
 {
-	bool is_replaced = false;
 	Message message;
-	Versions versions = {queue, &message};
 
 	if (row->last_value_key == 0 || queue->last_value_property == NULL)
 		return false;
 	message_read(row, &message);
-	for (int unlogged = 0; unlogged < 2 && !is_replaced; unlogged++)
-	{
-		MessageRow *version;
+	return is_at_home(queue, &message) && last_value_is_superseded(tables, queue, &message);
+}
 
-		if (!store_is_readable(STORE_MESSAGE, unlogged))
-			continue;
-		open_versions(&versions, tables, unlogged, row->position.id + 1);
-		while (!is_replaced && (version = next_version(&versions)) != NULL)
-			is_replaced = version->row->visible;
-		message_cursor_close(&versions.cursor);
-	}
-	return is_replaced;
+void
+last_value_leave_home(const Destination *queue, Message *message)
+{
+	if (is_at_home(queue, message))
+		message->last_value_key = ~message->last_value_key;
 }
 
 bool
-last_value_drop_earlier(Changes *changes, const Destination *queue, const MessageRow *row)
+last_value_come_home(const Destination *queue, Message *message)
 {
-	bool has_dropped = false;
-	Message message;
-	Versions versions = {queue, &message};
+	int64 key = message->last_value_key == 0 ? 0 : tags_last_value_key(queue, message);
 
-	if (queue->last_value_property == NULL)
-		return false;
-	message_read(row, &message);
-	for (int unlogged = 0; unlogged < 2; unlogged++)
-	{
-		MessageRow *version;
+	if (key != 0 && key == ~message->last_value_key)
+		message->last_value_key = key;
+	return key != 0 && key == message->last_value_key;
+}
 
-		open_versions(&versions, &changes->tables, unlogged, PG_INT64_MIN);
-		while ((version = next_version(&versions)) != NULL)
-			if (version->row->visible && version->position.id < row->position.id)
-				has_dropped |= drop_if_waiting(changes, queue, version);
-		message_cursor_close(&versions.cursor);
-	}
-	return has_dropped;
+/* May one of the tables have an earlier version, at home or away? */
+static bool
+has_earlier(TablePair *tables, bool unlogged, const RetiredValue *retired, Snapshot snapshot)
+{
+	bool found = false;
+	Versions versions;
+
+	for (int away = 0; away < 2 && !found; away++)
+		if (open_versions(&versions, tables, unlogged, away ? ~retired->key : retired->key,
+						  (IdSpan){0, retired->id - 1}, snapshot))
+		{
+			found = next_version(&versions) != NULL || has_given_up(&versions);
+			message_cursor_close(&versions.cursor);
+		}
+	return found;
+}
+
+/* For how long an earlier version may be replayed, from the queue's history or its topic's. */
+static int64
+history_ms(const Destination *queue, const Message *message)
+{
+	const Destination *topic = message->sent_to == NULL
+								   ? NULL
+								   : destination_read(name_key(text_to_cstring(message->sent_to)));
+
+	return Max(queue->retention_ms, topic != NULL ? topic->retention_ms : 0);
+}
+
+/* The record is as durable as what it guards against. */
+void
+last_value_retire(TablePair *tables, const Destination *queue, const Message *message)
+{
+	RetiredValue retired;
+	Snapshot snapshot;
+	int64 keep_ms;
+	bool is_logged;
+
+	if (!is_at_home(queue, message))
+		return;
+	keep_ms = history_ms(queue, message);
+	retired = (RetiredValue){message->last_value_key, message->position.id, tags_first_id(message),
+							 queue->id.key, duration_add(segment_stamp(), keep_ms)};
+	snapshot = take_snapshot();
+	is_logged = (keep_ms > 0 && !enqueue_is_unlogged(queue, message)) ||
+				has_earlier(tables, false, &retired, snapshot);
+	if (is_logged || keep_ms > 0 || has_earlier(tables, true, &retired, snapshot))
+		retired_value_insert(&retired, !is_logged);
+	UnregisterSnapshot(snapshot);
+}
+
+static bool
+is_needed(void *tables, const RetiredValue *retired, Snapshot snapshot)
+{
+	return retired_value_latest(retired->key, retired->id, snapshot).id == 0 &&
+		   (has_earlier(tables, false, retired, snapshot) ||
+			has_earlier(tables, true, retired, snapshot));
+}
+
+/* A restore can load the records before the versions that they guard against. */
+bool
+last_value_sweep(TimestampTz *since, int64 limit)
+{
+	TablePair tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
+	Snapshot snapshot = take_snapshot();
+	bool has_more = !lock_is_restoring() && retired_value_sweep(since, segment_clock(), limit,
+																snapshot, is_needed, &tables);
+
+	UnregisterSnapshot(snapshot);
+	table_pair_close(&tables);
+	return has_more;
 }

@@ -1,6 +1,6 @@
 /*
  * last_value.h
- *	  Of the waiting messages that have one value of a property, keeps only the last.
+ *	  Of the messages that have one value of a property, delivers only the latest.
  */
 #ifndef JMSQ_LAST_VALUE_H
 #define JMSQ_LAST_VALUE_H
@@ -17,20 +17,27 @@ typedef struct LastValueLock
 extern LastValueLock last_value_lock(Changes *changes, List *queues, const Message *message);
 extern void last_value_unlock(LastValueLock lock);
 
-/*
- * Deletes the messages that a new one replaces, and inserts it, unless a later one is there
- * already.  The message has the queue's last-value property, and its lock.  No page is claimed.
- */
-extern void last_value_send(Changes *changes, const Destination *queue, Message *message);
+/* Deletes the waiting versions before a new one, which has its key and its lock. */
+extern void last_value_replace_earlier(Changes *changes, const Destination *queue,
+									   const Message *message);
 
-/* Has a later message with its value been sent, and not yet gone? */
-extern bool last_value_is_replaced(TablePair *tables, const Destination *queue,
-								   const MessageRow *row);
+/* Has the queue had a later version?  The first is for a message that has the queue's key. */
+extern bool last_value_is_superseded(TablePair *tables, const Destination *queue,
+									 const Message *message);
+extern bool last_value_row_is_superseded(TablePair *tables, const Destination *queue,
+										 const MessageRow *row);
+
+/* A version has left its queue, or lost its value.  No page is claimed. */
+extern void last_value_retire(TablePair *tables, const Destination *queue, const Message *message);
+
+/* For a message that changes queue.  The second gives whether it is a version in the new one. */
+extern void last_value_leave_home(const Destination *queue, Message *message);
+extern bool last_value_come_home(const Destination *queue, Message *message);
 
 /*
- * Deletes the waiting messages that it replaces, and says if there were any.  No page is claimed.
+ * Deletes the records of retired versions that are no longer needed.  It looks at up to "limit" of
+ * them from *since on, and moves that on.  Gives whether there are more.
  */
-extern bool last_value_drop_earlier(Changes *changes, const Destination *queue,
-									const MessageRow *row);
+extern bool last_value_sweep(TimestampTz *since, int64 limit);
 
 #endif

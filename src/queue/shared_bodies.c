@@ -10,7 +10,8 @@
  * - The note comes before the commit, so maintenance may still see the copy.  Unless it finds one
  *   that nobody is deleting, it notes the id again.  So it does if the body itself is uncommitted.
  * - A crash loses the notes, so a new worker looks at every body.  It spares the restored ones: a
- *	 restore that is under way may have loaded them and not yet their copies.
+ *	 restore that is under way may have loaded them and not yet their copies.  So whoever deletes
+ *   a restored copy first marks its body as an ordinary one.
  */
 #include "postgres.h"
 
@@ -72,7 +73,8 @@ is_orphan(void *argument, const SharedBody *body)
 	message_cursor_open_id(&cursor, table_pair_get(&sweep->tables, false), body->id,
 						   sweep->snapshot);
 	while (!has_lasting_copy && (copy = message_cursor_next(&cursor)) != NULL)
-		if (copy->row->visible && message_shares_body(copy))
+		if (copy->row->visible && message_shares_body(copy) &&
+			message_body_time(copy) == body->sent_at)
 		{
 			has_copy = true;
 			has_lasting_copy = !copy->row->gone && !copy->row->deleting;

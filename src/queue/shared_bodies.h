@@ -8,8 +8,6 @@
 #include "shmem/orphans.h"
 #include "tables/message.h"
 
-#define ALL_IDS ((IdSpan){0, PG_INT64_MAX - 1})
-
 /* If that pays, stores the body of a message that is about to get so many logged copies. */
 extern void bodies_share(TablePair *tables, Message *message, int copies);
 

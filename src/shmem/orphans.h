@@ -16,6 +16,8 @@ typedef struct IdSpan
 	int64 last;
 } IdSpan;
 
+#define ALL_IDS ((IdSpan){0, PG_INT64_MAX - 1})
+
 extern const SegmentArea orphans_area;
 
 extern void orphans_note(IdSpan span);

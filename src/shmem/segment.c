@@ -29,6 +29,7 @@
 #include "shmem/runner_slot.h"
 #include "shmem/segment.h"
 #include "shmem/waiter.h"
+#include "shmem/write_failure.h"
 #include "shmem/worker_state.h"
 
 /* In the main segment, guarded by AddinShmemInitLock. */
@@ -47,7 +48,7 @@ typedef struct SegmentHeader
 
 static const SegmentArea *const areas[] = {
 	&liveness_area, &worker_directory_area, &waiter_area,  &pool_area,		  &group_hint_area,
-	&bucket_area,	&prepared_area,			&orphans_area, &runner_slot_area,
+	&bucket_area,	&prepared_area,			&orphans_area, &runner_slot_area, &write_failure_area,
 };
 
 static SegmentHeader *header = NULL;

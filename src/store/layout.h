@@ -48,7 +48,8 @@ enum
 	MESSAGE_LAST_VALUE_KEY,
 	MESSAGE_SHARES_BODY,
 	MESSAGE_TENANT,
-	MESSAGE_COLUMNS = MESSAGE_TENANT
+	MESSAGE_AMENDED_AT,
+	MESSAGE_COLUMNS = MESSAGE_AMENDED_AT
 };
 
 /* The tables that catalog.c serves start with these two, which are its primary key. */

@@ -10,7 +10,7 @@
 
 const TableDefinition table_definitions[STORE_COUNT] = {
 	[STORE_MESSAGE] = {{"stored_message", "stored_message_unlogged"},
-					   "ltllllttiiltltllticbbsssssssjsyllbs"},
+					   "ltllllttiiltltllticbbsssssssjsyllbst"},
 	[STORE_DESTINATION] = {{"destination", "destination_unlogged"},
 						   "llsclbilflsslllslsbbflsiilsiib"},
 	[STORE_CREATOR] = {{"creator", "creator_unlogged"}, "llr"},
@@ -23,13 +23,15 @@ const TableDefinition table_definitions[STORE_COUNT] = {
 	[STORE_BODY] = {{"stored_body", NULL}, "ltlsy"},
 	[STORE_EVENT] = {{"event", "event_unlogged"}, "ltltlttiiiiccbsssssssssjsy"},
 	[STORE_TENANT_LIMIT] = {{"tenant_limit", "tenant_limit_unlogged"}, "lllsii"},
+	[STORE_RETIRED_VALUE] = {{"retired_value", "retired_value_unlogged"}, "llllt"},
 };
 
 bool
-schema_is_for_jobs(const char *name)
+schema_awaits_restore(const char *name)
 {
 	return strcmp(name, table_definitions[STORE_SCHEDULE].names[false]) == 0 ||
-		   strcmp(name, table_definitions[STORE_HANDLER].names[false]) == 0;
+		   strcmp(name, table_definitions[STORE_HANDLER].names[false]) == 0 ||
+		   strcmp(name, table_definitions[STORE_RETIRED_VALUE].names[false]) == 0;
 }
 
 Oid

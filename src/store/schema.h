@@ -19,6 +19,7 @@ typedef enum StoreId
 	STORE_HANDLER_ERROR,
 	STORE_BODY,
 	STORE_TENANT_LIMIT,
+	STORE_RETIRED_VALUE,
 	STORE_COUNT
 } StoreId;
 
@@ -33,7 +34,7 @@ extern const TableDefinition table_definitions[STORE_COUNT];
 
 extern Oid schema_column_type(char letter);
 
-/* Is it the table of schedules, or that of handlers? */
-extern bool schema_is_for_jobs(const char *name);
+/* Must the worker wait for the end of a restore before it acts on this table's rows? */
+extern bool schema_awaits_restore(const char *name);
 
 #endif

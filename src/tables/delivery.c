@@ -100,8 +100,17 @@ delivery_write(DeliveryWriter *writer, Store *store, const ItemPointerData *tid,
 	}
 	writer->rows[writer->count].offset = ItemPointerGetOffsetNumberNoCheck(tid);
 	writer->rows[writer->count].locks = false;
+	writer->rows[writer->count].count_change = 0;
 	writer->rows[writer->count].id = id;
 	writer->rows[writer->count++].delivery = *delivery;
+}
+
+void
+delivery_add_to_count(DeliveryWriter *writer, Store *store, const ItemPointerData *tid, int64 id,
+					  int change)
+{
+	delivery_write(writer, store, tid, id, &(Delivery){0});
+	writer->rows[writer->count - 1].count_change = change;
 }
 
 void
@@ -226,15 +235,21 @@ write_page(DeliveryWriter *writer, FullTransactionId top_xid)
 	for (int i = 0; i < writer->count; i++)
 	{
 		HeapTupleHeader header = (HeapTupleHeader) ((char *) page + places[i]);
+		Delivery *place = &((MessagePrefix *) ((char *) header + header->t_hoff))->delivery;
 		Delivery *delivery = &writer->rows[i].delivery;
 
 		if (writer->rows[i].locks)
 			lock_in_record(&log, header, writer->locker);
-		delivery->writer = delivery->hold == delivery->prior_hold
-							   ? HeapTupleHeaderGetRawXmax(header)
-							   : (int64) (U64FromFullTransactionId(top_xid) ^ cluster_mask());
-		overwrite(&log, &((MessagePrefix *) ((char *) header + header->t_hoff))->delivery,
-				  delivery);
+		if (writer->rows[i].count_change != 0)
+		{
+			*delivery = *place;
+			delivery->count = Max(delivery->count + writer->rows[i].count_change, 0);
+		}
+		else
+			delivery->writer = delivery->hold == delivery->prior_hold
+								   ? HeapTupleHeaderGetRawXmax(header)
+								   : (int64) (U64FromFullTransactionId(top_xid) ^ cluster_mask());
+		overwrite(&log, place, delivery);
 	}
 	lsn = page_log_finish(&log);
 	writer->lsn = Max(writer->lsn, lsn);

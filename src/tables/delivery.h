@@ -42,6 +42,7 @@ typedef struct DeliveryWriter
 	{
 		OffsetNumber offset;
 		bool locks;
+		int count_change; /* if not 0, nothing else changes */
 		int64 id;
 		Delivery delivery;
 	} rows[DELIVERY_WRITER_ROWS];
@@ -61,6 +62,10 @@ extern void delivery_writer_start(DeliveryWriter *writer);
 /* Before the flush, this transaction must lock or delete the row, or call the next function. */
 extern void delivery_write(DeliveryWriter *writer, Store *store, const ItemPointerData *tid,
 						   int64 id, const Delivery *delivery);
+
+/* For a row that this transaction has locked or deleted. */
+extern void delivery_add_to_count(DeliveryWriter *writer, Store *store, const ItemPointerData *tid,
+								  int64 id, int change);
 
 /* Has the flush lock the row that was written last, in the same record if it can. */
 extern void delivery_lock_last(DeliveryWriter *writer);

@@ -56,7 +56,8 @@ const char *
 event_kind_name(EventKind kind)
 {
 	static const char *const names[] = {
-		[EVENT_PUBLISHED] = "published", [EVENT_ACKNOWLEDGED] = "acknowledged",
+		[EVENT_PUBLISHED] = "published", [EVENT_UNROUTED] = "published",
+		[EVENT_WITHDRAWN] = "published", [EVENT_ACKNOWLEDGED] = "acknowledged",
 		[EVENT_RELEASED] = "released",	 [EVENT_DEAD_LETTERED] = "dead_lettered",
 		[EVENT_EXPIRED] = "expired",	 [EVENT_CANCELLED] = "cancelled",
 		[EVENT_REPLACED] = "replaced",	 [EVENT_PURGED] = "purged",

@@ -12,6 +12,8 @@ typedef enum EventKind
 {
 	EVENT_NONE = 0,
 	EVENT_PUBLISHED = 'p',
+	EVENT_UNROUTED = 'n',  /* published, and no subscription got it */
+	EVENT_WITHDRAWN = 'w', /* published and since cancelled, so not to be sent again */
 	EVENT_ACKNOWLEDGED = 'a',
 	EVENT_RELEASED = 'r',
 	EVENT_DEAD_LETTERED = 'd',

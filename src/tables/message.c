@@ -104,6 +104,8 @@ message_form(Store *store, const Message *message)
 				   message->last_value_key != 0);
 	columns_set_if(&row, MESSAGE_SHARES_BODY, BoolGetDatum(true), message->shares_body);
 	columns_set_pointer(&row, MESSAGE_TENANT, message->tenant);
+	columns_set_if(&row, MESSAGE_AMENDED_AT, Int64GetDatum(message->amended_at),
+				   message->shares_body && message->amended_at != 0);
 
 	return columns_form(&row, store->rel->rd_att);
 }
@@ -145,9 +147,23 @@ message_is_dead_letter(const MessageRow *message)
 }
 
 bool
+message_is_as_sent(const MessageRow *message)
+{
+	return (TransactionId) int64_column_or(message->row, MESSAGE_PRODUCER_TXID, 0) ==
+		   HeapTupleHeaderGetRawXmin(message->row->tuple.t_data);
+}
+
+bool
 message_shares_body(const MessageRow *message)
 {
 	return !heap_attisnull(&message->row->tuple, MESSAGE_SHARES_BODY, NULL);
+}
+
+TimestampTz
+message_body_time(const MessageRow *message)
+{
+	return int64_column_or(message->row, MESSAGE_AMENDED_AT,
+						   int64_column_or(message->row, MESSAGE_SENT_AT, 0));
 }
 
 int64
@@ -189,6 +205,7 @@ message_read(const MessageRow *row, Message *message)
 	message->last_value_key = row->last_value_key;
 	message->shares_body = !columns.nulls[MESSAGE_SHARES_BODY];
 	message->tenant = columns_pointer(&columns, MESSAGE_TENANT);
+	message->amended_at = columns_int64_or(&columns, MESSAGE_AMENDED_AT, 0);
 }
 
 void
@@ -259,10 +276,10 @@ message_cursor_seek(MessageCursor *cursor, QueueKey queue, const Position *first
 /* For an index of two columns. */
 static void
 open_run(MessageCursor *cursor, Store *store, const IndexKey *index, int64 key, int64 first,
-		 Snapshot snapshot)
+		 int64 last, Snapshot snapshot)
 {
 	int64 from[] = {key, first};
-	int64 to[] = {key, PG_INT64_MAX};
+	int64 to[] = {key, last};
 
 	cursor_open(&cursor->cursor, store, index, snapshot);
 	cursor_seek(&cursor->cursor, from, to);
@@ -272,19 +289,20 @@ void
 message_cursor_open_group(MessageCursor *cursor, Store *store, int64 group, int64 first_id,
 						  Snapshot snapshot)
 {
-	open_run(cursor, store, &by_group, group, first_id, snapshot);
+	open_run(cursor, store, &by_group, group, first_id, PG_INT64_MAX, snapshot);
 }
 
 void
 message_cursor_open_id(MessageCursor *cursor, Store *store, int64 id, Snapshot snapshot)
 {
-	open_run(cursor, store, &by_id, id, PG_INT64_MIN, snapshot);
+	open_run(cursor, store, &by_id, id, PG_INT64_MIN, PG_INT64_MAX, snapshot);
 }
 
 void
-message_cursor_open_last_value(MessageCursor *cursor, Store *store, int64 key, int64 first_id)
+message_cursor_open_last_value(MessageCursor *cursor, Store *store, int64 key, int64 first_id,
+							   int64 last_id, Snapshot snapshot)
 {
-	open_run(cursor, store, &by_last_value, key, first_id, NULL);
+	open_run(cursor, store, &by_last_value, key, first_id, last_id, snapshot);
 	cursor->cursor.direction = BackwardScanDirection;
 }
 

@@ -43,7 +43,8 @@ typedef struct Message
 	struct varlena *properties; /* jsonb */
 	text *body;
 	bytea *body_bytes;
-	bool shares_body; /* the body is not in the row: see message_fetch_body() */
+	bool shares_body;		/* the body is not in the row: see message_fetch_body() */
+	TimestampTz amended_at; /* names the shared body, if that is not the one that was sent; or 0 */
 
 	/* These follow from the queue's settings at the time of the send.  The keys are 0 for none. */
 	TenantKey tenant_key;
@@ -92,7 +93,15 @@ extern int64 message_group(const Message *message);
 extern HeapTuple message_form(Store *store, const Message *message);
 extern void message_peek(MessageRow *message, Row *row);
 extern bool message_is_dead_letter(const MessageRow *message);
+
+/* Is it the row that the send itself inserted?  If in doubt, this says no. */
+extern bool message_is_as_sent(const MessageRow *message);
+
 extern bool message_shares_body(const MessageRow *message);
+
+/* With the id, this names the body that it shares. */
+extern TimestampTz message_body_time(const MessageRow *message);
+
 extern int64 message_correlation(const MessageRow *message);
 
 /* The result points into the row's buffer. */
@@ -123,9 +132,9 @@ extern void message_cursor_open_group(MessageCursor *cursor, Store *store, int64
 extern void message_cursor_open_id(MessageCursor *cursor, Store *store, int64 id,
 								   Snapshot snapshot);
 
-/* The rows with one last-value key, from the highest id down to "first_id". */
+/* The rows with one last-value key, from the last id down to the first. */
 extern void message_cursor_open_last_value(MessageCursor *cursor, Store *store, int64 key,
-										   int64 first_id);
+										   int64 first_id, int64 last_id, Snapshot snapshot);
 
 /* Is it the unlogged one, and has it never had a row?  Asking costs less than a descent. */
 extern bool message_table_is_unused(Store *store);

@@ -3,21 +3,30 @@
  *	  The rows that hold a published body once for all its copies.
  *
  * A body is found by its message's id and time of sending, which every copy keeps wherever it is
- * moved.  The time tells two messages apart even if the sequence was set back by mistake.
+ * moved.  The time tells two messages apart even if the sequence was set back by mistake.  An
+ * amended body has the time of the amendment instead, since other copies may keep the old one.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "catalog/pg_publication.h"
 #include "fmgr.h"
+#include "storage/bufmgr.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "base/errors.h"
 #include "store/columns.h"
+#include "store/page_log.h"
 #include "tables/shared_body.h"
 
 static const IndexKey by_message = {2, {STORED_BODY_ID, STORED_BODY_SENT_AT}};
+
+static TimestampTz
+time_of(const Message *message)
+{
+	return message->amended_at != 0 ? message->amended_at : message->sent_at;
+}
 
 static struct varlena *
 copy_column(const Columns *columns, int column)
@@ -27,19 +36,33 @@ copy_column(const Columns *columns, int column)
 	return value == NULL ? NULL : pg_detoast_datum_copy(value);
 }
 
+/* NULL if there is none.  The caller closes the cursor. */
+static Row *
+find_body(Cursor *cursor, TablePair *tables, int64 id, TimestampTz time)
+{
+	int64 key[] = {id, time};
+
+	cursor_open(cursor, table_pair_get(tables, false), &by_message, SnapshotAny);
+	cursor_seek(cursor, key, key);
+	return cursor_next(cursor);
+}
+
+static bool
+is_restored(const Row *row)
+{
+	return row->prefix[STORED_BODY_INSERTER - 1] != HeapTupleHeaderGetRawXmin(row->tuple.t_data);
+}
+
 /* A body is deleted after its copies, so it is there for as long as any snapshot sees one. */
 void
 shared_body_fetch(Message *message)
 {
-	int64 key[] = {message->position.id, message->sent_at};
 	TablePair tables = table_pair_open(STORE_BODY, AccessShareLock);
 	Columns columns;
 	Cursor cursor;
 	Row *row;
 
-	cursor_open(&cursor, table_pair_get(&tables, false), &by_message, SnapshotAny);
-	cursor_seek(&cursor, key, key);
-	row = cursor_next(&cursor);
+	row = find_body(&cursor, &tables, message->position.id, time_of(message));
 	if (row == NULL)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
 				errmsg("the body of message %lld is missing", (long long) message->position.id),
@@ -47,6 +70,31 @@ shared_body_fetch(Message *message)
 	columns_deform(&columns, &row->tuple, row->store->rel->rd_att);
 	message->body = copy_column(&columns, STORED_BODY_TEXT);
 	message->body_bytes = copy_column(&columns, STORED_BODY_BYTES);
+	cursor_close(&cursor);
+	table_pair_close(&tables);
+}
+
+/* In place, so that consumers of its other copies wait for nobody. */
+void
+shared_body_adopt(const MessageRow *copy)
+{
+	TablePair tables = table_pair_open(STORE_BODY, RowExclusiveLock);
+	Cursor cursor;
+	Row *row = find_body(&cursor, &tables, copy->position.id, message_body_time(copy));
+
+	if (row != NULL && is_restored(row))
+	{
+		Size offset = (char *) GETSTRUCT(&row->tuple) - (char *) BufferGetPage(row->buffer);
+		PageLog log;
+		int64 *columns;
+
+		LockBuffer(row->buffer, BUFFER_LOCK_EXCLUSIVE);
+		columns = (int64 *) ((char *) page_log_start(&log, row->store->rel, row->buffer) + offset);
+		columns[STORED_BODY_INSERTER - 1] = HeapTupleHeaderGetRawXmin(row->tuple.t_data);
+		page_log_note(&log, &columns[STORED_BODY_INSERTER - 1], sizeof(int64));
+		page_log_finish(&log);
+		LockBuffer(row->buffer, BUFFER_LOCK_UNLOCK);
+	}
 	cursor_close(&cursor);
 	table_pair_close(&tables);
 }
@@ -69,7 +117,7 @@ shared_body_insert(const Message *message)
 	HeapTuple tuple;
 
 	columns_set(&row, STORED_BODY_ID, Int64GetDatum(message->position.id));
-	columns_set(&row, STORED_BODY_SENT_AT, Int64GetDatum(message->sent_at));
+	columns_set(&row, STORED_BODY_SENT_AT, Int64GetDatum(time_of(message)));
 	columns_set(&row, STORED_BODY_INSERTER, Int64GetDatum(GetCurrentTransactionId()));
 	columns_set_pointer(&row, STORED_BODY_TEXT, message->body);
 	columns_set_pointer(&row, STORED_BODY_BYTES, message->body_bytes);
@@ -94,9 +142,7 @@ shared_body_sweep(int64 first, int64 last, Snapshot snapshot, int64 *budget, Orp
 	while ((row = cursor_next(&cursor)) != NULL)
 	{
 		SharedBody body = {row->prefix[STORED_BODY_ID - 1], row->prefix[STORED_BODY_SENT_AT - 1],
-						   row->prefix[STORED_BODY_INSERTER - 1] !=
-							   HeapTupleHeaderGetRawXmin(row->tuple.t_data),
-						   !row->visible || TransactionIdIsValid(row->locker)};
+						   is_restored(row), !row->visible || TransactionIdIsValid(row->locker)};
 
 		if ((*budget)-- <= 0 && body.id > first)
 		{

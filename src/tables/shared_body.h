@@ -12,6 +12,9 @@
 /* Sets the body of a message that shares one.  It lasts as long as the current memory context. */
 extern void shared_body_fetch(Message *message);
 
+/* The copies of a restored body have come, so from now on it counts as any other. */
+extern void shared_body_adopt(const MessageRow *copy);
+
 /* Can bodies be shared?  Not if logical replication might carry the copies without them. */
 extern bool shared_body_is_possible(Store *messages);
 

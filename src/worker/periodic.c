@@ -17,6 +17,7 @@
 #include "maintenance/body_sweep.h"
 #include "maintenance/history_trim.h"
 #include "maintenance/maintenance.h"
+#include "queue/last_value.h"
 #include "shmem/segment.h"
 #include "store/store.h"
 #include "tables/dedupe.h"
@@ -40,6 +41,7 @@ static QueueId busy_with[EXPIRY_PASSES];
 
 static const PeriodicTask *current;
 static bool has_more;
+static TimestampTz retired_since = TIME_PAST;
 
 void
 periodic_restart_expiry(void)
@@ -56,10 +58,12 @@ clear_out(void)
 	{
 		thorough_at = duration_add(clock_monotonic(), THOROUGH_INTERVAL_MS);
 		periodic_restart_expiry();
+		retired_since = TIME_PAST;
 		maintenance_forget_roles();
 	}
 	removal_clean_up();
-	return dedupe_delete_expired(segment_clock(), SLICE_ROWS) >= SLICE_ROWS;
+	return last_value_sweep(&retired_since, SLICE_ROWS) ||
+		   dedupe_delete_expired(segment_clock(), SLICE_ROWS) >= SLICE_ROWS;
 }
 
 static bool

@@ -1,13 +1,13 @@
 """What an administrator may do to jmsq's tables, what is refused, and what a full disk does."""
 
 import shutil
-import subprocess
 
 import psycopg
 import pytest
 
+from helpers.disk import limit_file_size
 from helpers.lifecycle import Load, assert_indexes_are_sound, lease, take_bodies
-from helpers.support import column, raises_sqlstate, rows, scalar, unprivileged, wait_until
+from helpers.support import column, raises_sqlstate, rows, scalar, wait_until
 
 REWRITES = [
     "VACUUM FULL jmsq.stored_message, jmsq.stored_message_unlogged, jmsq.destination, jmsq.dedupe",
@@ -165,11 +165,6 @@ def test_wal_consistency_checking_of_generic_records_is_refused(conn, setting):
 
     conn.execute("SET wal_consistency_checking = 'heap, btree'")
     assert rows(conn, "SELECT body, delivery_count FROM jmsq.receive('orders')") == [("first", 1)]
-
-
-def limit_file_size(pid, limit):
-    """As the process's owner, who needs no privilege for it."""
-    subprocess.run(["prlimit", f"--pid={pid}", f"--fsize={limit}:"], check=True, **unprivileged())
 
 
 def test_a_table_that_cannot_grow_fails_sends_and_loses_nothing(make_cluster):

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from helpers.consumers import browse, drain, lease
+from helpers.memory import MB, cap_memory
 from helpers.support import column, rows, scalar, wait_until
 
 BODY = random.Random(1).randbytes(1500).hex()
@@ -157,3 +158,78 @@ def test_a_crash_loses_no_body_and_leaves_none_behind(make_cluster):
     with cluster.connect() as conn:
         assert browse(conn, "r") == [BODY]
         wait_until(lambda: rows(conn, "SELECT id FROM jmsq.stored_body") == [(kept,)])
+
+
+@pytest.mark.parametrize("ending", ["jmsq.receive(%s)", "jmsq.purge(%s)"])
+def test_a_restored_body_goes_though_the_server_restarts_around_its_last_copy(
+    conn, cluster, database, make_cluster, ending
+):
+    subscribe(conn, "qr")
+    publish(conn)
+    target = make_cluster({"max_worker_processes": 0}, extension=False)
+    target.run("psql", input=cluster.run("pg_dump", dbname=database).stdout)
+    target.restart()
+    with target.connect() as restored:
+        assert stored(restored) == 1
+        for name in "qr":
+            restored.execute(f"SELECT {ending}", [name])
+    target.restart("immediate")
+    with target.connect() as restored:
+        assert stored(restored) == 0
+
+
+def test_an_amended_body_is_stored_once_and_a_copy_in_flight_keeps_the_old_one(conn):
+    subscribe(conn, "qrsu")
+    id = publish(conn)
+    receipt = lease(conn)
+    for mended in BODY[::-1], BODY.upper():
+        assert scalar(conn, "SELECT jmsq.amend('t', %s, %s::text)", [id, mended])
+        assert stored(conn) == 2
+    assert column(conn, "SELECT body FROM jmsq.stored_message") == [None] * 4
+    assert browse(conn) == [BODY]
+    conn.execute("SELECT jmsq.ack(%s)", [receipt])
+    conn.execute("SELECT jmsq.maintain()")
+    assert column(conn, "SELECT body FROM jmsq.stored_body") == [BODY.upper()]
+    assert [drain(conn, name) for name in "rsu"] == [[(BODY.upper(), 1)]] * 3
+    assert stored(conn) == 0
+
+
+def test_a_replay_to_a_topic_writes_no_more_than_a_publish(conn):
+    def wal_of(call):
+        plan = scalar(conn, f"EXPLAIN (ANALYZE, WAL, FORMAT JSON) SELECT {call}")[0]["Plan"]
+        return plan["WAL Bytes"]
+
+    subscribe(conn, map(str, range(10)))
+    conn.execute("SELECT jmsq.configure('source', retention_ms => 3600000)")
+    bodies = f"array_fill('{BODY[:1500]}'::text, '{{200}}')"
+    conn.execute(f"SELECT jmsq.send_batch('source', {bodies})")
+    drain(conn, "source")
+    published = wal_of(f"jmsq.send_batch('t', {bodies})")
+    assert wal_of("jmsq.replay('source', 't', '-infinity')") < 1.25 * published
+    assert drain(conn, "9") == [(BODY[:1500], 1)] * 400
+
+
+@pytest.mark.bulky
+def test_an_amend_for_a_thousand_subscriptions_takes_the_memory_of_one(installation, conn):
+    first, second = (random.Random(seed).randbytes(500_000).hex() for seed in (3, 4))
+    conn.execute("SELECT jmsq.subscribe('t', 's' || n) FROM generate_series(1, 1000) n")
+    id = publish(conn, body=first)
+    cap_memory(installation, conn, 48 * MB)
+    assert scalar(conn, "SELECT jmsq.amend('t', %s, %s::text)", [id, second])
+    assert scalar(conn, "SELECT pg_total_relation_size('jmsq.stored_message')") < 2 * MB
+    assert stored(conn) == 1 and drain(conn, "s1000") == [(second, 1)]
+
+
+@pytest.mark.bulky
+def test_replacing_large_properties_in_many_subscriptions_takes_the_memory_of_one(
+    installation, conn
+):
+    conn.execute(
+        """SELECT jmsq.configure(jmsq.subscribe('t', 's' || n), last_value_property => 'k')
+             FROM generate_series(1, 200) n"""
+    )
+    properties = ", properties => jsonb_build_object('k', 1, 'padding', repeat('x', 900000))"
+    publish(conn, properties, "old")
+    cap_memory(installation, conn, 48 * MB)
+    publish(conn, properties, "new")
+    assert drain(conn, "s200") == [("new", 1)]

@@ -1,0 +1,38 @@
+/*
+ * retired_value.h
+ *	  The rows that remember a last value's version after it has left its queue.
+ */
+#ifndef JMSQ_RETIRED_VALUE_H
+#define JMSQ_RETIRED_VALUE_H
+
+#include "utils/snapshot.h"
+
+#include "base/position.h"
+
+/* Laid out as the columns are. */
+typedef struct RetiredValue
+{
+	int64 key;
+	int64 id;
+	int64 first_id; /* differs if the message was a replay */
+	QueueKey queue;
+	TimestampTz keep_until; /* at least */
+} RetiredValue;
+
+extern void retired_value_insert(const RetiredValue *retired, bool unlogged);
+
+/* The key's row with the highest id above some other; or else all zero.  The snapshot can be NULL.
+ */
+extern RetiredValue retired_value_latest(int64 key, int64 after_id, Snapshot snapshot);
+
+typedef bool (*RetiredValueTest)(void *argument, const RetiredValue *retired, Snapshot snapshot);
+
+/*
+ * Deletes those that were to be kept until a time in a span, unless they are needed.  Looks at
+ * about "limit" rows, moves *first on, and gives whether there are more.
+ */
+extern bool retired_value_sweep(TimestampTz *first, TimestampTz last, int64 limit,
+								Snapshot snapshot, RetiredValueTest is_needed, void *argument);
+extern void retired_value_delete_queue(QueueKey queue);
+
+#endif

@@ -1,0 +1,51 @@
+"""The tables' file system really fills up. It is part of `make soak`, and takes root."""
+
+from contextlib import suppress
+
+import psycopg
+import pytest
+
+from helpers.consumers import browse
+from helpers.disk import mounted
+from helpers.integrity import check_relations
+from helpers.manual import example
+from helpers.support import SOAK, column, hand_over, rows, scalar
+
+__test__ = SOAK
+
+SEND = "SELECT jmsq.send_batch('q', array_fill(repeat('x', 1500), '{20}'))"
+DISK = "SELECT severity FROM jmsq.health() WHERE subject = 'disk'"
+
+
+def test_nothing_is_lost_and_the_runbook_frees_space_with_the_history_whole(make_cluster):
+    server = make_cluster({"autovacuum": "off"}, extension=False)
+    spare = server.directory / "spare"
+    spare.mkdir()
+    with mounted(server.directory / "small", "-t", "tmpfs", "-o", "size=24m", "tmpfs") as disk:
+        server.sql(f"CREATE TABLESPACE small LOCATION '{disk.path}'")
+        server.sql("CREATE DATABASE shop TABLESPACE small")
+        with server.connect("shop") as conn:
+            conn.execute("CREATE EXTENSION jmsq")
+            conn.execute("SELECT jmsq.configure('q', 2, retention_ms => 3600000)")
+            sent = [id for _ in range(150) for id in column(conn, SEND)]
+            settled = column(conn, "SELECT id FROM jmsq.receive('q', max_messages => 2000)")
+            with suppress(psycopg.errors.DiskFull):
+                while True:
+                    sent += column(conn, SEND)
+
+            for call in ["receive('q', max_messages => 100)", "purge('q')"] * 5:
+                with pytest.raises(psycopg.errors.DiskFull):
+                    conn.execute(f"SELECT jmsq.{call}")
+            assert rows(conn, DISK) == [("error",)]
+
+            conn.execute(f"CREATE TABLESPACE spare LOCATION '{hand_over(spare)}'")
+            conn.execute(example("docs/runbook.md", "SET TABLESPACE"))
+            taken = rows(conn, "SELECT id, delivery_count FROM jmsq.receive('q', 0, NULL, NULL,"
+                               " NULL, 100000)")
+            assert settled + [id for id, _ in taken] == sent
+            assert {count for _, count in taken} == {1} and browse(conn, "q.DLQ") == []
+            kept = "SELECT count(*) FROM jmsq.history('q', max_rows => 100000)"
+            assert scalar(conn, kept) == len(sent) and rows(conn, DISK) == []
+            conn.execute(SEND)
+            check_relations(conn)
+        server.stop()

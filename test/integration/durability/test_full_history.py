@@ -1,0 +1,62 @@
+"""When history cannot grow, settling fails, and no message pays for that with an attempt."""
+
+import psycopg
+import pytest
+
+from helpers.consumers import browse
+from helpers.disk import limit_file_size
+from helpers.support import column, rows, scalar
+
+BATCH = "jmsq.receive('q', max_messages => 50 {})"
+CONSUMERS = {
+    "auto": lambda conn: conn.execute(f"SELECT * FROM {BATCH.format('')}"),
+    "client": lambda conn: conn.execute(
+        f"""SELECT jmsq.ack_batch(array_agg(receipt))
+              FROM {BATCH.format(", ack_mode => 'client'")}"""
+    ),
+    "lease": lambda conn: conn.execute(
+        "SELECT jmsq.ack_batch(%s)",
+        [column(conn, f"SELECT receipt FROM {BATCH.format(', timeout_ms => -1, lease_ms => 1')}")],
+    ),
+}
+
+
+@pytest.mark.parametrize("mode", CONSUMERS)
+def test_consumers_spend_no_attempt_and_health_says_why(make_cluster, mode):
+    # The limit must leave room for a WAL segment: PostgreSQL itself stops when it cannot write one.
+    server = make_cluster({"autovacuum": "off"}, options=["--wal-segsize=1"])
+    send = "SELECT jmsq.send_batch('q', array_fill(repeat('x', 1500), ARRAY[%s::int]))"
+    disk = "SELECT severity, problem FROM jmsq.health() WHERE subject = 'disk'"
+    with server.connect() as conn:
+        conn.execute("SELECT jmsq.configure('q', retention_ms => 3600000, max_deliveries => 1)")
+        conn.execute(send, [1400])
+        conn.execute("SELECT jmsq.receive('q', max_messages => 1400)")
+        conn.execute(send, [50])
+        conn.execute("SELECT jmsq.configure('q', max_deliveries => 3)")
+
+        limit_file_size(conn.info.backend_pid, 2 << 20)
+        for _ in range(6):
+            with pytest.raises(psycopg.Error, match="could not extend file"):
+                CONSUMERS[mode](conn)
+        [(severity, problem)] = rows(conn, disk)
+        assert severity == "error" and "jmsq.event" in problem and "disk is full" in problem
+
+    with server.connect() as conn:
+        conn.execute("SELECT jmsq.maintain()")
+        assert browse(conn, "q.DLQ") == []
+        counts = f"SELECT delivery_count FROM {BATCH.format(', timeout_ms => -1')}"
+        assert column(conn, counts) == [1] * 50
+        assert rows(conn, disk) == []
+        assert scalar(conn, "SELECT count(*) FROM jmsq.history('q', max_rows => 9999)") == 1450
+
+
+def test_an_acknowledgement_that_its_caller_undoes_still_counts(conn):
+    conn.execute("SELECT jmsq.configure('q', retention_ms => 3600000), jmsq.send('q', 'm')")
+    with conn.transaction(force_rollback=True):
+        conn.execute("SELECT jmsq.receive('q')")
+    receipt = scalar(conn, "SELECT receipt FROM jmsq.receive('q', lease_ms => 60000)")
+    with conn.transaction(force_rollback=True):
+        conn.execute("SELECT jmsq.ack(%s)", [receipt])
+    with pytest.raises(psycopg.Error, match="stale"):
+        conn.execute("SELECT jmsq.ack_batch(%s)", [[receipt, receipt]])
+    assert scalar(conn, "SELECT delivery_count FROM jmsq.browse('q', state => 'all')") == 2

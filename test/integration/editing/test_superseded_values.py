@@ -1,0 +1,204 @@
+"""A version of a last value is never delivered after a later one, whichever way it comes back."""
+
+import json
+
+import pytest
+
+from helpers.consumers import PROMPTLY, browse, drain, lease
+from helpers.support import (
+    buffers_touched,
+    column,
+    in_background,
+    scalar,
+    wait_until,
+    wait_until_blocked,
+)
+
+HOUR = 3_600_000
+
+
+@pytest.fixture(autouse=True)
+def queue(conn):
+    conn.execute("SELECT jmsq.configure('q', last_value_property => 'doc')")
+
+
+def send(conn, body, options="", to="q", doc="a"):
+    query = f"SELECT jmsq.send(%s, %s::text, properties => %s {options})"
+    return scalar(conn, query, [to, body, json.dumps({"doc": doc})])
+
+
+def bodies(conn, queue="q"):
+    return [body for body, _ in drain(conn, queue)]
+
+
+def records(conn):
+    conn.execute("SELECT jmsq.maintain()")
+    both = "TABLE jmsq.retired_value UNION ALL TABLE jmsq.retired_value_unlogged"
+    return scalar(conn, f"SELECT count(*) FROM ({both}) r")
+
+
+def away(conn, other, way):
+    """Take the first version out of reach. Gives the statement that brings it back on `other`."""
+    if way in ("purge", "receive"):
+        other.execute(f"BEGIN; SELECT jmsq.{way}('q')")
+        return "ROLLBACK"
+    if way == "move":
+        conn.execute("SELECT jmsq.move('q', 'aside'), jmsq.move('aside', 'further')")
+        return "SELECT jmsq.move('further', 'q')"
+    receipt = lease(conn)
+    if way == "redrive":
+        conn.execute("SELECT jmsq.reject(%s)", [receipt])
+    return {
+        "release": f"SELECT jmsq.release('{receipt}')",
+        "reason": f"SELECT jmsq.release('{receipt}', reason => 'failed')",
+        "reclaim": "SELECT jmsq.reclaim('q')",
+        "redrive": "SELECT jmsq.redrive('q.DLQ')",
+    }[way]
+
+
+WAYS = ["release", "reason", "reclaim", "purge", "receive", "redrive", "move"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("later", ["", ", persistent => false"], ids=["logged", "unlogged"])
+def test_it_stays_away_after_the_later_one_was_consumed(conn, connect, way, later):
+    other = connect()
+    send(conn, "v1")
+    bring_back = away(conn, other, way)
+    send(conn, "v2", later)
+    assert bodies(conn) == ["v2"] and records(conn) == 1
+    other.execute(bring_back)
+    assert browse(conn) == bodies(conn) == []
+    assert records(conn) == 0
+    assert scalar(conn, "SELECT count(*) FROM jmsq.stored_message") == 0
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_latest_does_come_back(conn, connect, way):
+    other = connect()
+    send(conn, "v1")
+    assert bodies(conn) == ["v1"]
+    send(conn, "v2")
+    other.execute(away(conn, other, way))
+    assert bodies(conn) == ["v2"]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "jmsq.cancel('q', 2)",
+        "jmsq.purge('q')",
+        "jmsq.move('q', 'aside')",
+        """jmsq.amend('q', 2, NULL::text, '{"doc": "b"}'), jmsq.purge('q')""",
+        "jmsq.reject(receipt) FROM jmsq.receive('q', lease_ms => 60000)",
+    ],
+)
+def test_it_does_not_matter_how_the_later_one_went(conn, ending):
+    send(conn, "v1")
+    receipt = lease(conn)
+    send(conn, "v2")
+    conn.execute(f"SELECT {ending}")
+    conn.execute("SELECT jmsq.release(%s)", [receipt])
+    assert bodies(conn) == []
+
+
+def test_many_values_pass_it_under_an_old_snapshot_at_a_level_cost(conn, connect):
+    connect().execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    send(conn, "v1")
+    receipt = lease(conn)
+    costs = []
+    for count in 30, 300:
+        for _ in range(count):
+            send(conn, "later")
+            assert bodies(conn) == ["later"]
+        send(conn, "later")
+        costs.append(buffers_touched(conn, "SELECT * FROM jmsq.receive('q')"))
+    assert costs[1] <= costs[0] + 10 and records(conn) == 1
+    conn.execute("SELECT jmsq.release(%s)", [receipt])
+    assert bodies(conn) == []
+
+
+def test_a_crash_and_a_dump_keep_it_superseded(make_cluster):
+    server = make_cluster()
+    with server.connect() as conn:
+        conn.execute("SELECT jmsq.configure('q', last_value_property => 'doc')")
+        send(conn, "v1")
+        conn.execute("SELECT jmsq.reject(%s)", [lease(conn)])
+        send(conn, "v2", ", persistent => false")
+        assert bodies(conn) == ["v2"]
+    server.restart("immediate")
+    server.sql("CREATE DATABASE copy")
+    server.run("psql", input=server.run("pg_dump").stdout, dbname="copy")
+    for name in "postgres", "copy":
+        with server.connect(name) as conn:
+            conn.execute("SELECT jmsq.maintain(), jmsq.redrive('q.DLQ')")
+            assert bodies(conn) == []
+
+
+def test_values_that_nothing_can_follow_leave_no_record_and_the_worker_clears_the_rest(conn):
+    for doc in range(20):
+        send(conn, "only", doc=doc)
+    assert len(bodies(conn)) == 20
+    assert scalar(conn, "SELECT count(*) FROM jmsq.retired_value") == 0
+
+    conn.execute("SELECT jmsq.configure('q', retention_ms => 200)")
+    with conn.transaction():
+        send(conn, "kept")
+        bodies(conn)
+        assert scalar(conn, "SELECT count(*) FROM jmsq.retired_value") == 1
+    wait_until(lambda: scalar(conn, "SELECT count(*) = 0 FROM jmsq.retired_value"), timeout=90)
+
+
+def replay(conn, selector="TRUE", source="q"):
+    query = "SELECT jmsq.replay(%s, 'q', '-infinity', selector => %s)"
+    return scalar(conn, query, [source, selector])
+
+
+@pytest.fixture
+def consumed(conn):
+    conn.execute("SELECT jmsq.configure('q', retention_ms => %s)", [HOUR])
+    send(conn, "v1")
+    assert bodies(conn) == ["v1"]
+
+
+def test_a_replay_leaves_a_newer_value_alone(conn, consumed):
+    send(conn, "v2")
+    assert replay(conn) == 0 and bodies(conn) == ["v2"]
+    assert replay(conn, "JMSMessageID = 'ID:1'") == 0
+
+    for _ in range(2):
+        assert replay(conn, "JMS_jmsq_replay_of IS NULL") == 1
+        query = "SELECT body || (properties -> 'JMS_jmsq_replay_of') FROM jmsq.receive('q')"
+        assert column(conn, query) == ["v22"]
+
+    conn.execute("SELECT jmsq.drop('q')")
+    assert records(conn) == 0
+
+
+def test_a_replay_gives_way_to_a_racing_send(conn, connect, consumed):
+    replayer = connect()
+    with conn.transaction():
+        send(conn, "v2")
+        replaying = in_background(replay, replayer)
+        wait_until_blocked(connect(), replayer.info.backend_pid, "Lock")
+    assert replaying.result(PROMPTLY) == 0 and bodies(conn) == ["v2"]
+
+
+def test_a_replay_into_a_new_queue_ends_with_the_latest_of_each_value(conn):
+    conn.execute("SELECT jmsq.configure('log', retention_ms => %s)", [HOUR])
+    for body in "a1", "b1", "a2", "a3":
+        send(conn, body, to="log", doc=body[0])
+    drain(conn, "log")
+    conn.execute("SELECT jmsq.replay('log', 'log', '-infinity', selector => $$doc = 'a'$$)")
+    conn.execute("SELECT jmsq.receive('log'), jmsq.purge('log')")  # a1 again, with a high id
+    replay(conn, source="log")
+    assert bodies(conn) == ["b1", "a3"]
+
+
+def test_a_replay_of_a_topic_leaves_out_what_a_subscription_has_passed(conn):
+    conn.execute("SELECT jmsq.subscribe('t', 's'), jmsq.configure('t', retention_ms => %s)", [HOUR])
+    conn.execute("SELECT jmsq.configure('s', last_value_property => 'doc')")
+    send(conn, "v1", to="t"), send(conn, "v2", to="t")
+    assert bodies(conn, "s") == ["v2"] and records(conn) == 1
+    assert scalar(conn, "SELECT jmsq.replay('t', 's', '-infinity')") == 1
+    assert bodies(conn, "s") == ["v2"]
