@@ -1,7 +1,6 @@
 """The recipes for pgx, SQLAlchemy, postgres.js and Prisma, and their traps in docs/drivers.md."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from datetime import timedelta
 import pytest
 
 from harness.system import BUILD_ROOT
-from helpers.drivers import PROBES, node_command, node_package
+from helpers.drivers import PROBES, generate_prisma_client, node_command
 from helpers.support import REPOSITORY, column, rows, scalar
 
 pytestmark = pytest.mark.drivers
@@ -61,17 +60,10 @@ def postgres_js():
 
 @pytest.fixture(scope="module")
 def prisma(tmp_path_factory):
-    package = node_package("prisma")
     folder = tmp_path_factory.mktemp("prisma")
-    for source in [*RECIPES.glob("prisma/*.*"), PROBES / "attempts.js", PROBES / "prisma_traps.js"]:
-        shutil.copy(source, folder)
-    (folder / "node_modules").symlink_to(package.parent)
-    subprocess.run(
-        ["node", package / "build/index.js", "generate"],
-        cwd=folder,
-        env=os.environ | {"CHECKPOINT_DISABLE": "1"},  # or it would look for a newer release
-        check=True,
-    )
+    generate_prisma_client(folder)
+    for name in "attempts.js", "prisma_traps.js":
+        shutil.copy(PROBES / name, folder)
     return [node_command(folder / script) for script in ("main.js", "prisma_traps.js")]
 
 

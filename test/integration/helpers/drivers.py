@@ -18,7 +18,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from helpers.support import NODE_PATH, Cluster, rows
+from helpers.support import NODE_PATH, REPOSITORY, Cluster, rows
 
 JDBC_JAR = Path("/usr/share/java/postgresql.jar")
 PROBES = Path(__file__).parent / "probes"
@@ -62,6 +62,19 @@ def node_command(script, package="pg"):
     """The command that runs a script. Skips the test without Node and the package."""
     node_package(package)
     return ["env", f"NODE_PATH={NODE_PATH}", "node", script]
+
+
+def generate_prisma_client(folder):
+    """Copy the Prisma recipe to a folder, and generate its client there."""
+    package = node_package("prisma")
+    shutil.copytree(REPOSITORY / "docs/examples/recipes/prisma", folder, dirs_exist_ok=True)
+    (folder / "node_modules").symlink_to(package.parent)
+    subprocess.run(
+        ["node", package / "build/index.js", "generate"],
+        cwd=folder,
+        env=os.environ | {"CHECKPOINT_DISABLE": "1"},  # or it would look for a newer release
+        check=True,
+    )
 
 
 def encode(value):

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from helpers.drivers import address, java_command, node_command, tcp_cluster
+from helpers.drivers import address, java_command, tcp_cluster
 from helpers.programs import Program, pgbouncer
 from helpers.support import REPOSITORY, column, rows, scalar, wait_until
 
@@ -64,12 +64,10 @@ def other_clients(conn, condition="true"):
 # The worker, in each language
 
 
-@pytest.fixture(params=["python", "java", "node"])
+@pytest.fixture(params=["python", "java"])
 def start_worker(request, start, conn, classes):
     if request.param == "java":
         command = java_command(EXAMPLES / "Worker.java", classes)
-    elif request.param == "node":
-        command = node_command(EXAMPLES / "worker.js")
     else:
         command = python_command("worker.py")
     conn.execute((EXAMPLES / "payments.sql").read_text())

@@ -1,0 +1,102 @@
+/** For an application's own tests: runs its consumers on a real database, with no waiting. */
+import { Client, type ClientBase } from 'pg';
+
+import { Job } from './job';
+import { AS_TEXT } from './link';
+import { COLUMNS, decode, deliveryCountOf, type Message, RECEIVE, type Row } from './message';
+import { ACK, type Outcome, outcomeOf, Reject, Retry } from './outcome';
+import type { Registration } from './registration';
+import { argumentsOf, SETTLE } from './settler';
+import type { Worker } from './worker';
+
+/** Long enough for a pause in a debugger. */
+const LEASE_MS = 3_600_000;
+
+export interface Handled {
+  readonly queue: string;
+  readonly id: string;
+  readonly outcome: 'done' | 'retried' | 'rejected';
+  /** Of a `Retry` or a `Reject`. */
+  readonly reason?: string;
+}
+
+/**
+ * Handles every message that is ready in the worker's queues, one at a time, and those that the
+ * functions send there. If one throws anything but `Retry` or `Reject`, so does this.
+ *
+ * Given a client that is in a transaction, it sees that transaction's sends, and commits nothing.
+ */
+export async function drain(worker: Worker, client?: ClientBase): Promise<Handled[]> {
+  if (client === undefined) {
+    const own = new Client(worker.config);
+    await own.connect();
+    return drain(worker, own).finally(() => own.end());
+  }
+  const handled: Handled[] = [];
+  for (let before = -1; before < handled.length; ) {
+    before = handled.length;
+    for (const registration of worker.registrations.values()) {
+      for (const row of await rowsOf(client, RECEIVE, [registration.queue, LEASE_MS, 1])) {
+        handled.push(await handle(client, registration, row));
+      }
+    }
+  }
+  return handled;
+}
+
+/** The messages in a queue, delayed ones too, in the order of delivery. None is taken. */
+export async function messages<Body = unknown>(
+  client: Pick<ClientBase, 'query'>,
+  queue: string,
+): Promise<Message<Body>[]> {
+  const browse = `SELECT ${COLUMNS} FROM jmsq.browse($1, state => 'all')`;
+  return (await rowsOf(client, browse, [queue])).map((row) => decode(queue, row) as Message<Body>);
+}
+
+async function rowsOf(
+  client: Pick<ClientBase, 'query'>,
+  text: string,
+  values: unknown[],
+): Promise<Row[]> {
+  return (await client.query<Row>({ text, values, ...AS_TEXT })).rows;
+}
+
+async function handle(client: ClientBase, registration: Registration, row: Row): Promise<Handled> {
+  const job = new Job(registration, row, 0);
+  const subject = { queue: registration.queue, id: job.id };
+  const settle = (outcome: Outcome): Promise<unknown> =>
+    client.query(SETTLE, argumentsOf([{ receipt: job.receipt, outcome }]));
+  const work = async (given?: Client): Promise<void> => {
+    await job.call(given);
+    await settle(ACK);
+  };
+  try {
+    await (registration.transactional ? atomically(client, work) : work());
+    return { ...subject, outcome: 'done' };
+  } catch (error) {
+    await settle(outcomeOf(error, deliveryCountOf(row)));
+    if (!(error instanceof Retry || error instanceof Reject)) {
+      throw error;
+    }
+    const outcome = error instanceof Retry ? 'retried' : 'rejected';
+    return { ...subject, outcome, reason: error.message };
+  }
+}
+
+async function atomically(
+  client: ClientBase,
+  work: (client: Client) => Promise<void>,
+): Promise<void> {
+  // A savepoint is refused outside a transaction.
+  const isNested = await client.query('SAVEPOINT jmsq_job').then(() => true, () => false);
+  if (!isNested) {
+    await client.query('BEGIN');
+  }
+  try {
+    await work(client as Client);
+    await client.query(isNested ? 'RELEASE jmsq_job' : 'COMMIT');
+  } catch (error) {
+    await client.query(isNested ? 'ROLLBACK TO jmsq_job; RELEASE jmsq_job' : 'ROLLBACK');
+    throw error;
+  }
+}
