@@ -44,7 +44,7 @@ def application(tmp_path_factory):
 
 
 def examples(page):
-    return [block.code for block in blocks(page) if block.runner == "node/test_node.py"]
+    return [block.code for block in blocks(page) if block.runner == "test_node.py"]
 
 
 @pytest.mark.packaging
