@@ -17,7 +17,7 @@ EARLIER_VERSION = 1.1
 INSTALL_SQL = jmsq--$(JMSQ_VERSION).sql
 UPDATE_SQL = jmsq--$(EARLIER_VERSION)--$(JMSQ_VERSION).sql
 DATA = $(sort $(wildcard sql/jmsq--*.sql))
-DATA_built = $(INSTALL_SQL) $(UPDATE_SQL)
+DATA_built = $(INSTALL_SQL) $(UPDATE_SQL) jmsq--1.0--$(JMSQ_VERSION).sql
 
 # From 16 on PGXS hides a module's symbols by itself; on 15 they could clash with the server's.
 PG_CFLAGS = $(if $(filter 15,$(MAJORVERSION)),$(HIDE_SYMBOLS))
@@ -71,6 +71,10 @@ $(INSTALL_SQL): $(call parts,before tables functions after)
 	$(call join_parts,CREATE EXTENSION jmsq)
 
 $(UPDATE_SQL): $(call parts,before update functions after)
+	$(call join_parts,ALTER EXTENSION jmsq UPDATE)
+
+# The way through 1.1 would start with that release's locking, which a busy server keeps out.
+jmsq--1.0--$(JMSQ_VERSION).sql: sql/before/05-library.sql sql/jmsq--1.0--1.1.sql $(UPDATE_SQL)
 	$(call join_parts,ALTER EXTENSION jmsq UPDATE)
 
 TASKS = demo psql test test-regress test-isolation test-integration test-assert \

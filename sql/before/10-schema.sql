@@ -1,10 +1,8 @@
 /*
  * Whoever can put things in the schema can have a superuser run them: a function that fits a call
- * better than jmsq's own, or a table in place of one of jmsq's.  So this comes before any name in
- * the schema is used.
+ * better than jmsq's own, or a table in place of one of jmsq's.  So this comes before the
+ * schema's objects are used.
  */
-SET LOCAL search_path = pg_catalog, pg_temp;
-
 DO $$
 DECLARE
     home oid := (SELECT extnamespace FROM pg_extension WHERE extname = 'jmsq');
@@ -68,4 +66,5 @@ $$;
 -- What is there already keeps its privileges: see after/20-privileges.sql.
 SELECT set_config('jmsq_script.earlier_objects', coalesce(array_agg(d.objid), '{}')::text, true)
   FROM pg_depend d JOIN pg_extension e ON (d.refclassid, d.refobjid) = (e.tableoid, e.oid)
- WHERE e.extname = 'jmsq' AND d.deptype = 'e';
+ WHERE e.extname = 'jmsq' AND d.deptype = 'e'
+   AND d.classid IN ('pg_class'::regclass, 'pg_proc'::regclass);

@@ -4,6 +4,9 @@
  * The library reads and writes them directly, by column number, so it must hear of rows that SQL
  * adds or deletes.  No row is ever updated.  An unlogged twin holds what may be lost in a crash.
  * Where the primary key is (key, row_id), key is a digest and row_id is random.
+ *
+ * A last column named unused is always NULL.  It keeps out the libraries of 1.0 and 1.1, which
+ * check no version, but refuse a table with a column that they do not know.
  */
 
 CREATE OR REPLACE FUNCTION jmsq._refuse_update() RETURNS trigger

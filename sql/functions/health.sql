@@ -14,6 +14,7 @@ BEGIN
     RETURN QUERY SELECT * FROM jmsq._health_schedules();
     RETURN QUERY SELECT * FROM jmsq._health_handlers();
     RETURN QUERY SELECT * FROM jmsq._health_queues(threshold);
+    RETURN QUERY SELECT * FROM jmsq._health_privileges();
     RETURN QUERY SELECT * FROM jmsq._health_vacuum(threshold);
 END
 $$;

@@ -8,6 +8,7 @@ CREATE TABLE jmsq.dedupe (
     sent_at timestamptz NOT NULL,
     expires_at timestamptz NOT NULL,
     dedupe_key text NOT NULL,
+    unused boolean,
     PRIMARY KEY (key, row_id)
 );
 CREATE INDEX ON jmsq.dedupe (expires_at);

@@ -33,6 +33,7 @@ CREATE TABLE jmsq.destination (
     tenant_max_in_flight int,
     tenant_rate int,
     has_tenant_limits boolean,
+    unused boolean,
     PRIMARY KEY (key, row_id)
 );
 CREATE INDEX ON jmsq.destination (route) WHERE route IS NOT NULL;
@@ -47,6 +48,7 @@ CREATE TABLE jmsq.creator (
     key bigint,                     -- the destination's
     row_id bigint,
     role regrole NOT NULL,
+    unused boolean,
     PRIMARY KEY (key, row_id)
 );
 CREATE UNLOGGED TABLE jmsq.creator_unlogged (LIKE jmsq.creator INCLUDING INDEXES);
@@ -64,6 +66,7 @@ CREATE UNLOGGED TABLE jmsq.attachment (
     key bigint,                     -- the destination's
     row_id bigint,
     connection bigint NOT NULL,
+    unused boolean,
     PRIMARY KEY (key, row_id)
 );
 COMMENT ON TABLE jmsq.attachment IS 'Internal: the connections that a destination belongs to.';

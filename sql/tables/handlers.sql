@@ -12,6 +12,7 @@ CREATE TABLE jmsq.handler (
     workers int NOT NULL,
     selector text,
     timeout_ms bigint NOT NULL,
+    unused boolean,
     PRIMARY KEY (key, row_id)
 );
 COMMENT ON TABLE jmsq.handler IS 'Internal: handlers.';
@@ -26,6 +27,7 @@ CREATE UNLOGGED TABLE jmsq.handler_error (
     failed_at timestamptz NOT NULL,
     error text NOT NULL,
     had_message boolean NOT NULL,
+    unused boolean,
     PRIMARY KEY (key, row_id)
 );
 COMMENT ON TABLE jmsq.handler_error IS 'Internal: the last failure of each handler.';

@@ -82,6 +82,7 @@ CREATE TABLE jmsq.stored_body (
     inserter bigint NOT NULL,       -- equals xmin unless the row was restored
     body text,
     body_bytes bytea,
+    unused boolean,
     PRIMARY KEY (id, sent_at)
 );
 COMMENT ON TABLE jmsq.stored_body IS 'Internal: published bodies that several copies share.';

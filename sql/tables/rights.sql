@@ -6,6 +6,7 @@ CREATE TABLE jmsq.permission (
     pattern text NOT NULL,
     role regrole NOT NULL,          -- 0 for PUBLIC
     rights int NOT NULL,
+    unused boolean,
     PRIMARY KEY (key, row_id)
 );
 COMMENT ON TABLE jmsq.permission IS 'Internal: grants.';

@@ -22,6 +22,7 @@ CREATE TABLE jmsq.stored_schedule (
     body_bytes bytea,
     last_error text,
     missed int NOT NULL,            -- how many of the missed times to send
+    unused boolean,
     PRIMARY KEY (key, row_id)
 );
 CREATE INDEX ON jmsq.stored_schedule (next_at);

@@ -7,6 +7,7 @@ CREATE TABLE jmsq.tenant_limit (
     tenant text,
     max_in_flight int,              -- NULL follows the queue's
     rate int,
+    unused boolean,
     PRIMARY KEY (key, row_id)
 );
 CREATE INDEX ON jmsq.tenant_limit (queue);

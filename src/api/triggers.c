@@ -18,6 +18,7 @@
 #include "queue/shared_bodies.h"
 #include "session/connection.h"
 #include "session/effects.h"
+#include "store/version.h"
 
 SQL_FUNCTION(jmsq_refuse_update);
 SQL_FUNCTION(jmsq_notice_message);
@@ -74,7 +75,10 @@ visit_message(const TriggerData *trigger, TriggerEvent operation,
 Datum
 jmsq_notice_message(PG_FUNCTION_ARGS)
 {
-	visit_message(trigger_data(fcinfo), TRIGGER_EVENT_INSERT, enqueue_announce_restored);
+	TriggerData *trigger = trigger_data(fcinfo);
+
+	if (version_should_notice())
+		visit_message(trigger, TRIGGER_EVENT_INSERT, enqueue_announce_restored);
 	return PointerGetDatum(NULL);
 }
 
@@ -97,6 +101,8 @@ jmsq_notice_removal(PG_FUNCTION_ARGS)
 {
 	TriggerData *trigger = trigger_data(fcinfo);
 
+	if (!version_should_notice())
+		return PointerGetDatum(NULL);
 	connection_attach();
 	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 		effects_distrust_hints();
@@ -119,7 +125,7 @@ jmsq_notice_change(PG_FUNCTION_ARGS)
 
 	/* A queue's messages may have come first, and found no queue to be announced on. */
 	if (TRIGGER_FIRED_FOR_ROW(trigger->tg_event) &&
-		strcmp(RelationGetRelationName(table), "destination") == 0)
+		strcmp(RelationGetRelationName(table), "destination") == 0 && version_should_notice())
 	{
 		char *name =
 			SPI_getvalue(trigger->tg_trigtuple, table->rd_att, SPI_fnumber(table->rd_att, "name"));

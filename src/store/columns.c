@@ -96,6 +96,10 @@ columns_form(Columns *columns, TupleDesc descriptor)
 	SmallRow row;
 	HeapTuple tuple;
 
+	if (strcmp(NameStr(TupleDescAttr(descriptor, descriptor->natts - 1)->attname), UNUSED_COLUMN) ==
+		0)
+		columns->nulls[descriptor->natts] = true;
+
 	row.length = row.present = row.infomask = 0;
 	for (int i = 0; i < descriptor->natts; i++)
 	{

@@ -44,11 +44,11 @@ invalidation_announce_creation(int64 key)
 	CommandCounterIncrement();
 }
 
-static void
-announce_early(int64 key)
+void
+invalidation_send_now(Oid relation)
 {
 	SharedInvalidationMessage message = {
-		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = invalidation_tag(key)}};
+		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = relation}};
 
 	SendSharedInvalidMessages(&message, 1);
 }
@@ -58,5 +58,5 @@ invalidation_announce_change(int64 key)
 {
 
 	invalidation_announce_creation(key);
-	announce_early(key);
+	invalidation_send_now(invalidation_tag(key));
 }

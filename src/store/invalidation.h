@@ -23,4 +23,7 @@ extern Oid invalidation_tag(int64 key);
 extern void invalidation_announce_creation(int64 key);
 extern void invalidation_announce_change(int64 key);
 
+/* Without waiting for the transaction to commit. */
+extern void invalidation_send_now(Oid relation);
+
 #endif

@@ -157,4 +157,7 @@ enum
 
 #define MAX_STORE_COLUMNS MESSAGE_COLUMNS
 
+/* Some tables end in a column of this name, which is always NULL and has no number here. */
+#define UNUSED_COLUMN "unused"
+
 #endif

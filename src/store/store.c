@@ -17,6 +17,7 @@
 #include "store/guard.h"
 #include "store/layout.h"
 #include "store/store.h"
+#include "store/version.h"
 
 /* What is remembered of a table until its relcache entry is invalidated. */
 typedef struct KnownTable
@@ -163,15 +164,21 @@ describe_index(Relation index)
 	return foreign;
 }
 
+/* The version says what the columns are, and an event trigger keeps them so. */
 static bool
-has_expected_columns(StoreId id, TupleDesc descriptor)
+is_usable(Relation rel)
 {
-	const char *letters = table_definitions[id].columns;
-	bool matches = descriptor->natts == (int) strlen(letters);
+	int count = rel->rd_att->natts;
 
-	for (int i = 0; matches && i < descriptor->natts; i++)
-		matches = TupleDescAttr(descriptor, i)->atttypid == schema_column_type(letters[i]);
-	return matches;
+	for (int i = 0; i < count; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(rel->rd_att, i);
+
+		if (column->attisdropped ||
+			(i < count - 1 && strcmp(NameStr(column->attname), UNUSED_COLUMN) == 0))
+			return false;
+	}
+	return rel->rd_rel->relam == HEAP_TABLE_AM_OID && count <= MAX_STORE_COLUMNS;
 }
 
 static void
@@ -181,7 +188,8 @@ learn_indexes(KnownTable *table, StoreId id, Relation rel)
 	List *oids = RelationGetIndexList(rel);
 	ListCell *cell;
 
-	if (rel->rd_rel->relam != HEAP_TABLE_AM_OID || !has_expected_columns(id, rel->rd_att))
+	version_require_current();
+	if (!is_usable(rel))
 		ereport(ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
 				errmsg("table \"jmsq.%s\" does not have the layout that this library expects",
 					   RelationGetRelationName(rel)),

@@ -142,11 +142,6 @@ class Installation:
         tests = Path(output_of(self.pg_config, "--pgxs")).parents[1] / "test"
         return tests / ("regress" if name == "pg_regress" else "isolation") / name
 
-    def set_default_version(self, version: str) -> None:
-        """Choose the schema that a plain CREATE EXTENSION jmsq gives."""
-        control = self.sharedir / "extension/jmsq.control"
-        control.write_text(f"{control.read_text()}default_version = '{version}'\n")
-
     def has_extension(self, name: str) -> bool:
         return (self.sharedir / "extension" / f"{name}.control").exists()
 

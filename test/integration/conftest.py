@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 from psycopg import sql
 
-from harness.build import NoHistory
+from harness.build import RELEASES, NoHistory
 from harness.cluster import TEST_SETTINGS
 from helpers.support import SOAK, Cluster, HarnessError, Installation, column, wait_until
 
@@ -57,15 +57,21 @@ def newer_installation():
 
 
 @pytest.fixture
-def old_installation():
-    """A copy of the server for this test alone, with release 1.0 as git's history has it.
+def release():
+    """The last release. A test parametrizes this name to get others."""
+    return list(RELEASES)[-1]
+
+
+@pytest.fixture
+def old_installation(release):
+    """A copy of the server for this test alone, with that release as git's history has it.
 
     Its install_jmsq() replaces the library and the scripts with the checkout's, as a package does,
     even under a running server. Skips the test if there is no history.
     """
     with Installation() as installation:
         try:
-            installation.install_release("1.0")
+            installation.install_release(release)
         except NoHistory as error:
             pytest.skip(str(error))
         yield installation
@@ -73,7 +79,7 @@ def old_installation():
 
 @pytest.fixture
 def old_cluster(old_installation, make_cluster):
-    """A running server of old_installation, with jmsq 1.0 in its database postgres."""
+    """A running server of old_installation, with the extension in its database postgres."""
     return make_cluster(installation=old_installation)
 
 

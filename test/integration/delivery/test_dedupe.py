@@ -42,22 +42,3 @@ def test_a_key_that_has_often_expired_costs_no_more_under_an_old_snapshot(conn, 
     conn.execute("SELECT jmsq.configure('q', dedupe_window_ms => 3600000), jmsq.send('q', 'x')")
     assert buffers_touched(conn, send) <= max(3 * plain, 30)
     assert scalar(conn, send) == scalar(conn, "SELECT max(id) FROM jmsq.browse('q')")
-
-
-def test_keys_stored_by_the_first_release_still_count(old_cluster):
-    send = "SELECT jmsq.send('q', 'x', dedupe_key => '{}')"
-    with old_cluster.connect() as old:
-        first = scalar(old, send.format("old"))
-        old_cluster.installation.install_jmsq()
-        with old_cluster.connect() as new:
-            assert scalar(new, send.format("old")) == first
-            second = scalar(new, send.format("new"))
-            assert scalar(old, send.format("new")) == second
-            assert scalar(new, "SELECT count(*) FROM jmsq.browse('q')") == 2
-
-            # Each library hears of the other's subscriptions too.
-            for subscriber, publisher, name in [(new, old, "a"), (old, new, "b")]:
-                publisher.execute("SELECT jmsq.publish(%s, 'before')", [f"t.{name}"])
-                subscriber.execute("SELECT jmsq.subscribe(%s, %s)", [f"t.{name}", name])
-                publisher.execute("SELECT jmsq.publish(%s, 'after')", [f"t.{name}"])
-                assert column(new, "SELECT body FROM jmsq.browse(%s)", [name]) == ["after"]

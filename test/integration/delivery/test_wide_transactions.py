@@ -120,17 +120,6 @@ def test_a_sender_waits_for_a_wide_removal_and_goes_by_its_outcome(conn, connect
     assert scalar(conn, shown) == scalar(conn, STORED) == expected
 
 
-def test_on_the_first_schema_a_removal_keeps_the_locks_that_old_senders_ask_for(
-    connect, make_database
-):
-    conn = connect(make_database(extension=False))
-    conn.execute("CREATE EXTENSION jmsq VERSION '1.0'")
-    for_each(conn, "jmsq.create_queue('q' || n)", 100)
-    with conn.transaction():
-        for_each(conn, "jmsq.drop('q' || n)", 100)
-        assert scalar(conn, LOCKS) > 100
-
-
 def test_a_drop_behind_a_waiting_sender_sleeps_where_timeouts_reach_it(conn, connect):
     first, mover = connect(), connect()
     for_each(conn, "jmsq.configure('q' || n, dead_letter_queue => 'dead')", 130)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from helpers.lifecycle import Connect, lease, take_bodies
+from helpers.lifecycle import Connect, Estate, lease, take_bodies
 from helpers.support import Connection, column, rows, scalar, wait_until
 
 LARGE_BODY = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 2000) n)"
@@ -85,3 +85,16 @@ class Additions:
             conn.execute("SELECT jmsq.send('new.work', 'job')")
             handled = wait_until(lambda: column(conn, "SELECT role FROM handled"), what="a handler")
             assert handled == [self.role]
+
+
+class Contents:
+    """Fills a database with all that a release can store, by default this one."""
+
+    def __init__(self, connect: Connect, role: str, release: str = "") -> None:
+        self._additions = None if release == "1.0" else Additions.build(connect, role)
+        self._estate = Estate.build(connect, role)
+
+    def assert_live_on(self, connect: Connect) -> None:
+        self._estate.assert_lives_on(connect)
+        if self._additions:
+            self._additions.assert_live_on(connect)

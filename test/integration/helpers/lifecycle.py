@@ -16,7 +16,6 @@ Connect = Callable[..., Connection]
 
 HOUR_MS = 3_600_000
 UPDATE = "ALTER EXTENSION jmsq UPDATE"
-OUTDATED = "does not have the layout that this library expects"
 
 
 def take_bodies(conn: Connection, queue: str) -> list[str]:
@@ -94,7 +93,7 @@ class Load:
 
     They write the tables "sent" and "settled" in the transactions that send and settle. The lists
     of the same names hold what the server confirmed to them. With may_be_outdated, a client whose
-    library is too old for the schema connects again, and is counted in `reconnected`.
+    connection is ended connects again, and is counted in `reconnected`.
     """
 
     def __init__(self, connect: Connect, lease_ms: int = HOUR_MS) -> None:
@@ -127,17 +126,18 @@ class Load:
             client.result(60)
 
     def _repeat(self, step: Callable[[Connection], None], conn: Connection) -> None:
+        pid = conn.info.backend_pid
         try:
-            with conn:
-                pid = conn.info.backend_pid
-                while not self._stop.is_set():
-                    step(conn)
-        except psycopg.Error as error:
-            if self.may_be_outdated and error.sqlstate == "JQ005" and OUTDATED in str(error):
+            while not self._stop.is_set():
+                step(conn)
+        except psycopg.OperationalError:
+            if self.may_be_outdated and conn.broken:
                 self.reconnected.append(pid)
                 self._repeat(step, self._connect())
-            elif not (self.server_may_fail and isinstance(error, psycopg.OperationalError)):
+            elif not self.server_may_fail:
                 raise
+        finally:
+            conn.close()
 
     def _produce(self, conn: Connection) -> None:
         self.sent += column(

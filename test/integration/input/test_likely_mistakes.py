@@ -290,13 +290,13 @@ def test_a_name_with_an_invisible_edge_is_not_created(conn):
         assert scalar(conn, "SELECT jmsq.create_queue(%s)", [name])
 
 
+@pytest.mark.parametrize("release", ["1.0"])
 def test_a_name_with_an_invisible_edge_that_exists_keeps_working(old_cluster):
     queue, subscription = BOM + "q", BOM + "s"
     with old_cluster.connect() as conn:
         conn.execute("SELECT jmsq.create_queue(%s), jmsq.subscribe('t', %s)", [queue, subscription])
-    old_cluster.stop()
     old_cluster.installation.install_jmsq()
-    old_cluster.start()
+    old_cluster.sql("ALTER EXTENSION jmsq UPDATE")
 
     with old_cluster.connect() as conn:
         session = Session(conn)

@@ -67,10 +67,9 @@ HARMLESS = [
 
 
 @pytest.fixture
-def old_schema(connect, make_database):
-    """A connection to a database that has the extension at version 1.0."""
-    conn = connect(make_database(extension=False))
-    conn.execute("CREATE EXTENSION jmsq VERSION '1.0'")
+def unguarded(conn):
+    """A connection to a database in which no command is refused, as in single-user mode."""
+    conn.execute("ALTER EVENT TRIGGER jmsq_guard_definitions DISABLE")
     return conn
 
 
@@ -118,13 +117,11 @@ def test_other_peoples_tables_need_neither_the_library_nor_a_right(conn, connect
     ],
     ids=["trigger", "foreign_key", "unlogged"],
 )
-@pytest.mark.parametrize("update", ["SELECT", "ALTER EXTENSION jmsq UPDATE"], ids=["1.0", "1.1"])
-def test_nothing_is_written_while_a_mistake_lasts(old_schema, mistake, remedy, undo, update):
-    conn = old_schema
+def test_nothing_is_written_while_a_mistake_lasts(unguarded, mistake, remedy, undo):
+    conn = unguarded
     conn.execute(f"{AUDIT}; SELECT jmsq.send_batch('q', ARRAY['leased', 'ready'])")
     receipt = lease(conn, "q")
     conn.execute(mistake)
-    conn.execute(update)
     for call in ("send('q', 'lost')", "receive('q')", f"ack('{receipt}')", "purge('q')"):
         with raises_sqlstate("JQ005", hint=remedy):
             conn.execute(f"SELECT jmsq.{call}")
@@ -133,6 +130,16 @@ def test_nothing_is_written_while_a_mistake_lasts(old_schema, mistake, remedy, u
     conn.execute(undo)
     assert scalar(conn, "SELECT jmsq.ack(%s)", [receipt])
     assert take_bodies(conn, "q") == ["ready"]
+
+
+@pytest.mark.parametrize("change", ["DROP app_id", "ADD note text"])
+def test_a_table_with_other_columns_is_not_used(unguarded, change):
+    unguarded.execute("SELECT jmsq.send('q', 'kept')")
+    with unguarded.transaction(force_rollback=True):
+        unguarded.execute(f"ALTER TABLE jmsq.stored_message {change}")
+        with raises_sqlstate("JQ005", "does not have the layout", "ALTER TABLE"):
+            unguarded.execute("SELECT jmsq.receive('q')")
+    assert take_bodies(unguarded, "q") == ["kept"]
 
 
 def repack(cluster, conn, *options):
@@ -160,8 +167,8 @@ def test_pg_repack_under_load_is_refused_and_loses_nothing(cluster, conn, connec
     assert_indexes_are_sound(conn)
 
 
-def test_pg_repack_on_the_first_schema_fails_sends_and_loses_none(cluster, connect, old_schema):
-    conn, blocker = old_schema, connect(old_schema.info.dbname)
+def test_pg_repack_that_is_let_in_fails_sends_and_loses_none(cluster, connect, unguarded):
+    conn, blocker = unguarded, connect()
     conn.execute("SELECT jmsq.send('q', 'before')")
 
     # Once its trigger is in place, pg_repack waits for the transactions that are older.

@@ -1,14 +1,18 @@
-"""A database of release 1.0 comes through a dump, pg_upgrade or logical replication."""
+"""A database of an earlier release comes through a dump, pg_upgrade or logical replication."""
 
 import re
 from functools import partial
 
 import pytest
 
-from helpers.additions import Additions
+from harness.build import RELEASES
+from helpers.additions import Contents
 from helpers.catalog import catalog
-from helpers.lifecycle import UPDATE, Estate, double_a_primary_key, take_bodies
+from helpers.lifecycle import UPDATE, double_a_primary_key, take_bodies
 from helpers.support import REPOSITORY, HarnessError, column, raises_sqlstate, scalar, wait_until
+
+MANUAL = REPOSITORY / "docs/upgrading.md"
+PRELOADED = {"shared_preload_libraries": "jmsq"}
 
 CALLERS = """
     CREATE VIEW tuning AS SELECT jmsq.configure('by.view', 3)::text;
@@ -46,7 +50,7 @@ def restore(server, dump, dbname):
 
 def restore_by_the_manual(server, dump, heading):
     """Restore between the two SQL blocks that docs/upgrading.md has under a heading."""
-    section = (REPOSITORY / "docs/upgrading.md").read_text().split(f"# {heading}\n")[1]
+    section = MANUAL.read_text().split(f"# {heading}\n")[1]
     before, after = re.findall(r"```sql\n(.*?)```", section.split("\n#")[0], re.S)
     server.sql(before)
     assert server.run("psql", "-Xq", input=dump).stderr == 'ERROR:  schema "jmsq" already exists\n'
@@ -62,16 +66,21 @@ def new_cluster(make_cluster, old_cluster):
     return server
 
 
-def test_an_old_dump_restores_into_the_new_schema(old_cluster, new_cluster):
-    estate = Estate.build(old_cluster.connect, "app")
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("files", ["old", "new"])
+def test_an_old_dump_restores_into_the_new_schema(release, files, old_cluster, new_cluster):
+    contents = Contents(old_cluster.connect, "app", release)
     old_cluster.sql(CALLERS)
+    if files == "new":
+        old_cluster.installation.install_jmsq()
     connect = restore(new_cluster, old_cluster.run("pg_dump").stdout, "postgres")
-    estate.assert_lives_on(connect)
+    contents.assert_live_on(connect)
     with connect() as conn:
         assert_callers_work(conn)
         assert_is_like_a_fresh_install(new_cluster, conn)
 
 
+@pytest.mark.parametrize("release", ["1.0"])
 def test_the_manual_restores_an_old_dump_with_doubled_keys(old_cluster, new_cluster):
     with old_cluster.connect() as old:
         double_a_primary_key(old, "q")
@@ -85,6 +94,7 @@ def test_the_manual_restores_an_old_dump_with_doubled_keys(old_cluster, new_clus
         assert_is_like_a_fresh_install(new_cluster, conn)
 
 
+@pytest.mark.parametrize("release", ["1.0"])
 def test_the_manual_restores_an_old_dump_with_rights_on_configure(old_cluster, new_cluster):
     old_cluster.sql("REVOKE EXECUTE ON FUNCTION jmsq.configure FROM PUBLIC")
     old_cluster.sql("GRANT EXECUTE ON FUNCTION jmsq.configure TO app")
@@ -106,12 +116,11 @@ def test_functions_gain_arguments_and_keep_their_callers_and_rights(
     conn = connect(database)
     conn.execute("CREATE EXTENSION jmsq VERSION '1.0'")
     conn.execute(CALLERS)
-    conn.execute("SELECT jmsq.grant('#', 'public', 'all')")
     conn.execute("REVOKE EXECUTE ON FUNCTION jmsq.configure, jmsq.subscribe FROM PUBLIC")
     conn.execute(f"GRANT EXECUTE ON FUNCTION jmsq.configure, jmsq.subscribe TO {allowed}")
-    assert_callers_work(conn)
 
     conn.execute(UPDATE)
+    conn.execute("SELECT jmsq.grant('#', 'public', 'all')")
     copy = make_database(extension=False)
     restore(cluster, cluster.run("pg_dump", dbname=database).stdout, copy)
     assert catalog(connect(copy)) == catalog(conn)
@@ -126,70 +135,110 @@ def test_functions_gain_arguments_and_keep_their_callers_and_rights(
                 connect(dbname, user=other).execute(call)
 
 
-def pg_upgrade(old, new):
+def pg_upgrade(old, new, *options):
     old.stop()
     upgrade = new.run_as_server(
         "pg_upgrade",
         *("--old-bindir", old.bindir, "--old-datadir", old.datadir),
         *("--new-bindir", new.bindir, "--new-datadir", new.datadir),
-        *("--username", "postgres", "--socketdir", new.directory, "--no-sync"),
+        *("--username", "postgres", "--socketdir", new.directory, "--no-sync", *options),
         check=False,
     )
     logs = new.datadir.glob("pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log")
     assert upgrade.returncode == 0, upgrade.stdout + "".join(f.read_text()[-2000:] for f in logs)
-    new.start()
 
 
-def test_pg_upgrade_of_the_old_release_keeps_everything(
-    old_cluster, make_cluster, newer_installation
+@pytest.mark.parametrize("release", RELEASES)
+def test_pg_upgrade_of_an_old_release_keeps_everything(
+    release, old_cluster, make_cluster, newer_installation
 ):
     old_cluster.sql("CREATE ROLE app LOGIN")
-    estate = Estate.build(old_cluster.connect, "app")
+    contents = Contents(old_cluster.connect, "app", release)
     old_cluster.sql(CALLERS)
 
     new = make_cluster(installation=newer_installation, start=False)
     pg_upgrade(old_cluster, new)
+    new.start()
     with new.connect() as conn:
         conn.execute(UPDATE)
-        estate.assert_lives_on(new.connect)
+        contents.assert_live_on(new.connect)
         assert_callers_work(conn)
         assert_is_like_a_fresh_install(new, conn)
 
 
+@pytest.mark.release
 def test_pg_upgrade_of_an_updated_database_keeps_everything(make_cluster, newer_installation):
     old = make_cluster(extension=False)
     old.sql("CREATE ROLE app LOGIN; CREATE EXTENSION jmsq VERSION '1.0'")
     old.sql(CALLERS)
     old.sql(UPDATE)
-    additions = Additions.build(old.connect, "app")
-    estate = Estate.build(old.connect, "app")
+    contents = Contents(old.connect, "app")
 
     new = make_cluster(installation=newer_installation, start=False)
     pg_upgrade(old, new)
-    estate.assert_lives_on(new.connect)
-    additions.assert_live_on(new.connect)
+    new.start()
+    contents.assert_live_on(new.connect)
     with new.connect() as conn:
         assert_callers_work(conn)
         assert_is_like_a_fresh_install(new, conn)
 
 
-def test_a_logical_subscriber_is_updated_before_its_publisher(make_cluster):
-    publisher = make_cluster({"wal_level": "logical"}, extension=False)
-    subscriber = make_cluster(extension=False)
-    for server in (publisher, subscriber):
-        server.sql("CREATE EXTENSION jmsq VERSION '1.0'")
+def assert_pg_upgrade_runs_no_handler(old, new, *options):
+    """The backlog is free to move at the next start, which pg_upgrade makes itself."""
+    old.sql("ALTER SYSTEM SET jmsq.run_jobs = off")
+    old.restart()
+    old.sql(
+        """CREATE TABLE paid (id bigint);
+           CREATE FUNCTION pay(m jmsq.message) RETURNS void
+               BEGIN ATOMIC INSERT INTO paid VALUES (m.id); END;
+           SELECT jmsq.send('payments', n) FROM generate_series(1, 500) n;
+           SELECT jmsq.handle('payments', 'pay')"""
+    )
+    old.sql("ALTER SYSTEM RESET jmsq.run_jobs")
+    path = old.sql("SELECT pg_relation_filepath('paid')")
+    pg_upgrade(old, new, *options)
+    assert [(server.datadir / path).stat().st_size for server in (old, new)] == [0, 0]
+
+    new.start()
+    new.sql(UPDATE)
+    paid = "SELECT count(*), count(DISTINCT id) FROM paid"
+    wait_until(lambda: new.sql(paid) == "500|500", timeout=120, what="the backlog to be handled")
+    assert new.sql("SELECT count(*) FROM jmsq.browse('payments', state => 'all')") == "0"
+
+
+def test_pg_upgrade_runs_no_handler_of_a_preloaded_library(make_cluster, newer_installation):
+    new = make_cluster(PRELOADED, installation=newer_installation, start=False)
+    assert_pg_upgrade_runs_no_handler(make_cluster(PRELOADED), new)
+
+
+def test_the_manuals_option_keeps_an_old_preloaded_library_out_of_pg_upgrade(
+    old_installation, make_cluster, newer_installation
+):
+    option = re.search(r"pg_upgrade (--old-options)='(.*?)'", MANUAL.read_text())
+    old = make_cluster(PRELOADED, installation=old_installation)
+    new = make_cluster(PRELOADED, installation=newer_installation, start=False)
+    assert_pg_upgrade_runs_no_handler(old, new, *option.groups())
+
+
+def test_a_logical_subscriber_is_updated_before_its_publisher(old_installation, make_cluster):
+    publisher = make_cluster({"wal_level": "logical"}, installation=old_installation)
+    subscriber = make_cluster(installation=old_installation)
+    old = publisher.connect()
     publisher.sql("CREATE PUBLICATION queues FOR TABLE jmsq.stored_message, jmsq.destination")
     subscriber.sql(
         f"CREATE SUBSCRIPTION queues CONNECTION '{publisher.conninfo()}' PUBLICATION queues"
     )
 
-    def assert_arrives(body):
-        publisher.sql(f"SELECT jmsq.send('{body}', '{body}')")
-        browse = f"SELECT body FROM jmsq.browse('{body}')"
-        assert wait_until(lambda: subscriber.sql(browse), what=f"message {body}") == body
+    def assert_arrives(sender, body):
+        sender.execute("SELECT jmsq.send(%s, %s::text)", [body, body])
+        stored = f"SELECT body FROM jmsq.stored_message WHERE body = '{body}'"
+        assert wait_until(lambda: subscriber.sql(stored), what=f"message {body}") == body
 
-    assert_arrives("before")
+    assert_arrives(old, "before")
+    old_installation.install_jmsq()
     subscriber.sql(UPDATE)
-    assert_arrives("between")
+    assert_arrives(old, "between")
     publisher.sql(UPDATE)
-    assert_arrives("after")
+    assert_arrives(publisher.connect(), "after")
+    for body in ("before", "between", "after"):
+        wait_until(lambda: subscriber.sql(f"SELECT body FROM jmsq.browse('{body}')") == body)

@@ -1,0 +1,37 @@
+"""A statement for everything in a database that goes to jmsq's library."""
+
+from helpers.support import Connection, column
+
+# Each required argument gets a harmless value of its type.
+CALLS = """
+    SELECT format('%s jmsq.%I(%s)', CASE prokind WHEN 'p' THEN 'CALL' ELSE 'SELECT' END, proname, (
+           SELECT string_agg(CASE type::regtype::text
+                             WHEN 'text' THEN '''q'''
+                             WHEN 'anycompatible' THEN '''q''::text'
+                             WHEN 'text[]' THEN '''{q}'''
+                             WHEN 'anycompatiblearray' THEN '''{q}''::text[]'
+                             WHEN 'boolean' THEN 'true'
+                             WHEN 'regproc' THEN '''now'''
+                             WHEN 'timestamp with time zone' THEN 'now()'
+                             ELSE '1' END, ', ' ORDER BY place)
+             FROM unnest(proargtypes) WITH ORDINALITY a (type, place)
+            WHERE place <= pronargs - pronargdefaults))
+      FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+     WHERE pronamespace = 'jmsq'::regnamespace AND (lanname = 'c' OR proname = 'health')
+       AND prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)
+       AND proname <> '_check_command'
+    UNION ALL
+    SELECT format('TABLE jmsq.%I', viewname) FROM pg_views WHERE schemaname = 'jmsq'"""
+
+TABLES = "SELECT format('jmsq.%I', tablename) FROM pg_tables WHERE schemaname = 'jmsq'"
+
+
+def every_call(conn: Connection) -> list[str]:
+    calls = column(conn, CALLS)
+    assert len(calls) > 40
+    return calls
+
+
+def stored_rows(conn: Connection) -> dict[str, list[str]]:
+    """What each table holds, read without the library."""
+    return {t: column(conn, f"SELECT t::text FROM {t} t ORDER BY 1") for t in column(conn, TABLES)}
