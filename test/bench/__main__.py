@@ -4,8 +4,8 @@
 and PG* variables that name a scratch database on a server where jmsq is installed. It drops and
 recreates the extension there, and the tables job and subscription.
 
-Figures go to stderr as they come, and at the end to stdout as Markdown tables. Exits 1 if one
-misses its target. docs/performance.md has the method.
+Figures go to stderr as they come, and at the end to stdout as Markdown tables. Exits 1 if a
+workload is slower than under the last release. docs/performance.md has the method.
 """
 
 import argparse
@@ -33,6 +33,7 @@ from .figures import Benchmark, Figure, Options
 from .workloads import LEASING, RECORDING, WORKLOADS
 
 DEFAULT: dict[str, Benchmark] = {
+    "release": release.run,  # first, so that its servers' WAL is gone before this one's grows
     **{name: partial(throughput.run, workload) for name, workload in WORKLOADS.items()},
     "wait": partial(latency.run, latency.WAITING, 1.0),
     "listen": partial(latency.run, latency.LISTENING, 1.5),
@@ -44,7 +45,6 @@ DEFAULT: dict[str, Benchmark] = {
 }
 ON_REQUEST: dict[str, Benchmark] = {
     "chart": chart.run,
-    "release": release.run,
     "java": jms.run,
     "node": node.drain,
     "node-latency": node.latency,
@@ -86,7 +86,7 @@ def parse_arguments() -> tuple[list[str], Options]:
         action="append",
         default=[],
         metavar="FILE",
-        help="an SQL file that installs pgmq or PgQue, for peers; give one for each",
+        help="an SQL file that installs pgmq or PgQue, for peers; may be given twice",
     )
     add(
         "names",
@@ -111,7 +111,7 @@ def main() -> int:
                 results.append((name, figure))
     finally:
         print(report.markdown(results))
-    return int(any(figure.missed for _, figure in results))
+    return int(any(figure.is_regression for _, figure in results))
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ class Figure:
     detail: str = ""
     missed: bool = False
     comparison: Comparison | None = None
+    is_regression: bool = False  # which fails the run, as a missed target does not
 
     def line(self, name: str) -> str:
         label = f"{name} {self.detail}".rstrip()

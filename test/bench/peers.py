@@ -31,8 +31,12 @@ from .workloads import (
 
 JSON_BODY = "'" + json.dumps(BODY[2:-2]) + "'::jsonb"
 
-CLEAR = """SELECT pgmq.drop_queue(queue_name) FROM pgmq.list_queues();
-SELECT pgque.drop_queue(queue_name, true) FROM pgque.queue;
+CLEAR = """DO $$ BEGIN
+    PERFORM pgmq.drop_queue(queue_name) FROM pgmq.list_queues();
+    IF to_regnamespace('pgque') IS NOT NULL THEN
+        PERFORM pgque.drop_queue(queue_name, true) FROM pgque.queue;
+    END IF;
+END $$;
 """
 
 PGMQ_FILL = f"SELECT count(*) FROM pgmq.send_batch('q1', array_fill({JSON_BODY}, ARRAY[%d]));\n"
@@ -218,8 +222,14 @@ STREAMS = {
 }
 
 
+def is_installed(schema: str) -> bool:
+    with connect() as conn:
+        return number(conn, f"SELECT count(to_regnamespace('{schema}'))") > 0
+
+
 def run_stream(name: str, stream: Stream, options: Options) -> Iterator[Figure]:
-    jmsq, *peers = contenders = [Jmsq(stream), Pgmq(stream), Pgque(stream)]
+    peers = [peer for peer in (Pgmq(stream), Pgque(stream)) if is_installed(peer.name)]
+    contenders = [jmsq := Jmsq(stream), *peers]
     rounds = [
         {contender: measure(contender, options.seconds) for contender in contenders}
         for _ in range(1 if stream.bystander else options.rounds)
@@ -240,9 +250,8 @@ def run_stream(name: str, stream: Stream, options: Options) -> Iterator[Figure]:
 def run(options: Options) -> Iterator[Figure]:
     for script in options.peer_scripts:
         psql(script.read_text())
-    with connect() as conn:
-        if number(conn, "SELECT count(*) FROM pg_namespace WHERE nspname IN ('pgmq', 'pgque')") < 2:
-            sys.exit("name the scripts of pgmq and PgQue with --peer: see docs/performance.md")
+    if not is_installed("pgmq"):
+        sys.exit("name pgmq's script with --peer, and PgQue's if you like: see docs/performance.md")
     for name, workload in CYCLES.items():
         for figure in throughput.run(workload, options):
             yield replace(figure, detail=name)

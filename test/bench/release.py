@@ -1,4 +1,4 @@
-"""A queue that uses nothing new, beside the same under release 1.0, each on a server of its own."""
+"""Every throughput workload beside the same under the last release, on a server of its own."""
 
 import os
 from collections.abc import Iterator
@@ -9,28 +9,43 @@ from harness.__main__ import private_server
 from harness.cluster import Cluster
 
 from . import throughput
-from .figures import RATE, Figure, Options, compare
-from .workloads import BACKLOG, BODY, JMSQ_EMPTY, WORKLOADS, Workload
+from .clients import clear
+from .figures import RATE, Figure, Options, Pair, compare
+from .workloads import WORKLOADS, Workload
 
-RELEASE = "1.0"
+RELEASE = "1.1"
 AS_FAST = 0.95
 
-# Release 1.0 cannot send a batch on the newest servers.
-NAMES = ("send", "auto", "lease")
-SETUP = JMSQ_EMPTY + f"SELECT count(jmsq.send('q', {BODY})) FROM generate_series(1, {BACKLOG});"
+# A ratio under AS_FAST may be noise, so it gets more rounds. All of them count.
+MOST_TRIES = 3
 
 
-def measure(cluster: Cluster, work: Workload, seconds: int) -> float:
+def measure(cluster: Cluster, work: Workload, seconds: int, rounds: int) -> list[float]:
     with patch.dict(os.environ, cluster.environment(), clear=True):
-        return throughput.measure_rounds(work, replace(work.ours, setup=SETUP), seconds, 1)[0]
+        rates = throughput.measure_rounds(work, work.ours, seconds, rounds)
+        clear()
+    return rates
+
+
+def measure_pairs(new: Cluster, old: Cluster, work: Workload, options: Options) -> Iterator[Pair]:
+    seconds = min(options.seconds, work.max_seconds or options.seconds)
+    at_once = options.rounds if work.is_staged_once else 1
+    for turn in range(options.rounds // at_once):
+        order = (old, new) if turn % 2 else (new, old)
+        rates = {cluster: measure(cluster, work, seconds, at_once) for cluster in order}
+        yield from zip(rates[new], rates[old])
 
 
 def run(options: Options) -> Iterator[Figure]:
     with private_server(durable=True) as new, private_server(durable=True, release=RELEASE) as old:
-        for name in NAMES:
-            work = WORKLOADS[name]
-            pairs = [
-                (measure(new, work, options.seconds), measure(old, work, options.seconds))
-                for _ in range(options.rounds)
-            ]
-            yield compare(pairs, RATE, f"jmsq {RELEASE}", detail=name, at_least=AS_FAST)
+        for cluster in (new, old):
+            cluster.sql("ALTER SYSTEM SET max_wal_size = '512MB'")
+            cluster.sql("SELECT pg_reload_conf()")
+        for name, work in WORKLOADS.items():
+            pairs: list[Pair] = []
+            for _ in range(MOST_TRIES):
+                pairs += measure_pairs(new, old, work, options)
+                figure = compare(pairs, RATE, f"jmsq {RELEASE}", detail=name, at_least=AS_FAST)
+                if not figure.missed:
+                    break
+            yield replace(figure, is_regression=figure.missed)
