@@ -14,6 +14,7 @@ from helpers.support import SOAK, column, hand_over, rows, scalar
 __test__ = SOAK
 
 SEND = "SELECT jmsq.send_batch('q', array_fill(repeat('x', 1500), '{20}'))"
+RECEIVE_ALL = "receive('q', max_messages => 100000, lease_ms => 1)"  # spills to a file
 DISK = "SELECT severity FROM jmsq.health() WHERE subject = 'disk'"
 
 
@@ -33,15 +34,15 @@ def test_nothing_is_lost_and_the_runbook_frees_space_with_the_history_whole(make
                 while True:
                     sent += column(conn, SEND)
 
-            for call in ["receive('q', max_messages => 100)", "purge('q')"] * 5:
+            for call in ["receive('q', max_messages => 100)", "purge('q')", RECEIVE_ALL] * 5:
                 with pytest.raises(psycopg.errors.DiskFull):
                     conn.execute(f"SELECT jmsq.{call}")
             assert rows(conn, DISK) == [("error",)]
 
             conn.execute(f"CREATE TABLESPACE spare LOCATION '{hand_over(spare)}'")
             conn.execute(example("docs/runbook.md", "SET TABLESPACE"))
-            taken = rows(conn, "SELECT id, delivery_count FROM jmsq.receive('q', 0, NULL, NULL,"
-                               " NULL, 100000)")
+            receive = "SELECT id, delivery_count FROM jmsq.receive('q', max_messages => 100)"
+            taken = [row for batch in iter(lambda: rows(conn, receive), []) for row in batch]
             assert settled + [id for id, _ in taken] == sent
             assert {count for _, count in taken} == {1} and browse(conn, "q.DLQ") == []
             kept = "SELECT count(*) FROM jmsq.history('q', max_rows => 100000)"

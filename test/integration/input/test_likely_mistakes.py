@@ -384,14 +384,14 @@ def test_a_message_that_expires_before_it_is_due_warns(conn, connect):
         "send('q', 'x', delay_ms => 60000, ttl_ms => 1000)",
         "send_batch('q', ARRAY['x', 'y'], delay_ms => 1000, ttl_ms => 1000)",
         "send('q', 'x', deliver_at => now() + '1 day', ttl_ms => 1000)",
-        "publish('t', 'x', delay_ms => 60000)",
+        "publish('t', 'x', delay_ms => 60000, ttl_ms => 1000)",
     ]:
         Session(connect()).warns_once("both count from the send", f"SELECT jmsq.{call}")
 
     session = Session(conn)
     assert session.hints("SELECT jmsq.send('q', 'x', delay_ms => 1000, ttl_ms => 1001)") == []
     assert session.hints("SELECT jmsq.send('q', 'x', deliver_at => '2001-1-1', ttl_ms => 9)") == []
-    assert session.hints("SELECT jmsq.publish('t', 'x', delay_ms => 60000, ttl_ms => 0)") == []
+    assert session.hints("SELECT jmsq.publish('t', 'x', delay_ms => 60000)") == []
 
 
 @pytest.mark.parametrize("how", ["SET", "options", "ALTER DATABASE", "under SET LOCAL"])

@@ -2,15 +2,15 @@
 
 import re
 
-from helpers.support import REPOSITORY, scalar, wait_until
+from helpers.manual import blocks
+from helpers.support import scalar, wait_until
 
 STATEMENT = re.compile(r"^(\w.*?;)\n((?:--.*?\n)*)", re.M | re.S)
 
 
 def statements():
     """Each statement, with the rows that are shown for it."""
-    page = (REPOSITORY / "docs/runbook.md").read_text()
-    code = "".join(re.findall(r"^```sql\n(.*?)^```$", page, re.M | re.S))
+    code = "".join(b.code for b in blocks("docs/runbook.md") if b.language == "sql" and not b.runner)
     for statement, shown in STATEMENT.findall(code):
         yield statement, [[c.strip() for c in line[2:].split("|")] for line in shown.splitlines()]
 
