@@ -16,17 +16,19 @@ length_of(const ArrayType *array)
 	return ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
 }
 
-ParallelArrays
-arrays_unpack(FunctionCallInfo fcinfo, const char *const *names, int count)
+static ParallelArrays
+unpack(FunctionCallInfo fcinfo, const char *const *names, int count, bool may_repeat)
 {
 	ParallelArrays arrays = {0, palloc0(count * sizeof(Datum *)), palloc0(count * sizeof(bool *)),
-							 palloc0(SizeForFunctionCallInfo(count))};
+							 palloc0(count * sizeof(int)), palloc0(SizeForFunctionCallInfo(count))};
+	int leader = 0; /* the argument that gives the length */
 
 	arg_require(fcinfo, 0, names[0]);
 	arrays.row->nargs = (short) count;
 	for (int number = 0; number < count; number++)
 	{
 		ArrayType *array;
+		int length;
 		int16 size;
 		bool by_value;
 		char alignment;
@@ -34,29 +36,44 @@ arrays_unpack(FunctionCallInfo fcinfo, const char *const *names, int count)
 		if (PG_ARGISNULL(number))
 			continue;
 		array = PG_GETARG_ARRAYTYPE_P(number);
-		if (length_of(array) > MAX_ARRAY_LENGTH)
+		length = length_of(array);
+		if (length > MAX_ARRAY_LENGTH)
 			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-					errmsg("%s has too many elements: %d", names[number], length_of(array)),
+					errmsg("%s has too many elements: %d", names[number], length),
 					errhint("Use at most %d in one call.", MAX_ARRAY_LENGTH));
-		if (number > 0 && length_of(array) != arrays.length)
+		if (number == 0 || (may_repeat && arrays.length == 1))
+		{
+			leader = number;
+			arrays.length = length;
+		}
+		if (length != arrays.length && !(may_repeat && length == 1))
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("%s has %d elements, but %s has %d", names[number], length_of(array),
-						   names[0], arrays.length),
+					errmsg("%s has %d elements, but %s has %d", names[number], length,
+						   names[leader], arrays.length),
 					errhint("Give the arrays one length."));
 		get_typlenbyvalalign(ARR_ELEMTYPE(array), &size, &by_value, &alignment);
 		deconstruct_array(array, ARR_ELEMTYPE(array), size, by_value, alignment,
-						  &arrays.values[number], &arrays.nulls[number], &arrays.length);
+						  &arrays.values[number], &arrays.nulls[number], &arrays.lengths[number]);
 	}
 	return arrays;
+}
+
+ParallelArrays
+arrays_unpack(FunctionCallInfo fcinfo, const char *const *names, int count)
+{
+	return unpack(fcinfo, names, count, false);
+}
+
+ParallelArrays
+arrays_unpack_repeating(FunctionCallInfo fcinfo, const char *const *names, int count)
+{
+	return unpack(fcinfo, names, count, true);
 }
 
 FunctionCallInfo
 arrays_row(const ParallelArrays *arrays, int position)
 {
 	for (int number = 0; number < arrays->row->nargs; number++)
-		arrays->row->args[number] = arrays->values[number] == NULL
-										? (NullableDatum){(Datum) 0, true}
-										: (NullableDatum){arrays->values[number][position],
-														  arrays->nulls[number][position]};
+		arrays->row->args[number] = arrays_element(arrays, number, position);
 	return arrays->row;
 }

@@ -9,32 +9,11 @@
 
 #include "api/args.h"
 #include "api/result.h"
+#include "api/sending.h"
 #include "base/compat.h"
 #include "base/errors.h"
 #include "base/settings.h"
-#include "ops/send.h"
 #include "session/connection.h"
-
-/* send_batch has no dedupe_key, so there body_type comes one sooner. */
-enum
-{
-	ARG_DESTINATION,
-	ARG_BODY,
-	ARG_PRIORITY,
-	ARG_TTL_MS,
-	ARG_DELAY_MS,
-	ARG_PERSISTENT,
-	ARG_PROPERTIES,
-	ARG_CORRELATION_ID,
-	ARG_REPLY_TO,
-	ARG_TYPE,
-	ARG_GROUP_ID,
-	ARG_GROUP_SEQ,
-	ARG_DELIVER_AT,
-	ARG_DEDUPE_KEY,
-	ARG_BODY_TYPE,
-	ARG_TOPIC /* of send_returning */
-};
 
 SQL_FUNCTION(jmsq_send);
 SQL_FUNCTION(jmsq_send_batch);
@@ -87,15 +66,21 @@ send_body(FunctionCallInfo fcinfo, SendRequest *request, const char *body_type)
 	PG_RETURN_INT64(id);
 }
 
+SendRequest
+sending_read_request(FunctionCallInfo fcinfo, bool publish)
+{
+	SendRequest request = read_request(fcinfo, publish ? "topic" : "destination");
+	text *dedupe_key = arg_key(fcinfo, ARG_DEDUPE_KEY, "dedupe_key");
+
+	request.needs_topic = publish;
+	request.dedupe_key = dedupe_key == NULL ? NULL : text_to_cstring(dedupe_key);
+	return request;
+}
+
 static Datum
 send_or_publish(FunctionCallInfo fcinfo, bool publish, SendRequest *request)
 {
-	text *dedupe_key;
-
-	*request = read_request(fcinfo, publish ? "topic" : "destination");
-	dedupe_key = arg_key(fcinfo, ARG_DEDUPE_KEY, "dedupe_key");
-	request->needs_topic = publish;
-	request->dedupe_key = dedupe_key == NULL ? NULL : text_to_cstring(dedupe_key);
+	*request = sending_read_request(fcinfo, publish);
 	return send_body(fcinfo, request, arg_keyword(fcinfo, ARG_BODY_TYPE, "body_type"));
 }
 

@@ -13,6 +13,7 @@
 #include "base/compat.h"
 #include "base/duration.h"
 #include "base/name.h"
+#include "base/settings.h"
 #include "destination/create.h"
 #include "destination/resolve.h"
 #include "lock/locks.h"
@@ -31,7 +32,17 @@ typedef struct Sender
 	Arrival arrival;
 	Message template;
 	Changes changes;
+	int64 first_id; /* of the reserved ones, or 0 if ids are to be drawn */
 } Sender;
+
+static void
+check_kind(const SendRequest *request, const Destination *destination)
+{
+	if (destination->kind == KIND_SUBSCRIPTION)
+		resolve_fail_kind(request->destination, KIND_SUBSCRIPTION, "Publish to its topic.");
+	if (destination->kind == KIND_QUEUE && request->needs_topic)
+		resolve_fail_kind(request->destination, KIND_QUEUE, "Use jmsq.send.");
+}
 
 static Destination *
 find_destination(const SendRequest *request)
@@ -48,11 +59,23 @@ find_destination(const SendRequest *request)
 	else
 		destination = create_for_sender(name, request->needs_topic ? CREATE_TOPIC : CREATE_QUEUE);
 
-	if (destination->kind == KIND_SUBSCRIPTION)
-		resolve_fail_kind(name, KIND_SUBSCRIPTION, "Publish to its topic.");
-	if (destination->kind == KIND_QUEUE && request->needs_topic)
-		resolve_fail_kind(name, KIND_QUEUE, "Use jmsq.send.");
+	check_kind(request, destination);
 	return destination;
+}
+
+/*
+ * Ids say which of two values is the last.  A topic's history is copied to a late subscriber under
+ * the ids and times of sending, which must then be unique.
+ */
+static bool
+takes_reserved(const Arrival *arrival)
+{
+	ListCell *cell;
+
+	foreach (cell, arrival->queues)
+		if (((Destination *) lfirst(cell))->last_value_property != NULL)
+			return false;
+	return arrival->target->kind != KIND_TOPIC || arrival->target->retention_ms == 0;
 }
 
 void
@@ -81,6 +104,15 @@ fill_template(Sender *sender)
 							   ? request->deliver_at
 							   : duration_add(template->sent_at, request->delay_ms);
 	template->position.due = Max(template->sent_at, template->deliver_at);
+
+	/* Due times are unique unless they are delayed, so an id that is used twice does no harm. */
+	sender->first_id = template->deliver_at == template->sent_at &&
+							   request->reserved.first_id != 0 && takes_reserved(&sender->arrival)
+						   ? request->reserved.first_id
+						   : 0;
+	if (sender->first_id != 0)
+		template->deliver_at = template->sent_at =
+			Min(template->sent_at, request->reserved.sent_at);
 }
 
 /* Makes messages of some bodies, from "start" on.  Gives how many. */
@@ -105,7 +137,11 @@ convert_chunk(const Sender *sender, int start, Message *messages)
 		count++;
 	} while (start + count < request->count && count < MAX_ARRIVING && bytes < CHUNK_BYTES);
 
-	arrival_draw_ids(messages, count);
+	if (sender->first_id == 0)
+		arrival_draw_ids(messages, count);
+	else
+		for (int i = 0; i < count; i++)
+			messages[i].position.id = sender->first_id + start + i;
 	return count;
 }
 
@@ -155,6 +191,35 @@ send_many(Sender *sender, int64 *ids)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(chunk_context);
 	pfree(messages);
+}
+
+/* A queue that can be full should say so at the send, and not at some later commit. */
+bool
+send_may_wait(const SendRequest *request, int64 *ttl_ms)
+{
+	const char *name = request->destination;
+	const Destination *destination = request->may_be_gone && name_is_generated(name)
+										 ? resolve_name(name)
+										 : resolve_with_right(name, RIGHT_SEND);
+	Arrival arrival;
+	ListCell *cell;
+
+	*ttl_ms = settings.default_ttl_ms;
+	if (destination == NULL)
+	{
+		if (!name_is_generated(name))
+			name_check_new(name);
+		return true;
+	}
+	check_kind(request, destination);
+	if (*ttl_ms == 0)
+		*ttl_ms = destination->default_ttl_ms;
+
+	arrival = arrival_begin(ORIGIN_SEND, destination);
+	foreach (cell, arrival.queues)
+		if (((Destination *) lfirst(cell))->max_length != 0)
+			return false;
+	return takes_reserved(&arrival);
 }
 
 bool

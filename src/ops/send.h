@@ -26,6 +26,13 @@ typedef struct SendRequest
 	const bool *body_is_null;
 	int count;
 
+	/* For messages whose sender has already told their ids, which are consecutive, and time. */
+	struct
+	{
+		int64 first_id; /* or 0 */
+		TimestampTz sent_at;
+	} reserved;
+
 	/* Set by the send.  For a topic, a subscription's own default can make a copy expire sooner. */
 	struct
 	{
@@ -37,6 +44,12 @@ typedef struct SendRequest
 
 /* Fills in an id for each body.  Gives false if the destination was allowed to be gone, and is. */
 extern bool send_messages(SendRequest *request, int64 *ids);
+
+/*
+ * Checks the destination as a send would, but makes none.  Gives whether a message for it can wait
+ * in its client, with a reserved id, and in "ttl_ms" what it gets if it has no TTL, or 0.
+ */
+extern bool send_may_wait(const SendRequest *request, int64 *ttl_ms);
 
 /* Gives a message the current role, application and transaction as its sender. */
 extern void send_sign(Message *message);

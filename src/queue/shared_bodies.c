@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/compat.h"
+#include "lock/locks.h"
 #include "queue/shared_bodies.h"
 #include "tables/shared_body.h"
 
@@ -35,6 +36,17 @@ typedef struct Sweep
 	bool was_noted;
 } Sweep;
 
+/* A sender that has reserved its id and time may have used both before. */
+static void
+share_unless_taken(Message *message)
+{
+	lock_briefly(LOCK_MESSAGE_ID, message->position.id);
+	message->shares_body = !shared_body_exists(message);
+	if (message->shares_body)
+		shared_body_insert(message);
+	lock_release(LOCK_MESSAGE_ID, message->position.id);
+}
+
 void
 bodies_share(TablePair *tables, Message *message, int copies)
 {
@@ -44,7 +56,9 @@ bodies_share(TablePair *tables, Message *message, int copies)
 	message->shares_body = size >= MIN_BODY_BYTES && copies > 1 &&
 						   size * (copies - 1) >= MIN_SAVED_BYTES &&
 						   shared_body_is_possible(table_pair_get(tables, false));
-	if (message->shares_body)
+	if (message->shares_body && message->position.due > message->deliver_at)
+		share_unless_taken(message);
+	else if (message->shares_body)
 		shared_body_insert(message);
 }
 

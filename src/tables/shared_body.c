@@ -100,6 +100,22 @@ shared_body_adopt(const MessageRow *copy)
 }
 
 bool
+shared_body_exists(const Message *message)
+{
+	int64 key[] = {message->position.id, message->sent_at};
+	TablePair tables = table_pair_open(STORE_BODY, AccessShareLock);
+	Cursor cursor;
+	bool exists;
+
+	cursor_open(&cursor, table_pair_get(&tables, false), &by_message, SnapshotAny);
+	cursor_seek(&cursor, key, key);
+	exists = cursor_next(&cursor) != NULL;
+	cursor_close(&cursor);
+	table_pair_close(&tables);
+	return exists;
+}
+
+bool
 shared_body_is_possible(Store *messages)
 {
 	PublicationDesc publications;

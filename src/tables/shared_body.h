@@ -39,4 +39,7 @@ typedef bool (*OrphanTest)(void *argument, const SharedBody *body);
 extern int64 shared_body_sweep(int64 first, int64 last, Snapshot snapshot, int64 *budget,
 							   OrphanTest is_orphan, void *argument);
 
+/* Is there a body under this message's key, in any state? */
+extern bool shared_body_exists(const Message *message);
+
 #endif
