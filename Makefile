@@ -36,8 +36,16 @@ PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
 TEST_PYTHON ?= $$(command -v /usr/bin/python3 || echo python3)
 HARNESS = PG_CONFIG='$(PG_CONFIG)' PYTHONPATH=test exec $(TEST_PYTHON) -m harness
 
+# PGXS has a `check` that only says it is not supported, so a make that needs ours does without it.
+ifneq (,$(filter check,$(MAKECMDGOALS)))
+.PHONY: all install installcheck clean
+all install installcheck clean:
+	@$(MAKE) --no-print-directory $@
+check:
+	@$(HARNESS) check $(T)
+
 # `make setup demo` has to start on a machine that has no PGXS yet.
-ifdef PGXS
+else ifdef PGXS
 include $(PGXS)
 # PGXS tracks headers only if the server was configured with --enable-depend.
 $(OBJS) $(OBJS:.o=.bc) $(LOGIN).o: $(wildcard src/*.h src/*/*.h)
@@ -77,8 +85,8 @@ $(UPDATE_SQL): $(call parts,before update functions after)
 jmsq--1.0--$(JMSQ_VERSION).sql: sql/before/05-library.sql sql/jmsq--1.0--1.1.sql $(UPDATE_SQL)
 	$(call join_parts,ALTER EXTENSION jmsq UPDATE)
 
-TASKS = demo psql test test-regress test-isolation test-integration test-assert \
-	bench soak fuzz deb lint
+TASKS = demo psql check test test-regress test-isolation test-integration test-assert test-matrix \
+	slow-list bench soak fuzz deb lint
 .PHONY: setup $(TASKS)
 $(TASKS): | $(filter setup,$(MAKECMDGOALS))
 
@@ -100,6 +108,12 @@ test-regress test-isolation test-integration:
 test-assert:
 	@.ci/assert-postgres $(MAJORVERSION) .build/assert-$(MAJORVERSION) \
 		$(MAKE) --no-print-directory test
+
+test-matrix:
+	@.ci/run all15 all16 all17 all18
+
+slow-list:
+	@$(HARNESS) slow-list
 
 bench:
 	@$(HARNESS) exec --durable test/bench/run $(ARGS)

@@ -1,11 +1,13 @@
 """Run tests, or any command, on a private server that has the checkout's jmsq installed.
 
 usage: test/with-server [--durable] [--create-extension] COMMAND [ARGUMENT ...]
-       python3 -m harness test [PYTEST-ARGUMENT ...]
+       python3 -m harness test|check [PYTEST-ARGUMENT ...]
        python3 -m harness regress|isolation [NAME ...]
        python3 -m harness integration [PYTEST-ARGUMENT ...]
+       python3 -m harness slow-list
 
 PG_CONFIG chooses the server, COPT adds compiler flags, and JMSQ_SANITIZE=1 builds with sanitizers.
+With JMSQ_EXPECTED_SKIPS set, a skip fails unless its reason matches that regular expression.
 """
 
 import argparse
@@ -19,10 +21,11 @@ from contextlib import contextmanager
 
 from .cluster import TEST_SETTINGS, Cluster
 from .installation import Installation, chosen_pg_config
-from .suites import DRIVERS, run_compared, run_pytest
+from .suites import DRIVERS, run_compared, run_pytest, write_slow_list
 from .system import HarnessError, output_of
 
 DURABLE_SETTINGS = {"max_connections": 200}
+EVERY_CORE = ("--numprocesses=logical", "--dist=loadfile")
 
 
 @contextmanager
@@ -32,7 +35,7 @@ def private_server(
     """A server with the checkout's jmsq, or with a release from git's history."""
     with Installation() as installation:
         if release:
-            installation.install_release(release)
+            installation.install_release(release, optimized=True)
         else:
             installation.install_jmsq()
         with Cluster(installation, tcp) as cluster:
@@ -89,7 +92,7 @@ def run_tests(layers: Mapping[str, Sequence[str]]) -> int:
     except (HarnessError, TimeoutError, subprocess.TimeoutExpired) as error:
         print(error, flush=True)
         tally["failed"] += 1
-    print(f"{tally['passed']} passed, {tally['failed']} failed")
+    print(f"{tally['passed']} passed, {tally['failed']} failed, {tally['skipped']} skipped")
     return 1 if tally["failed"] else 0
 
 
@@ -99,8 +102,11 @@ def main(action: str = "", *arguments: str) -> int | str | None:
     try:
         if action == "exec":
             return run_command(arguments)
-        if action == "test":
-            return run_tests({**dict.fromkeys(DRIVERS, ()), "integration": arguments})
+        if action in ("test", "check"):
+            options = [*EVERY_CORE, *(["-m", "quick"] if action == "check" else []), *arguments]
+            return run_tests({**dict.fromkeys(DRIVERS, ()), "integration": options})
+        if action == "slow-list":
+            return write_slow_list()
         if action in (*DRIVERS, "integration"):
             return run_tests({action: arguments})
         return __doc__

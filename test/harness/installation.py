@@ -88,13 +88,13 @@ class Installation:
         JMSQ_RELEASE puts a release in the checkout's place, to see a new test fail there.
         """
         if release := os.environ.get("JMSQ_RELEASE"):
-            return self.install_release(release)
+            return self.install_release(release, optimized=True)
         flags = [os.environ.get("COPT", ""), SANITIZER_FLAGS if self.sanitized else ""]
         self._install(REPOSITORY, " ".join(flags).strip(), define)
 
-    def install_release(self, version: str) -> None:
+    def install_release(self, version: str, optimized: bool = False) -> None:
         """Build a released version from git's history, and install it."""
-        self._install(release_sources(version), "")
+        self._install(release_sources(version), "" if optimized else "-O0 -g0")
 
     def _install(self, sources: Path, flags: str, define: str = "") -> None:
         pg_config = os.path.abspath(shutil.which(self.pg_config) or self.pg_config)

@@ -1,5 +1,7 @@
 """Runs the three layers of tests, and counts their results."""
 
+import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,6 +14,10 @@ from .cluster import Cluster
 from .system import REPOSITORY, HarnessError
 
 DBNAME = "contrib_regression"
+
+# The integration tests that `make check` leaves out, though no marker says so.
+SLOW_LIST = REPOSITORY / "test/integration/slow.txt"
+SLOW_SECONDS = 0.5
 
 # The driver and the input files of each layer that compares output with expected/.
 DRIVERS = {
@@ -78,12 +84,11 @@ def run_compared(cluster: Cluster, layer: str, names: Sequence[str]) -> Counter[
     return tally
 
 
-def run_pytest(arguments: Sequence[str]) -> Counter[str]:
-    """Run the integration tests, which start their own servers."""
-    tally: Counter[str] = Counter()
+def _pytest(arguments: Sequence[str], *options: str) -> tuple[int, list[ElementTree.Element]]:
+    """Gives pytest's status, and its report of each test."""
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch) / "report.xml"
-        command = [sys.executable, "-m", "pytest", f"--junitxml={report}"]
+        command = [sys.executable, "-m", "pytest", f"--junitxml={report}", *options]
         command += ["-c", str(REPOSITORY / "test/pytest.ini")]
         if not any(Path(argument.split("::")[0]).exists() for argument in arguments):
             command.append(str(REPOSITORY / "test/integration"))
@@ -94,13 +99,39 @@ def run_pytest(arguments: Sequence[str]) -> Counter[str]:
                 pytest.terminate()  # and wait, while it stops its servers
                 pytest.wait()
                 raise
-        if report.exists():
-            for case in ElementTree.parse(report).iter("testcase"):
-                outcomes = {child.tag for child in case}
-                if outcomes & {"failure", "error"}:
-                    tally["failed"] += 1
-                elif "skipped" not in outcomes:
-                    tally["passed"] += 1
-    if pytest.returncode != 0 and not tally["failed"]:
+        cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
+    return pytest.returncode, cases
+
+
+def _name(case: ElementTree.Element) -> str:
+    return f"{case.attrib['classname'].rpartition('.')[2]}::{case.attrib['name']}"
+
+
+def _outcome(case: ElementTree.Element) -> str:
+    if {child.tag for child in case} & {"failure", "error"}:
+        return "failed"
+    if (skip := case.find("skipped")) is None:
+        return "passed"
+    reason = skip.get("message", "")
+    if re.match(os.environ.get("JMSQ_EXPECTED_SKIPS", ""), reason):
+        return "skipped"
+    print(f"UNEXPECTED SKIP {_name(case)}: {reason}", flush=True)
+    return "failed"
+
+
+def run_pytest(arguments: Sequence[str]) -> Counter[str]:
+    """Run the integration tests, which start their own servers."""
+    status, cases = _pytest(arguments)
+    tally = Counter(map(_outcome, cases))
+    if status != 0 and not tally["failed"]:
         tally["failed"] = 1
     return tally
+
+
+def write_slow_list() -> int:
+    """Time the candidates for `make check` one at a time, without their fixtures."""
+    status, cases = _pytest([], "-m", "quick or slow", "-o", "junit_duration_report=call")
+    if status == 0:
+        slow = sorted(_name(case) for case in cases if float(case.attrib["time"]) >= SLOW_SECONDS)
+        SLOW_LIST.write_text("".join(f"{name}\n" for name in slow))
+    return status

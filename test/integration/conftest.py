@@ -3,7 +3,6 @@
 import itertools
 import os
 import signal
-import zlib
 from contextlib import ExitStack
 
 import pytest
@@ -11,6 +10,7 @@ from psycopg import sql
 
 from harness.build import RELEASES, NoHistory
 from harness.cluster import TEST_SETTINGS
+from helpers.selection import long_files_first, markers_for
 from helpers.support import SOAK, Cluster, HarnessError, Installation, column, wait_until
 
 serial = itertools.count(1)
@@ -28,13 +28,18 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "old_installation" in item.fixturenames:
-            item.add_marker(pytest.mark.release)
-        if zlib.crc32(item.path.name.encode()) % 2:
-            item.add_marker(pytest.mark.odd)
+        for name in markers_for(item):
+            item.add_marker(name)
         if SOAK or (marker := item.get_closest_marker("time_limit")):
             seconds = 0 if SOAK else marker.args[0]
             item.add_marker(pytest.mark.timeout(seconds, func_only=True), append=False)
+    long_files_first(items)
+
+
+@pytest.fixture
+def inapplicable():
+    """inapplicable(reason) skips a test that this server cannot run. CI tries it on every one."""
+    return lambda reason: pytest.skip(f"does not apply: {reason}")
 
 
 @pytest.fixture(scope="session")
@@ -105,16 +110,22 @@ def roles_to_drop(cluster):
                 admin.execute(sql.SQL("DROP ROLE {}").format(sql.Identifier(name)))
 
 
-@pytest.fixture(scope="module")  # since a file may have a cluster of its own
-def template_database(cluster):
+@pytest.fixture(scope="session")
+def clusters_with_template():
+    return set()  # a file may have a cluster of its own
+
+
+@pytest.fixture
+def template_database(cluster, clusters_with_template):
     """A database that has the extension. Copying it is much faster than CREATE EXTENSION."""
     name = "test_template"
-    cluster.sql(f"CREATE DATABASE {name}")
-    with cluster.connect(name) as conn:
-        conn.execute("CREATE EXTENSION jmsq")
-    cluster.sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
-    yield name
-    drop_database(cluster, name)
+    if cluster not in clusters_with_template:
+        cluster.sql(f"CREATE DATABASE {name}")
+        with cluster.connect(name) as conn:
+            conn.execute("CREATE EXTENSION jmsq")
+        cluster.sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        clusters_with_template.add(cluster)
+    return name
 
 
 @pytest.fixture

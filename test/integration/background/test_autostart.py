@@ -9,6 +9,8 @@ from helpers.lifecycle import notified, worker_pids
 from helpers.schedules import schedule
 from helpers.support import Installation, column, scalar, wait_until
 
+pytestmark = pytest.mark.each_version
+
 SETTINGS = "SELECT unnest(setconfig) FROM pg_db_role_setting ORDER BY 1"
 PRELOADED = "SELECT current_setting('auto_explain.log_analyze', true) IS NOT NULL"
 

@@ -16,9 +16,9 @@ def capped(installation, conn):
     return conn
 
 
-def test_the_cap_on_memory_is_real(installation, capped):
+def test_the_cap_on_memory_is_real(installation, capped, inapplicable):
     if installation.sanitized:
-        pytest.skip("there is no cap under AddressSanitizer")
+        inapplicable("there is no cap under AddressSanitizer")
     with raises_sqlstate("53200"):
         capped.execute("SELECT length(repeat('x', %s))", [128 * MB])
 

@@ -6,6 +6,8 @@ import pytest
 from helpers.manual import example
 from helpers.support import REPOSITORY, column, raises_sqlstate, rows, scalar
 
+pytestmark = pytest.mark.drivers
+
 QUEUES = [f"tenant.{number}" for number in range(8)]
 
 

@@ -155,6 +155,7 @@ def repack(cluster, conn, *options):
     )
 
 
+@pytest.mark.drivers
 def test_pg_repack_under_load_is_refused_and_loses_nothing(cluster, conn, connect):
     with Load(connect) as load:
         load.wait_for_progress()
@@ -167,6 +168,7 @@ def test_pg_repack_under_load_is_refused_and_loses_nothing(cluster, conn, connec
     assert_indexes_are_sound(conn)
 
 
+@pytest.mark.drivers
 def test_pg_repack_that_is_let_in_fails_sends_and_loses_none(cluster, connect, unguarded):
     conn, blocker = unguarded, connect()
     conn.execute("SELECT jmsq.send('q', 'before')")

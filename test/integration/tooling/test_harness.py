@@ -2,10 +2,13 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
 from helpers.support import (
+    REPOSITORY,
     HarnessError,
     buffers_touched,
     execute_in_background,
@@ -74,3 +77,29 @@ def test_buffers_are_counted_and_a_new_role_has_no_rights(conn, connect, make_ro
     assert pages / 2 < buffers_touched(conn, "SELECT * FROM numbers WHERE n = %s", [1]) <= pages
     with raises_sqlstate("42501", "permission denied"):
         connect(user=make_role()).execute("TABLE numbers")
+
+
+@pytest.mark.parametrize(
+    "expected, status, total",
+    [
+        ("", 0, "1 passed, 0 failed, 2 skipped"),
+        ("does not apply", 1, "1 passed, 1 failed, 1 skipped"),
+    ],
+    ids=["any", "some"],
+)
+def test_the_last_line_counts_skips_and_an_unexpected_one_fails(tmp_path, expected, status, total):
+    (tmp_path / "test_sample.py").write_text(
+        """import pytest
+def test_runs(): pass
+def test_old_server(): pytest.skip("does not apply: too old")
+def test_no_tool(): pytest.skip("a tool is missing")
+"""
+    )
+    environment = {"JMSQ_EXPECTED_SKIPS": expected, "PYTEST_ADDOPTS": ""}
+    done = subprocess.run(
+        [sys.executable, "-m", "harness", "integration", tmp_path],
+        env=os.environ | environment | {"PYTHONPATH": str(REPOSITORY / "test")},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (status, total)

@@ -8,6 +8,8 @@ from helpers.catalog import catalog
 from helpers.lifecycle import UPDATE
 from helpers.support import column, raises_sqlstate, rows, scalar
 
+pytestmark = pytest.mark.each_version
+
 HOLDERS = """
     SELECT DISTINCT a.privilege_type FROM pg_class c, aclexplode(c.relacl) a
      WHERE relnamespace = 'jmsq'::regnamespace AND relkind <> 'v' AND a.grantee = %s::regrole"""

@@ -166,7 +166,6 @@ def test_pg_upgrade_of_an_old_release_keeps_everything(
         assert_is_like_a_fresh_install(new, conn)
 
 
-@pytest.mark.release
 def test_pg_upgrade_of_an_updated_database_keeps_everything(make_cluster, newer_installation):
     old = make_cluster(extension=False)
     old.sql("CREATE ROLE app LOGIN; CREATE EXTENSION jmsq VERSION '1.0'")

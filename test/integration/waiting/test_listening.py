@@ -139,9 +139,9 @@ def test_a_body_of_any_size_comes_back_and_stays_out_of_the_notification(conn, l
     assert received == [(body,)]
 
 
-def test_senders_commit_while_the_notification_queue_is_full(cluster, make_cluster):
+def test_senders_commit_while_the_notification_queue_is_full(cluster, make_cluster, inapplicable):
     if int(cluster.sql("SHOW server_version_num")) < 170000:
-        pytest.skip("the notification queue cannot be made small before PostgreSQL 17")
+        inapplicable("the notification queue cannot be made small before PostgreSQL 17")
     server = make_cluster({"max_notify_queue_pages": 64})
     with server.connect() as conn, server.connect() as idler:
         listener = Listener(idler)
