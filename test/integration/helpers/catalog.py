@@ -38,6 +38,13 @@ FACTS = {
                     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)""",
     "constraints": """SELECT name, pg_get_constraintdef(c.oid)
                         FROM relation r JOIN pg_constraint c ON conrelid = r.oid""",
+    "types": """SELECT name, typtype, typlen, typinput::text, typoutput::text, typreceive::text,
+                       typsend::text, format_type(typbasetype, typtypmod), typnotnull,
+                       ARRAY(SELECT pg_get_constraintdef(oid) FROM pg_constraint
+                              WHERE contypid = t.oid ORDER BY 1),
+                       ARRAY(SELECT enumlabel FROM pg_enum
+                              WHERE enumtypid = t.oid ORDER BY enumsortorder)
+                  FROM member JOIN pg_type t ON (t.tableoid, t.oid) = (classid, objid)""",
     "sequences": """SELECT name, to_jsonb(s) - 'seqrelid'
                       FROM relation r JOIN pg_sequence s ON seqrelid = r.oid""",
     "event triggers": """SELECT name, evtevent, evtfoid::regproc::text, evtenabled, evttags
