@@ -1,4 +1,4 @@
--- Spreads queues over two servers by name, with PL/Proxy.  See ../operations.md.
+-- Spreads queues over two servers by name, with PL/Proxy.  See ../sharding.md.
 --
 -- Each shard is a database with jmsq.  Run this in the database that applications connect to,
 -- which needs only PL/Proxy:

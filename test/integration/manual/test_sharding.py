@@ -37,7 +37,7 @@ def queues_on(shard):
 
 
 def test_the_manuals_calls_send_and_settle_a_message(cluster, router, connect):
-    calls = example("docs/operations.md", "SELECT sharded.send")
+    calls = example("docs/sharding.md", "SELECT sharded.send")
     cluster.run("psql", "-Xq", "-vON_ERROR_STOP=1", input=calls, dbname=router)
     stats = "SELECT name, ready, in_flight FROM sharded.stats()"
     assert rows(connect(router), stats) == [("tenant.7", 0, 0)]
