@@ -36,7 +36,9 @@
 #include "varatt.h"
 #else
 #define object_aclcheck(class, object, role, mode)                                                 \
-	((class) == ProcedureRelationId ? pg_proc_aclcheck : pg_namespace_aclcheck)(object, role, mode)
+	((class) == ProcedureRelationId	 ? pg_proc_aclcheck                                            \
+	 : (class) == DatabaseRelationId ? pg_database_aclcheck                                        \
+									 : pg_namespace_aclcheck)(object, role, mode)
 #endif
 
 #if PG_VERSION_NUM < 170000

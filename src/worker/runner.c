@@ -10,13 +10,10 @@
  */
 #include "postgres.h"
 
-#include "access/parallel.h"
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
 #include "tcop/tcopprot.h"
-#include "utils/guc.h"
 
 #include "base/clock.h"
 #include "base/compat.h"
@@ -24,6 +21,7 @@
 #include "session/connection.h"
 #include "shmem/launch.h"
 #include "shmem/waiter.h"
+#include "worker/identity.h"
 #include "worker/runner.h"
 
 #define IDLE_MS 5000
@@ -33,7 +31,7 @@ typedef struct Orders
 {
 	Assignment assignment;
 	Oid database;
-	bool is_superuser;
+	bool can_log_in;
 } Orders;
 
 StaticAssertDecl(sizeof(Orders) <= BGW_EXTRALEN, "a runner's orders must fit in bgw_extra");
@@ -44,44 +42,12 @@ runner_start(const Handler *handler, RunnerTicket ticket)
 	BackgroundWorker process = launch_describe("handler", true);
 	Orders orders = {{handler->queue, handler->revision, handler->owner, ticket},
 					 MyDatabaseId,
-					 superuser_arg(handler->owner)};
+					 identity_can_log_in(handler->owner)};
 	BackgroundWorkerHandle *handle;
 
 	memcpy(process.bgw_extra, &orders, sizeof(orders));
 	process.bgw_notify_pid = MyProcPid;
 	return RegisterDynamicBackgroundWorker(&process, &handle) ? handle : NULL;
-}
-
-/*
- * The owner is the authenticated user, so the process has no mightier one to fall back to.  It need
- * not have LOGIN.  Before 17 the server spares only a parallel worker that check, so the identity
- * is set up as such a worker's is.  The oldest releases have no way at all, and refuse the
- * connection.
- */
-static void
-connect_as_owner(const Orders *orders)
-{
-	Oid owner = orders->assignment.owner;
-	uint32 flags = BGWORKER_BYPASS_ALLOWCONN;
-
-#if PG_VERSION_NUM >= 170000
-	flags |= BGWORKER_BYPASS_ROLELOGINCHECK;
-#elif PG_VERSION_NUM >= 160007 || (PG_VERSION_NUM < 160000 && PG_VERSION_NUM >= 150011)
-	SetAuthenticatedUserId(owner, orders->is_superuser);
-	SetSessionAuthorization(owner, orders->is_superuser);
-	SetCurrentRoleId(InvalidOid, false);
-	InitializingParallelWorker = true;
-#endif
-	BackgroundWorkerInitializeConnectionByOid(orders->database, owner, flags);
-	InitializingParallelWorker = false;
-
-	/* The owner's own settings apply, except one that would make it another role. */
-	StartTransactionCommand();
-	SetConfigOption("session_authorization", GetUserNameFromId(owner, false), PGC_BACKEND,
-					PGC_S_OVERRIDE);
-	SetConfigOption("role", "none", PGC_BACKEND, PGC_S_OVERRIDE);
-	SetConfigOption("application_name", "jmsq handler", PGC_BACKEND, PGC_S_OVERRIDE);
-	CommitTransactionCommand();
 }
 
 /* Gives false if the runner should leave instead of looking again. */
@@ -132,7 +98,7 @@ runner_main(MessageBuilder build)
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
-	connect_as_owner(&orders);
+	identity_connect(orders.database, orders.assignment.owner, orders.can_log_in);
 	connection_attach();
 	attempt_initialize(&orders.assignment, build);
 

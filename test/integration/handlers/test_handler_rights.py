@@ -54,7 +54,15 @@ def test_a_handler_is_its_owner_and_cannot_become_another(conn, owner, make_role
     friend = make_role()
     conn.execute(f"ALTER ROLE {owner} {login} NOINHERIT; GRANT {friend} TO {owner}")
     conn.execute(f"ALTER ROLE {owner} SET role = {friend}; ALTER ROLE {owner} SET work_mem = 777")
+    conn.execute(f"ALTER ROLE postgres IN DATABASE {conn.info.dbname} SET app.key = 'secret'")
+    conn.execute(f"ALTER ROLE postgres IN DATABASE {conn.info.dbname} SET work_mem = 555")
     conn.execute("CREATE TABLE secret ()")
+    conn.execute(
+        """CREATE FUNCTION mighty() RETURNS text PARALLEL SAFE LANGUAGE sql
+               SET session_authorization = postgres AS 'SELECT session_user'"""
+    )
+    in_parallel = """SELECT set_config(name, 'on', true) FROM pg_settings
+                      WHERE name IN ('force_parallel_mode', 'debug_parallel_query');"""
     define(conn, "EXECUTE m.body;")
     handle_as(conn, owner)
 
@@ -66,7 +74,9 @@ def test_a_handler_is_its_owner_and_cannot_become_another(conn, owner, make_role
         "RESET SESSION AUTHORIZATION",
         "SELECT set_config('session_authorization', 'postgres', true)",
         "SET session_replication_role = replica",
-        "TABLE secret",
+        "SELECT mighty()",
+        in_parallel + "SELECT mighty()",
+        "RESET ALL; TABLE secret",
         "SELECT pg_read_file('postmaster.pid')",
         "SELECT jmsq.send('other', 'x')",
     ]:
@@ -74,9 +84,11 @@ def test_a_handler_is_its_owner_and_cannot_become_another(conn, owner, make_role
         assert dead_letter(conn)["JMS_jmsq_detail"].startswith("42501: "), statement
 
     report = """INSERT INTO done (body) SELECT concat_ws(' ', current_user, session_user,
-                    current_setting('is_superuser'), current_setting('work_mem'))"""
+                    current_setting('is_superuser'), current_setting('work_mem'),
+                    nullif(current_setting('app.key', true), ''), usename)
+                  FROM pg_stat_activity WHERE pid = pg_backend_pid()"""
     conn.execute("SELECT jmsq.send('q', %s)", [report])
-    assert done(conn, 1) == [f"{owner} {owner} off 777kB"]
+    assert done(conn, 1) == [f"{owner} {owner} off 777kB {owner}"]
 
 
 LITTER = """
