@@ -18,6 +18,11 @@ BEGIN
            ('switched off', 'warning', 'jobs',
             'Schedules and handlers do not run, because jmsq.run_jobs is off.',
             'Unless this is a copy that should stay idle, set jmsq.run_jobs to on.'),
+           ('copied', 'warning', 'jobs',
+            'This database was made from a template. The schedules and handlers that came with it '
+            'do not run.',
+            format('To run them all, run ALTER DATABASE %I SET jmsq.run_jobs = on. To run one, call '
+                   'jmsq.schedule or jmsq.handle for it again.', current_database())),
            ('restoring', 'warning', 'jobs',
             'Schedules and handlers do not run while the connection that restored them is open.',
             'Let the restore finish. If it has, close that connection or run DISCARD ALL in it.'),

@@ -12,6 +12,32 @@ CREATE OR REPLACE FUNCTION jmsq.unschedule(name text)
     RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_unschedule';
 COMMENT ON FUNCTION jmsq.unschedule IS 'Deletes a schedule; returns false if there was none.';
 
+CREATE OR REPLACE FUNCTION jmsq.pause_schedule(name text)
+    RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_pause_schedule';
+COMMENT ON FUNCTION jmsq.pause_schedule IS
+    'Stops a schedule from sending; returns false if it was paused already.';
+
+CREATE OR REPLACE FUNCTION jmsq.resume_schedule(name text)
+    RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_resume_schedule';
+COMMENT ON FUNCTION jmsq.resume_schedule IS
+    'Has a paused schedule send again from its next time; returns false if it was not paused.';
+
+CREATE OR REPLACE FUNCTION jmsq.run_schedule(name text)
+    RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_run_schedule';
+COMMENT ON FUNCTION jmsq.run_schedule IS
+    'Sends a schedule''s message now, and returns its id. The next time stays as it is.';
+
+CREATE OR REPLACE FUNCTION jmsq._schedule_states()
+    RETURNS TABLE (name text, state text, ambiguity text, plain_spelling text)
+    ROWS 100 LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_schedule_states';
+COMMENT ON FUNCTION jmsq._schedule_states IS
+    'Internal: whether each schedule runs, and why its expression would now be refused.';
+
+CREATE OR REPLACE VIEW jmsq.schedule_states AS
+    SELECT name, state FROM jmsq._schedule_states();
+COMMENT ON VIEW jmsq.schedule_states IS
+    'Whether each schedule is active, paused, or copied from a template and not yet asked for.';
+
 CREATE OR REPLACE FUNCTION jmsq._schedules()
     RETURNS TABLE (
         name text, cron text, timezone text, destination text, owner text, next_at timestamptz,

@@ -30,5 +30,5 @@ CREATE UNLOGGED TABLE jmsq.handler_error (
     unused boolean,
     PRIMARY KEY (key, row_id)
 );
-COMMENT ON TABLE jmsq.handler_error IS 'Internal: the last failure of each handler.';
+COMMENT ON TABLE jmsq.handler_error IS 'Internal: empty; a dump of 1.1 may grant rights on it.';
 CALL jmsq._adopt_table('jmsq.handler_error', false);

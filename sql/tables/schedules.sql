@@ -3,7 +3,7 @@
 CREATE TABLE jmsq.stored_schedule (
     key bigint,                     -- of the name
     row_id bigint,
-    next_at timestamptz NOT NULL,   -- when the worker next takes it up
+    next_at timestamptz NOT NULL,   -- when the worker next takes it up; infinity while paused
     owed_at timestamptz NOT NULL,   -- the first time that was neither sent nor skipped
     last_at timestamptz,            -- the last time that was sent
     origin timestamptz NOT NULL,    -- from which @every counts

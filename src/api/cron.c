@@ -22,15 +22,17 @@ arg_cron(FunctionCallInfo fcinfo, int expression, int zone, TimestampTz origin)
 {
 	const char *zone_name = arg_keyword(fcinfo, zone, "timezone");
 	const char *text;
+	Ambiguity ambiguity;
 	Cron cron;
 
 	arg_require(fcinfo, expression, "cron");
 	text = arg_string(fcinfo, expression, "cron", CRON_MAX_BYTES);
 	cron = cron_compile(text, zone_name != NULL ? zone_name : "UTC", origin);
 
-	if (cron.ambiguity.message != NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s", cron.ambiguity.message), errhint("%s", cron.ambiguity.hint));
+	ambiguity = cron_ambiguity(text, pg_get_timezone_name(cron.zone));
+	if (ambiguity.message != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", ambiguity.message),
+				errhint("%s", ambiguity.hint));
 	if (cron_next(&cron, origin) == TIME_NEVER)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("cron expression \"%s\" has no time to come in time zone \"%s\"", text,

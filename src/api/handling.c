@@ -15,16 +15,19 @@
 #include "ops/handle.h"
 #include "session/connection.h"
 #include "session/rights.h"
+#include "shmem/handler_error.h"
 #include "shmem/runner_slot.h"
 #include "shmem/worker_state.h"
 #include "store/replica.h"
 #include "tables/schedule.h"
+#include "worker/copies.h"
+#include "worker/failure.h"
 #include "worker/runner.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
 
 /* A handler that fails is tried again several times within this. */
-#define STILL_FAILING_MS 2000
+#define STILL_FAILING_MS 5000
 
 SQL_FUNCTION(jmsq_handle);
 SQL_FUNCTION(jmsq_unhandle);
@@ -71,10 +74,20 @@ function_name(const Handler *handler, Oid function)
 
 /* No attempt is spent, so no dead letter would ever tell of it. */
 static bool
-cannot_receive(const HandlerError *error)
+is_still_failing(const HandlerError *error, Blame blame)
 {
-	return error->text != NULL && !error->had_message &&
+	return error->text != NULL && error->blame == blame &&
 		   !TimestampDifferenceExceeds(error->failed_at, GetCurrentTimestamp(), STILL_FAILING_MS);
+}
+
+static void
+blame_server(Verdict *verdict, const char *error)
+{
+	verdict->problem =
+		psprintf("The server is out of disk space or memory, or its disk fails, so no attempt is "
+				 "spent. %s",
+				 error);
+	verdict->remedy = "Mend the cause, and it goes on by itself. The server's log has the error.";
 }
 
 Datum
@@ -91,20 +104,24 @@ jmsq_handlers(PG_FUNCTION_ARGS)
 		int rights = rights_on(GetUserId(), handler->destination);
 		Verdict verdict;
 		HandlerError error;
+		const char *shown;
 
 		if (rights == 0 && !rights_may_monitor() && !has_privs_of_role(GetUserId(), handler->owner))
 			continue;
 		verdict = handle_judge(handler);
-		error = handler_last_error(handler);
+		error = handler_error_read(handler->revision);
+
+		/* An error can quote a message. */
+		shown = (rights & RIGHT_BROWSE) ? error.text : failure_conceal(error.text);
+		if (verdict.problem == NULL && is_still_failing(&error, BLAME_SERVER))
+			blame_server(&verdict, shown);
 		result_add_string(&result, handler->destination);
 		result_add_string(&result, function_name(handler, verdict.function));
 		result_add_string(&result, GetUserNameFromId(handler->owner, true));
 		result_add(&result, Int32GetDatum(handler->workers));
 		result_add(&result, Int32GetDatum(runner_slot_count(handler->queue)));
-
-		/* An error can quote a message. */
-		result_add_string(&result, (rights & ~RIGHT_SEND) ? error.text : NULL);
-		result_add(&result, BoolGetDatum(cannot_receive(&error)));
+		result_add_string(&result, shown);
+		result_add(&result, BoolGetDatum(is_still_failing(&error, BLAME_SETUP)));
 		result_add_string(&result, verdict.problem);
 		result_add_string(&result, verdict.remedy);
 		result_end_row(&result);
@@ -134,5 +151,7 @@ jmsq_jobs_obstacle(PG_FUNCTION_ARGS)
 		PG_RETURN_TEXT_P(cstring_to_text("restoring"));
 	if (status == JOBS_NO_SLOT)
 		PG_RETURN_TEXT_P(cstring_to_text("no slot"));
+	if (copies_hold_back_any())
+		PG_RETURN_TEXT_P(cstring_to_text("copied"));
 	PG_RETURN_NULL();
 }

@@ -1,6 +1,6 @@
 /*
  * scheduling.c
- *	  The SQL functions schedule and unschedule, and the one behind the view schedules.
+ *	  The SQL functions that make, pause, run and remove schedules, and those behind their views.
  */
 #include "postgres.h"
 
@@ -16,8 +16,11 @@
 #include "ops/schedule.h"
 #include "ops/send.h"
 #include "session/connection.h"
+#include "session/rights.h"
 #include "session/transaction.h"
 #include "shmem/segment.h"
+#include "worker/copies.h"
+#include "worker/failure.h"
 
 #define MAX_SCHEDULE_NAME_BYTES 255
 
@@ -38,7 +41,11 @@ enum
 
 SQL_FUNCTION(jmsq_schedule);
 SQL_FUNCTION(jmsq_unschedule);
+SQL_FUNCTION(jmsq_pause_schedule);
+SQL_FUNCTION(jmsq_resume_schedule);
+SQL_FUNCTION(jmsq_run_schedule);
 SQL_FUNCTION(jmsq_schedules);
+SQL_FUNCTION(jmsq_schedule_states);
 
 /* Starts a call that changes the schedule in its first argument, and gives that name. */
 static char *
@@ -103,6 +110,7 @@ jmsq_schedule(PG_FUNCTION_ARGS)
 {
 	Schedule schedule = {.name = begin_change(fcinfo, "jmsq.schedule()")};
 	TimestampTz now = segment_clock();
+	TimestampTz next_at;
 	Cron cron;
 
 	check_name(schedule.name);
@@ -114,13 +122,52 @@ jmsq_schedule(PG_FUNCTION_ARGS)
 	schedule.destination = arg_name(fcinfo, ARG_DESTINATION, "destination");
 	schedule.missed = read_missed(fcinfo);
 	read_message(fcinfo, &schedule);
-	PG_RETURN_TIMESTAMPTZ(schedule_set(&schedule, &cron));
+	next_at = schedule_set(&schedule, &cron);
+	if (next_at == TIME_NEVER)
+		PG_RETURN_NULL();
+	PG_RETURN_TIMESTAMPTZ(next_at);
 }
 
 Datum
 jmsq_unschedule(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(schedule_remove(begin_change(fcinfo, "jmsq.unschedule()")));
+}
+
+Datum
+jmsq_pause_schedule(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(schedule_set_paused(begin_change(fcinfo, "jmsq.pause_schedule()"), true));
+}
+
+Datum
+jmsq_resume_schedule(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(schedule_set_paused(begin_change(fcinfo, "jmsq.resume_schedule()"), false));
+}
+
+Datum
+jmsq_run_schedule(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(schedule_run(begin_change(fcinfo, "jmsq.run_schedule()")));
+}
+
+/*
+ * jmsq's own refusals, and errors of rights, locks and resources, quote no message.  Others can, as
+ * from an expression in an index on the messages.
+ */
+static const char *
+shown_error(const Schedule *schedule)
+{
+	static const char *const plain_classes[] = {"JQ", "40", "42", "53", "54", "55"};
+	const char *error = schedule->last_error;
+
+	if (error == NULL || (rights_on(GetUserId(), schedule->destination) & RIGHT_BROWSE))
+		return error;
+	for (size_t i = 0; i < lengthof(plain_classes); i++)
+		if (strncmp(error, plain_classes[i], 2) == 0)
+			return error;
+	return failure_conceal(error);
 }
 
 Datum
@@ -145,7 +192,40 @@ jmsq_schedules(PG_FUNCTION_ARGS)
 		result_add_time(&result, schedule->next_at);
 		result_add_if(&result, TimestampTzGetDatum(schedule->last_at),
 					  schedule->last_at != TIME_PAST);
-		result_add_string(&result, schedule->last_error);
+		result_add_string(&result, shown_error(schedule));
+		result_end_row(&result);
+	}
+	return (Datum) 0;
+}
+
+static const char *
+state_of_schedule(const Schedule *schedule)
+{
+	if (schedule_is_paused(schedule))
+		return "paused";
+	return copies_hold_back(schedule->key) ? "copied" : "active";
+}
+
+Datum
+jmsq_schedule_states(PG_FUNCTION_ARGS)
+{
+	ResultSet result;
+	ListCell *cell;
+
+	connection_begin_read();
+	result_begin(&result, fcinfo);
+	foreach (cell, schedule_list(PG_INT32_MAX))
+	{
+		const Schedule *schedule = lfirst(cell);
+		Ambiguity ambiguity;
+
+		if (!schedule_is_listed(schedule))
+			continue;
+		ambiguity = cron_ambiguity(schedule->cron, schedule->timezone);
+		result_add_string(&result, schedule->name);
+		result_add_string(&result, state_of_schedule(schedule));
+		result_add_string(&result, ambiguity.message);
+		result_add_string(&result, ambiguity.hint);
 		result_end_row(&result);
 	}
 	return (Datum) 0;

@@ -18,7 +18,9 @@
 #include "queue/shared_bodies.h"
 #include "session/connection.h"
 #include "session/effects.h"
+#include "store/layout.h"
 #include "store/version.h"
+#include "tables/job_home.h"
 
 SQL_FUNCTION(jmsq_refuse_update);
 SQL_FUNCTION(jmsq_notice_message);
@@ -122,6 +124,14 @@ jmsq_notice_change(PG_FUNCTION_ARGS)
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event) &&
 		schema_awaits_restore(RelationGetRelationName(table)))
 		lock_restore();
+	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event) && TRIGGER_FIRED_FOR_ROW(trigger->tg_event) &&
+		schema_is_for_jobs(RelationGetRelationName(table)) && version_is_current())
+	{
+		bool is_null;
+		Datum key = heap_getattr(trigger->tg_trigtuple, CATALOG_KEY, table->rd_att, &is_null);
+
+		job_home_claim(DatumGetInt64(key));
+	}
 
 	/* A queue's messages may have come first, and found no queue to be announced on. */
 	if (TRIGGER_FIRED_FOR_ROW(trigger->tg_event) &&

@@ -24,9 +24,15 @@ cron_compile(const char *expression, const char *zone, TimestampTz origin)
 	else
 		fields_parse(start, &cron.fields);
 	cron.zone = zone_find(zone);
-	cron.ambiguity =
-		cron.fields.ambiguity.message != NULL ? cron.fields.ambiguity : zone_ambiguity(cron.zone);
 	return cron;
+}
+
+Ambiguity
+cron_ambiguity(const char *expression, const char *zone)
+{
+	Ambiguity ambiguity = cron_compile(expression, "UTC", 0).fields.ambiguity;
+
+	return ambiguity.message != NULL ? ambiguity : zone_ambiguity(zone);
 }
 
 bool

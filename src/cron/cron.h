@@ -13,14 +13,16 @@ typedef struct Cron
 {
 	pg_tz *zone;
 	bool is_periodic;
-	CronFields fields;	 /* unless it is periodic */
-	Interval period;	 /* of "@every" */
-	TimestampTz origin;	 /* from which periods are counted */
-	Ambiguity ambiguity; /* of the expression or the zone */
+	CronFields fields;	/* unless it is periodic */
+	Interval period;	/* of "@every" */
+	TimestampTz origin; /* from which periods are counted */
 } Cron;
 
 /* Raises 22023, with the field and the cause. */
 extern Cron cron_compile(const char *expression, const char *zone, TimestampTz origin);
+
+/* Of an expression that compiles.  The zone has the server's spelling, but need not exist here. */
+extern Ambiguity cron_ambiguity(const char *expression, const char *zone);
 
 /* Do they say the same, however they were spelled?  The origins are not compared. */
 extern bool cron_is_equal(const Cron *a, const Cron *b);

@@ -67,7 +67,7 @@ zone_find(const char *name)
 }
 
 Ambiguity
-zone_ambiguity(pg_tz *zone)
+zone_ambiguity(const char *name)
 {
 	static const struct
 	{
@@ -76,7 +76,6 @@ zone_ambiguity(pg_tz *zone)
 		const char *without;
 	} abbreviations[] = {{"EST", "America/New_York", "America/Panama"},
 						 {"MST", "America/Denver", "America/Phoenix"}};
-	const char *name = pg_get_timezone_name(zone);
 	const char *slash = strrchr(name, '/'); /* as in posix/EST */
 
 	for (size_t i = 0; i < lengthof(abbreviations); i++)

@@ -11,6 +11,6 @@
 extern pg_tz *zone_find(const char *name);
 
 /* Is it one that keeps winter time all year, though the places that go by its name do not? */
-extern Ambiguity zone_ambiguity(pg_tz *zone);
+extern Ambiguity zone_ambiguity(const char *name);
 
 #endif

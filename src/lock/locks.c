@@ -17,6 +17,7 @@
 #include "base/compat.h"
 #include "lock/locks.h"
 
+/* These come after the classes of the brief locks. */
 #define LOCK_DESTINATION 0x4A10
 #define LOCK_ALL_DESTINATIONS 0x4A11
 #define LOCK_MAINTENANCE 0x4A12
@@ -57,6 +58,21 @@ typedef struct Tally
 static Tally tally;
 static CallLock call_locks[MAX_DESTINATION_LOCKS + 1];
 
+static bool refuses_waits = false;
+
+void
+lock_refuse_waits(bool refuse)
+{
+	refuses_waits = refuse;
+}
+
+static _Noreturn void
+fail_to_wait(void)
+{
+	ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+			errmsg("another transaction, which is still open, is in the way"));
+}
+
 static LOCKTAG
 make_tag(int class, int64 key)
 {
@@ -83,13 +99,18 @@ static LockAcquireResult
 acquire(int class, int64 key, LOCKMODE mode, bool wait)
 {
 	LOCKTAG tag = make_tag(class, key);
+	bool refuses = wait && refuses_waits && class >= LOCK_DESTINATION;
+	LockAcquireResult result;
 
 	Assert(!has_claimed_page());
 #ifdef USE_ASSERT_CHECKING
 	if (class == LOCK_PAGE)
 		last_page = key;
 #endif
-	return LockAcquire(&tag, mode, false, !wait);
+	result = LockAcquire(&tag, mode, false, !wait || refuses);
+	if (refuses && result == LOCKACQUIRE_NOT_AVAIL)
+		fail_to_wait();
+	return result;
 }
 
 static void
@@ -333,5 +354,7 @@ void
 lock_wait_for_transaction(TransactionId xid)
 {
 	Assert(!has_claimed_page());
+	if (refuses_waits && TransactionIdIsInProgress(xid))
+		fail_to_wait();
 	XactLockTableWait(xid, NULL, NULL, XLTW_None);
 }

@@ -77,4 +77,7 @@ extern bool lock_is_restoring(void);
 
 extern void lock_wait_for_transaction(TransactionId xid);
 
+/* While this is on, a sender's wait for anything but a brief lock is an error, 55P03. */
+extern void lock_refuse_waits(bool refuse);
+
 #endif

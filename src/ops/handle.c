@@ -10,6 +10,7 @@
 
 #include "access/htup_details.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_database.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -31,6 +32,7 @@
 #include "session/rights.h"
 #include "session/transaction.h"
 #include "shmem/runner_slot.h"
+#include "tables/job_home.h"
 
 Oid
 handle_message_type(void)
@@ -116,6 +118,7 @@ bool
 handle_set(Handler *request, Oid function)
 {
 	const Handler *current;
+	bool has_changed;
 
 	request->queue = name_key(request->destination);
 	request->owner = GetUserId();
@@ -128,14 +131,20 @@ handle_set(Handler *request, Oid function)
 	current = handler_read(request->queue);
 	if (current != NULL && filter_is_same(current->selector, request->selector))
 		request->selector = current->selector;
-	return finish(handler_set(request->queue, request));
+	has_changed = handler_set(request->queue, request);
+	return finish(job_home_claim(request->queue) || has_changed);
 }
 
 bool
 handle_remove(const char *destination)
 {
+	QueueKey queue = name_key(destination);
+	bool has_changed;
+
 	rights_require(destination, RIGHT_MANAGE);
-	return finish(handler_set(name_key(destination), NULL));
+	has_changed = handler_set(queue, NULL);
+	job_home_forget(queue);
+	return finish(has_changed);
 }
 
 static bool

@@ -1,20 +1,25 @@
 /*
  * schedule.c
- *	  Makes, replaces and removes schedules.  worker/scheduler.c sends their messages.
+ *	  Makes, pauses, runs and removes schedules.  worker/scheduler.c finds those that are due.
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/datum.h"
 
+#include "base/duration.h"
 #include "base/errors.h"
 #include "base/name.h"
 #include "destination/resolve.h"
+#include "message/properties.h"
 #include "ops/schedule.h"
 #include "ops/send_mistake.h"
 #include "session/connection.h"
 #include "session/rights.h"
+#include "shmem/segment.h"
+#include "tables/job_home.h"
 
 /* An unknown name is left for the first send to create, so that it can still become a topic. */
 static void
@@ -46,12 +51,13 @@ is_owned(const Schedule *schedule)
 	return rights_role_exists(schedule->owner) && has_privs_of_role(GetUserId(), schedule->owner);
 }
 
+/* Who is not the owner needs these rights on the destination. */
 static void
-lock_for_change(ScheduleLock *lock, const char *name)
+lock_for_change(ScheduleLock *lock, const char *name, int rights)
 {
 	const Schedule *current;
 
-	schedule_lock(lock, schedule_key(name), true);
+	schedule_lock(lock, schedule_key(name));
 	current = lock->current;
 	if (current == NULL)
 		return;
@@ -59,11 +65,11 @@ lock_for_change(ScheduleLock *lock, const char *name)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("name \"%s\" has the same digest as another schedule's", name),
 				errhint("Use a different name."));
-	if (!is_owned(current) && rights_on(GetUserId(), current->destination) != RIGHT_ALL)
+	if (!is_owned(current) && (rights_on(GetUserId(), current->destination) & rights) != rights)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied: schedule \"%s\" belongs to another role", name),
-				errhint("Only its owner, or a role with all rights on its destination, can change "
-						"it."));
+				errhint("Only its owner, or a role with %s on its destination, can do this.",
+						rights == RIGHT_ALL ? "all rights" : "the manage right"));
 }
 
 static bool
@@ -125,11 +131,16 @@ schedule_set(Schedule *wanted, const Cron *cron)
 	bool same_times;
 
 	check_destination(wanted);
-	lock_for_change(&lock, wanted->name);
+	lock_for_change(&lock, wanted->name, RIGHT_ALL);
 	current = lock.current;
 	same_times = current != NULL && has_same_times(current, wanted, cron);
 
-	if (same_times && sends_the_same(current, wanted) && rights_role_exists(current->owner))
+	if (job_home_claim(lock.key))
+		connection_announce_jobs();
+
+	/* A plain spelling does take the place of an ambiguous one. */
+	if (same_times && sends_the_same(current, wanted) && rights_role_exists(current->owner) &&
+		cron_ambiguity(current->cron, current->timezone).message == NULL)
 	{
 		schedule_unlock(&lock);
 		return current->next_at;
@@ -141,7 +152,7 @@ schedule_set(Schedule *wanted, const Cron *cron)
 		keep_times(wanted, current);
 	else
 		start_times(wanted, cron);
-	wanted->next_at = wanted->owed_at;
+	wanted->next_at = current != NULL && schedule_is_paused(current) ? TIME_NEVER : wanted->owed_at;
 	schedule_replace(&lock, wanted);
 	schedule_unlock(&lock);
 	connection_announce_jobs();
@@ -153,12 +164,115 @@ schedule_remove(const char *name)
 {
 	ScheduleLock lock;
 
-	lock_for_change(&lock, name);
+	lock_for_change(&lock, name, RIGHT_ALL);
 	schedule_replace(&lock, NULL);
+	job_home_forget(lock.key);
 	schedule_unlock(&lock);
 	if (lock.current != NULL)
 		connection_announce_jobs();
 	return lock.current != NULL;
+}
+
+static Schedule *
+lock_to_manage(ScheduleLock *lock, const char *name)
+{
+	lock_for_change(lock, name, RIGHT_MANAGE);
+	if (lock->current == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("schedule \"%s\" does not exist", name),
+				errhint("The view jmsq.schedules has their names."));
+	return lock->current;
+}
+
+static void
+skip_to_now(Schedule *schedule)
+{
+	Cron cron = cron_compile(schedule->cron, schedule->timezone, schedule->origin);
+
+	schedule->owed_at = cron_next(&cron, Max(segment_clock(), schedule->last_at));
+}
+
+bool
+schedule_set_paused(const char *name, bool paused)
+{
+	ScheduleLock lock;
+	Schedule *schedule = lock_to_manage(&lock, name);
+	bool changes = schedule_is_paused(schedule) != paused;
+
+	if (changes)
+	{
+		if (!paused)
+			skip_to_now(schedule);
+		schedule->next_at = paused ? TIME_NEVER : schedule->owed_at;
+		schedule->last_error = NULL;
+		schedule_replace(&lock, schedule);
+	}
+
+	/* In a copy of a template, to resume a schedule is to ask for it. */
+	if (!paused)
+		changes |= job_home_claim(lock.key);
+	schedule_unlock(&lock);
+	if (changes)
+		connection_announce_jobs();
+	return changes;
+}
+
+static int64
+send_message(const Schedule *schedule, TimestampTz time)
+{
+	const Message *message = &schedule->message;
+	Datum body = PointerGetDatum(message->body != NULL ? message->body : message->body_bytes);
+	bool body_is_null = message->body == NULL && message->body_bytes == NULL;
+	SendRequest request = {.destination = schedule->destination,
+						   .headers = *message,
+						   .ttl_ms = schedule->ttl_ms,
+						   .deliver_at = TIME_PAST,
+						   .bodies = &body,
+						   .body_is_null = &body_is_null,
+						   .count = 1};
+	int64 id;
+
+	request.headers.persistent = true;
+	request.headers.properties = properties_with(
+		properties_with(message->properties, PROPERTY_SCHEDULE, property_cstring(schedule->name)),
+		PROPERTY_SCHEDULED_AT, property_integer(duration_since_1970(time)));
+	body_prepare(&request.converter, message->body_bytes != NULL ? BYTEAOID : TEXTOID,
+				 body_type_name(message->body_type));
+	send_messages(&request, &id);
+	return id;
+}
+
+/*
+ * The body was converted when it was scheduled, so this runs none of anybody's code, and it is safe
+ * to take the owner's identity.  If it fails, the rollback restores the user.
+ */
+int64
+schedule_send(const Schedule *schedule, TimestampTz time)
+{
+	int security;
+	Oid user;
+	int64 id;
+
+	if (!rights_role_exists(schedule->owner))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("the role that made the schedule no longer exists"));
+
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(schedule->owner,
+						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	id = send_message(schedule, time);
+	SetUserIdAndSecContext(user, security);
+	return id;
+}
+
+int64
+schedule_run(const char *name)
+{
+	ScheduleLock lock;
+	const Schedule *schedule = lock_to_manage(&lock, name);
+
+	schedule_unlock(&lock);
+	return schedule_send(schedule, segment_clock());
 }
 
 bool

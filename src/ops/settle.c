@@ -321,6 +321,24 @@ settle_release(const Receipt *receipt, int64 delay_ms, const char *reason, bool 
 }
 
 void
+settle_excuse(const Receipt *receipt, int64 delay_ms)
+{
+	Settler settler;
+	Delivery delivery;
+
+	begin_with_receipt(&settler, receipt);
+	delivery = settler.message.delivery;
+	delivery.count--;
+
+	/* The refund must stand even if the history has no room for the release. */
+	delivery_add_to_count(&settler.changes.claim.writer, settler.row.store,
+						  &settler.row.tuple.t_self, receipt->position.id, -1);
+	delivery.retry_at = duration_add(settler.changes.now, delay_ms);
+	settle_give_back(&settler.changes, settler.queue, &settler.message, delivery);
+	end(&settler);
+}
+
+void
 settle_reject(const Receipt *receipt, const char *reason)
 {
 	Settler settler;

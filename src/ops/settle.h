@@ -42,6 +42,9 @@ extern void settle_release(const Receipt *receipt, int64 delay_ms, const char *r
 						   bool count_attempt);
 extern void settle_reject(const Receipt *receipt, const char *reason);
 
+/* Gives a message back with its attempt refunded.  It waits in its row, which takes no space. */
+extern void settle_excuse(const Receipt *receipt, int64 delay_ms);
+
 extern int64 settle_acknowledge(void);
 extern int64 settle_recover(void);
 

@@ -22,6 +22,7 @@
 #include "base/version.h"
 #include "shmem/bucket.h"
 #include "shmem/group_hint.h"
+#include "shmem/handler_error.h"
 #include "shmem/liveness.h"
 #include "shmem/orphans.h"
 #include "shmem/pool.h"
@@ -47,8 +48,9 @@ typedef struct SegmentHeader
 } SegmentHeader;
 
 static const SegmentArea *const areas[] = {
-	&liveness_area, &worker_directory_area, &waiter_area,  &pool_area,		  &group_hint_area,
-	&bucket_area,	&prepared_area,			&orphans_area, &runner_slot_area, &write_failure_area,
+	&liveness_area,	   &worker_directory_area, &waiter_area,		&pool_area,
+	&group_hint_area,  &bucket_area,		   &prepared_area,		&orphans_area,
+	&runner_slot_area, &write_failure_area,	   &handler_error_area,
 };
 
 static SegmentHeader *header = NULL;

@@ -159,12 +159,12 @@ catalog_changer(List *rows)
 	return InvalidTransactionId;
 }
 
-/* Dedupe keys are never cached, and destinations are announced one by one: see invalidation.c. */
+/* Some tables are never cached, and destinations are announced one by one: see invalidation.c. */
 static bool
 is_announced_by_table(StoreId id)
 {
 	return id != STORE_DEDUPE && id != STORE_DESTINATION && id != STORE_CREATOR &&
-		   id != STORE_ATTACHMENT;
+		   id != STORE_ATTACHMENT && id != STORE_JOB_HOME;
 }
 
 /* Shows a change to this transaction at once, and to every cache when it commits. */

@@ -15,7 +15,7 @@ const TableDefinition table_definitions[STORE_COUNT] = {
 	[STORE_PERMISSION] = {{"permission", NULL}},
 	[STORE_SCHEDULE] = {{"stored_schedule", NULL}},
 	[STORE_HANDLER] = {{"handler", NULL}},
-	[STORE_HANDLER_ERROR] = {{NULL, "handler_error"}},
+	[STORE_JOB_HOME] = {{"job_home", NULL}},
 	[STORE_BODY] = {{"stored_body", NULL}},
 	[STORE_EVENT] = {{"event", "event_unlogged"}},
 	[STORE_TENANT_LIMIT] = {{"tenant_limit", "tenant_limit_unlogged"}},
@@ -23,9 +23,15 @@ const TableDefinition table_definitions[STORE_COUNT] = {
 };
 
 bool
-schema_awaits_restore(const char *name)
+schema_is_for_jobs(const char *name)
 {
 	return strcmp(name, table_definitions[STORE_SCHEDULE].names[false]) == 0 ||
-		   strcmp(name, table_definitions[STORE_HANDLER].names[false]) == 0 ||
+		   strcmp(name, table_definitions[STORE_HANDLER].names[false]) == 0;
+}
+
+bool
+schema_awaits_restore(const char *name)
+{
+	return schema_is_for_jobs(name) ||
 		   strcmp(name, table_definitions[STORE_RETIRED_VALUE].names[false]) == 0;
 }

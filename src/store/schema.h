@@ -16,7 +16,7 @@ typedef enum StoreId
 	STORE_EVENT,
 	STORE_SCHEDULE,
 	STORE_HANDLER,
-	STORE_HANDLER_ERROR,
+	STORE_JOB_HOME,
 	STORE_BODY,
 	STORE_TENANT_LIMIT,
 	STORE_RETIRED_VALUE,
@@ -32,5 +32,8 @@ extern const TableDefinition table_definitions[STORE_COUNT];
 
 /* Must the worker wait for the end of a restore before it acts on this table's rows? */
 extern bool schema_awaits_restore(const char *name);
+
+/* Is it the table of schedules, or that of handlers? */
+extern bool schema_is_for_jobs(const char *name);
 
 #endif

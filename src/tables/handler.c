@@ -1,15 +1,13 @@
 /*
  * handler.c
- *	  The rows that say which function handles a queue, and how it last failed.
+ *	  The rows that say which function handles a queue.
  *
  * Their key is the queue's.  A change of a handler waits for any other that is under way, so a
- * queue has one row.  Failures wait for nobody, so there can be several, of which the latest
- * counts.
+ * queue has one row.
  */
 #include "postgres.h"
 
 #include "utils/snapmgr.h"
-#include "utils/timestamp.h"
 
 #include "lock/locks.h"
 #include "store/catalog.h"
@@ -33,21 +31,13 @@ handler_of(const CatalogRow *row)
 	return handler;
 }
 
-static List *
-find_rows(StoreId id, QueueKey queue)
-{
-	Snapshot snapshot = catalog_snapshot();
-	List *rows = catalog_find(id, queue, snapshot);
-
-	UnregisterSnapshot(snapshot);
-	return rows;
-}
-
 Handler *
 handler_read(QueueKey queue)
 {
-	List *rows = find_rows(STORE_HANDLER, queue);
+	Snapshot snapshot = catalog_snapshot();
+	List *rows = catalog_find(STORE_HANDLER, queue, snapshot);
 
+	UnregisterSnapshot(snapshot);
 	return rows == NIL ? NULL : handler_of(linitial(rows));
 }
 
@@ -96,13 +86,6 @@ insert(const Handler *handler)
 	catalog_insert(STORE_HANDLER, false, handler->queue, &columns);
 }
 
-/* The caller has the key's brief lock. */
-static void
-delete_errors(QueueKey queue)
-{
-	catalog_delete_all(STORE_HANDLER_ERROR, catalog_read_for_change(STORE_HANDLER_ERROR, queue));
-}
-
 bool
 handler_set(QueueKey queue, const Handler *handler)
 {
@@ -126,48 +109,9 @@ handler_set(QueueKey queue, const Handler *handler)
 	if (differs)
 	{
 		catalog_delete_all(STORE_HANDLER, rows);
-		delete_errors(queue);
 		if (handler != NULL)
 			insert(handler);
 	}
 	lock_release(LOCK_CATALOG_KEY, queue);
 	return differs;
-}
-
-HandlerError
-handler_last_error(const Handler *handler)
-{
-	const CatalogRow *latest = NULL;
-	ListCell *cell;
-
-	foreach (cell, find_rows(STORE_HANDLER_ERROR, handler->queue))
-	{
-		const CatalogRow *row = lfirst(cell);
-
-		if (catalog_int64(row, HANDLER_ERROR_HANDLER) == handler->revision &&
-			(latest == NULL || catalog_int64(row, HANDLER_ERROR_FAILED_AT) >
-								   catalog_int64(latest, HANDLER_ERROR_FAILED_AT)))
-			latest = row;
-	}
-	if (latest == NULL)
-		return (HandlerError){NULL};
-	return (HandlerError){catalog_string(latest, HANDLER_ERROR_TEXT),
-						  catalog_int64(latest, HANDLER_ERROR_FAILED_AT),
-						  DatumGetBool(latest->columns.values[HANDLER_ERROR_HAD_MESSAGE])};
-}
-
-void
-handler_note_error(const Handler *handler, const char *error, bool had_message)
-{
-	Columns columns;
-
-	columns_set(&columns, HANDLER_ERROR_HANDLER, Int64GetDatum(handler->revision));
-	columns_set(&columns, HANDLER_ERROR_FAILED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
-	catalog_set_string(&columns, HANDLER_ERROR_TEXT, error);
-	columns_set(&columns, HANDLER_ERROR_HAD_MESSAGE, BoolGetDatum(had_message));
-
-	lock_briefly(LOCK_CATALOG_KEY, handler->queue);
-	delete_errors(handler->queue);
-	catalog_insert(STORE_HANDLER_ERROR, true, handler->queue, &columns);
-	lock_release(LOCK_CATALOG_KEY, handler->queue);
 }

@@ -1,6 +1,6 @@
 /*
  * handler.h
- *	  The rows that say which function handles a queue, and how it last failed.
+ *	  The rows that say which function handles a queue.
  */
 #ifndef JMSQ_HANDLER_H
 #define JMSQ_HANDLER_H
@@ -29,16 +29,5 @@ extern List *handler_read_all(void);
 
 /* With NULL, removes the queue's handler.  Gives false if it was so already. */
 extern bool handler_set(QueueKey queue, const Handler *handler);
-
-typedef struct HandlerError
-{
-	const char *text; /* NULL if there has been none */
-	TimestampTz failed_at;
-	bool had_message;
-} HandlerError;
-
-/* A crash forgets these. */
-extern HandlerError handler_last_error(const Handler *handler);
-extern void handler_note_error(const Handler *handler, const char *error, bool had_message);
 
 #endif

@@ -5,6 +5,9 @@
  * Whoever changes a schedule waits for whoever else does, so a name has one row.  Only a restore on
  * top of a schedule of the same name makes two.  Then the one that has got further counts, and the
  * next change replaces both.
+ *
+ * Under an old snapshot, a name also has a dead row for each time that was sent.  So the worker
+ * gives its rows rising ids, below the random ones of all others, and reads from its latest on.
  */
 #include "postgres.h"
 
@@ -13,7 +16,6 @@
 #include "utils/snapmgr.h"
 
 #include "base/digest.h"
-#include "base/random.h"
 #include "lock/locks.h"
 #include "store/catalog.h"
 #include "tables/schedule.h"
@@ -123,8 +125,8 @@ fill_columns(Columns *columns, const Schedule *schedule)
 	columns_set(columns, SCHEDULE_MISSED, Int32GetDatum(schedule->missed));
 }
 
-bool
-schedule_lock(ScheduleLock *lock, int64 key, bool wait)
+static bool
+lock_rows(ScheduleLock *lock, int64 key, int64 first_row_id, bool wait)
 {
 	ListCell *cell;
 
@@ -133,7 +135,7 @@ schedule_lock(ScheduleLock *lock, int64 key, bool wait)
 		TransactionId changer;
 
 		lock_briefly(LOCK_CATALOG_KEY, key);
-		*lock = (ScheduleLock){key, catalog_read_for_change(STORE_SCHEDULE, key), NULL};
+		*lock = (ScheduleLock){key, catalog_read_from(STORE_SCHEDULE, key, first_row_id), NULL};
 
 		/* The worker leaves out what a restore is adding, which would keep it trying in vain. */
 		foreach (cell, lock->rows)
@@ -153,6 +155,27 @@ schedule_lock(ScheduleLock *lock, int64 key, bool wait)
 			catalog_int64(lfirst(cell), SCHEDULE_OWED_AT) > lock->current->owed_at)
 			lock->current = read_whole(lfirst(cell));
 	return true;
+}
+
+void
+schedule_lock(ScheduleLock *lock, int64 key)
+{
+	lock_rows(lock, key, PG_INT64_MIN, true);
+}
+
+static int64
+workers_row_id(TimestampTz stamp)
+{
+	return PG_INT64_MIN + Max(stamp, 0);
+}
+
+/* When the worker wrote a row, it replaced all others. */
+bool
+schedule_try_lock(ScheduleLock *lock, const DueSchedule *due, TimestampTz alone_since)
+{
+	bool is_alone = due->row_id > workers_row_id(alone_since) && due->row_id < 0;
+
+	return lock_rows(lock, due->key, is_alone ? due->row_id : PG_INT64_MIN, false);
 }
 
 void
@@ -190,7 +213,7 @@ schedule_take_out(ScheduleLock *lock)
  * find that the delete of the old one has committed.
  */
 void
-schedule_put_back(const Schedule *schedule)
+schedule_put_back(const Schedule *schedule, TimestampTz stamp)
 {
 	TablePair pair = table_pair_open(STORE_SCHEDULE, RowExclusiveLock);
 	Store *store = table_pair_get(&pair, false);
@@ -199,7 +222,7 @@ schedule_put_back(const Schedule *schedule)
 
 	fill_columns(&columns, schedule);
 	columns_set(&columns, CATALOG_KEY, Int64GetDatum(schedule->key));
-	columns_set(&columns, CATALOG_ROW_ID, Int64GetDatum(random_token()));
+	columns_set(&columns, CATALOG_ROW_ID, Int64GetDatum(workers_row_id(stamp)));
 	tuple = columns_form(&columns, store->rel->rd_att);
 
 	lock_briefly(LOCK_CATALOG_KEY, schedule->key);
@@ -210,10 +233,9 @@ schedule_put_back(const Schedule *schedule)
 }
 
 static void
-open_by_next_at(Cursor *cursor, TablePair *pair, TimestampTz from, Snapshot snapshot)
+open_by_next_at(Cursor *cursor, TablePair *pair, TimestampTz from, TimestampTz to,
+				Snapshot snapshot)
 {
-	TimestampTz to = TIME_NEVER;
-
 	*pair = table_pair_open(STORE_SCHEDULE, AccessShareLock);
 	cursor_open(cursor, table_pair_get(pair, false), &by_next_at, snapshot);
 	cursor_seek(cursor, &from, &to);
@@ -227,28 +249,28 @@ leading_column(const Row *row, int column)
 }
 
 DueSchedules
-schedule_find_due(TimestampTz from, TimestampTz now, int limit)
+schedule_find_due(TimestampTz from, TimestampTz now, int limit, bool (*is_held)(int64 key))
 {
 	DueSchedules due = {NIL, TIME_NEVER, TIME_NEVER};
 	TablePair pair;
 	Cursor cursor;
 	Row *row;
 
-	open_by_next_at(&cursor, &pair, from, NULL);
+	open_by_next_at(&cursor, &pair, from, TIME_NEVER - 1, NULL);
 	while (due.other_at == TIME_NEVER && (row = cursor_next(&cursor)) != NULL)
 	{
 		TimestampTz next_at = leading_column(row, SCHEDULE_NEXT_AT);
-		int64 key = leading_column(row, CATALOG_KEY);
+		DueSchedule found = {leading_column(row, CATALOG_KEY), leading_column(row, CATALOG_ROW_ID)};
 
 		/* An uncommitted row can end the scan too, or it would pass all of a large restore. */
-		if (!row->visible && next_at <= now)
+		if (next_at <= now && (!row->visible || is_held(found.key)))
 			continue;
 		if (next_at <= now && TransactionIdIsValid(row->locker))
 			due.busy_at = Min(due.busy_at, next_at);
-		else if (next_at > now || list_length(due.keys) >= limit)
+		else if (next_at > now || list_length(due.rows) >= limit)
 			due.other_at = next_at;
 		else
-			due.keys = lappend(due.keys, memcpy(palloc(sizeof(key)), &key, sizeof(key)));
+			due.rows = lappend(due.rows, memcpy(palloc(sizeof(found)), &found, sizeof(found)));
 	}
 	cursor_close(&cursor);
 	table_pair_close(&pair);
@@ -264,7 +286,7 @@ schedule_list(int limit)
 	Cursor cursor;
 	Row *row;
 
-	open_by_next_at(&cursor, &pair, TIME_PAST, snapshot);
+	open_by_next_at(&cursor, &pair, TIME_PAST, TIME_NEVER, snapshot);
 	while (list_length(schedules) < limit && (row = cursor_next(&cursor)) != NULL)
 		if (row->visible)
 		{

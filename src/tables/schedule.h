@@ -32,7 +32,7 @@ typedef struct Schedule
 	int64 ttl_ms;
 	Message message; /* only its rank, type, group, properties and body */
 
-	TimestampTz next_at; /* when the worker next takes it up */
+	TimestampTz next_at; /* when the worker next takes it up; TIME_NEVER while it is paused */
 	TimestampTz owed_at; /* the first time that was neither sent nor skipped */
 	TimestampTz last_at; /* the last time that was sent, or TIME_PAST */
 	char *last_error;	 /* NULL unless the last try failed */
@@ -46,18 +46,33 @@ typedef struct ScheduleLock
 	Schedule *current; /* NULL if there is none */
 } ScheduleLock;
 
+typedef struct DueSchedule
+{
+	int64 key;
+	int64 row_id;
+} DueSchedule;
+
 /* What the index on next_at shows from some time on. */
 typedef struct DueSchedules
 {
-	List *keys;			  /* pointers to int64, the longest due first */
+	List *rows;			  /* pointers to DueSchedule, the longest due first */
 	TimestampTz busy_at;  /* the first due one that another transaction is changing */
 	TimestampTz other_at; /* the first one that is not due, or did not fit */
 } DueSchedules;
 
 extern int64 schedule_key(const char *name);
 
-/* Takes the brief lock.  If a transaction is changing the rows, waits for it or gives false. */
-extern bool schedule_lock(ScheduleLock *lock, int64 key, bool wait);
+static inline bool
+schedule_is_paused(const Schedule *schedule)
+{
+	return schedule->next_at == TIME_NEVER;
+}
+
+/* Takes the brief lock.  If a transaction is changing the rows, waits for it. */
+extern void schedule_lock(ScheduleLock *lock, int64 key);
+
+/* For the worker: gives false instead.  Rows have come only through it since the given time. */
+extern bool schedule_try_lock(ScheduleLock *lock, const DueSchedule *due, TimestampTz alone_since);
 extern void schedule_unlock(ScheduleLock *lock);
 
 /* Under the lock.  With NULL, deletes it. */
@@ -65,9 +80,11 @@ extern void schedule_replace(ScheduleLock *lock, const Schedule *replacement);
 
 /* For the worker.  Between the two, others wait for its transaction.  The first needs the lock. */
 extern void schedule_take_out(ScheduleLock *lock);
-extern void schedule_put_back(const Schedule *schedule);
+extern void schedule_put_back(const Schedule *schedule, TimestampTz stamp);
 
-extern DueSchedules schedule_find_due(TimestampTz from, TimestampTz now, int limit);
+/* Leaves out those that are paused, and those for whose key "is_held" is true. */
+extern DueSchedules schedule_find_due(TimestampTz from, TimestampTz now, int limit,
+									  bool (*is_held)(int64 key));
 
 /* Up to "limit" of them, without their messages. */
 extern List *schedule_list(int limit);

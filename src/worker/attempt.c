@@ -7,7 +7,10 @@
  * - If it returns, the transaction acknowledges the message.  Both commit, or neither.
  * - If it fails, only the subtransaction rolls back.  The message is still locked, so it can be
  *   released with the error as its reason before anybody else can take it.
- * - If the commit fails or the process dies, all rolls back but the delivery count, as for any
+ * - If the process is told to exit, it first does the same, so that the message is paced like any
+ *   other that fails.
+ * - If the failure is the server's, the message is given back with its attempt refunded.
+ * - If the commit fails or the process crashes, all rolls back but the delivery count, as for any
  *   consumer.  The attempt is spent.
  */
 #include "postgres.h"
@@ -16,6 +19,9 @@
 #include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "storage/ipc.h"
+#include "storage/proc.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -23,17 +29,24 @@
 
 #include "base/clock.h"
 #include "base/duration.h"
+#include "lock/locks.h"
 #include "ops/handle.h"
 #include "ops/receive.h"
 #include "ops/settle.h"
 #include "session/connection.h"
 #include "session/held.h"
 #include "session/rights.h"
+#include "shmem/handler_error.h"
 #include "shmem/waiter.h"
 #include "store/replica.h"
 #include "worker/attempt.h"
 #include "worker/call.h"
+#include "worker/database_settings.h"
 #include "worker/failure.h"
+
+/* After a server's failure, the message waits longer than the runner, so others get a try. */
+#define EXCUSED_MESSAGE_MS 2000
+#define EXCUSED_RUNNER_MS 100
 
 typedef struct Taken
 {
@@ -52,7 +65,44 @@ static Handler *handler = NULL;
 static QueueId queue_id;
 static int64 waiter_class;
 
+static int64 settings_digest;
+
+/* Of the present attempt. */
 static bool has_message;
+static bool is_excused;
+static const Receipt *receipt_in_call = NULL;
+
+/* As in a SECURITY DEFINER function, SET ROLE and SET SESSION AUTHORIZATION are refused. */
+static void
+begin(void)
+{
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	SetUserIdAndSecContext(assignment.owner, SECURITY_LOCAL_USERID_CHANGE);
+	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+static void
+commit(void)
+{
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	SetUserIdAndSecContext(assignment.owner, 0);
+}
+
+/* Nothing can interrupt this, so it waits for no lock and no standby.  An error only aborts. */
+static void
+release_at_exit(int code, Datum argument)
+{
+	if (receipt_in_call == NULL || GetCurrentTransactionNestLevel() < 2)
+		return;
+	while (GetCurrentTransactionNestLevel() > 1)
+		RollbackAndReleaseCurrentSubTransaction();
+	lock_refuse_waits(true);
+	SetConfigOption("synchronous_commit", "local", PGC_USERSET, PGC_S_SESSION);
+	settle_release(receipt_in_call, DELAY_PACED, ENDED_DURING_CALL, true);
+	commit();
+}
 
 void
 attempt_initialize(const Assignment *given, MessageBuilder build)
@@ -60,6 +110,10 @@ attempt_initialize(const Assignment *given, MessageBuilder build)
 	assignment = *given;
 	build_message = build;
 	call_initialize();
+	before_shmem_exit(release_at_exit, (Datum) 0);
+	begin();
+	settings_digest = database_settings_digest(assignment.owner);
+	commit();
 }
 
 void
@@ -87,6 +141,19 @@ is_current(void)
 	if (handler == NULL)
 		handler = stored;
 	return true;
+}
+
+/* ALTER ROLE ... SET reaches only a new process.  A busy one looks once in a millisecond. */
+static bool
+has_current_settings(void)
+{
+	static int64 check_at = 0;
+	int64 now = clock_monotonic();
+
+	if (now < check_at)
+		return true;
+	check_at = duration_add(now, 1);
+	return database_settings_digest(assignment.owner) == settings_digest;
 }
 
 static void
@@ -141,8 +208,12 @@ give_back(const Receipt *receipt, const ErrorData *error)
 		char *reason = failure_describe(error);
 
 		log_failure(error);
-		settle_release(receipt, DELAY_PACED, reason, true);
-		handler_note_error(handler, reason, true);
+		is_excused = failure_is_the_servers(error);
+		handler_error_note(handler->revision, reason, is_excused ? BLAME_SERVER : BLAME_CALL);
+		if (is_excused)
+			settle_excuse(receipt, EXCUSED_MESSAGE_MS);
+		else
+			settle_release(receipt, DELAY_PACED, reason, true);
 		return;
 	}
 
@@ -161,15 +232,28 @@ check_can_settle(void)
 	rights_require(handler->destination, RIGHT_RECEIVE);
 }
 
+/* A call is one statement, but the server times only those that a client sends. */
+static void
+limit_time(Call *call)
+{
+	bool is_owners = StatementTimeout > 0 && StatementTimeout < handler->timeout_ms;
+
+	call->timeout_ms = is_owners ? StatementTimeout : handler->timeout_ms;
+	call->limit = is_owners ? "statement timeout" : "its timeout";
+	call->deadline = duration_add(clock_monotonic(), call->timeout_ms);
+}
+
 static void
 deliver(const Taken *taken, Oid function)
 {
-	Call call = {function, taken->message, handler->timeout_ms,
-				 duration_add(clock_monotonic(), handler->timeout_ms), check_can_settle};
+	Call call = {.function = function, .message = taken->message, .check = check_can_settle};
 	ErrorData *error;
 
+	limit_time(&call);
 	runner_slot_report(assignment.ticket, (RunnerReport){RUNNER_BUSY, call.deadline});
+	receipt_in_call = &taken->receipt;
 	error = call_handler(&call);
+	receipt_in_call = NULL;
 	runner_slot_report(assignment.ticket, (RunnerReport){RUNNER_BUSY, NO_DEADLINE});
 
 	/* The handler may have rejected or released the message itself. */
@@ -185,7 +269,7 @@ receive_and_deliver(void)
 	Verdict verdict;
 	Taken taken;
 
-	if (!is_current() || replica_is_subscriber())
+	if (!is_current() || !has_current_settings() || replica_is_subscriber())
 		return ATTEMPT_STOPPED;
 	verdict = handle_judge(handler);
 	if (verdict.problem != NULL)
@@ -200,40 +284,22 @@ receive_and_deliver(void)
 	return ATTEMPT_MADE;
 }
 
-/* As in a SECURITY DEFINER function, SET ROLE and SET SESSION AUTHORIZATION are refused. */
-static void
-begin(void)
-{
-	SetCurrentStatementStartTimestamp();
-	StartTransactionCommand();
-	SetUserIdAndSecContext(assignment.owner, SECURITY_LOCAL_USERID_CHANGE);
-	PushActiveSnapshot(GetTransactionSnapshot());
-}
-
-static void
-commit(void)
-{
-	PopActiveSnapshot();
-	CommitTransactionCommand();
-	SetUserIdAndSecContext(assignment.owner, 0);
-}
-
 static void
 recover(void)
 {
 	ErrorData *error = CopyErrorData();
+	char *reason = failure_describe(error);
+	Blame blame = has_message ? BLAME_CALL : BLAME_SETUP;
 
+	receipt_in_call = NULL;
 	HOLD_INTERRUPTS();
 	EmitErrorReport();
 	FlushErrorState();
 	AbortOutOfAnyTransaction();
 	RESUME_INTERRUPTS();
-	if (handler != NULL)
-	{
-		begin();
-		handler_note_error(handler, failure_describe(error), has_message);
-		commit();
-	}
+	is_excused = failure_is_the_servers(error);
+	handler_error_note(assignment.revision, reason, is_excused ? BLAME_SERVER : blame);
+	pfree(reason);
 	FreeErrorData(error);
 }
 
@@ -243,7 +309,7 @@ attempt_make(void)
 	volatile AttemptResult result = ATTEMPT_FAILED;
 
 	connection_reload_settings();
-	has_message = false;
+	has_message = is_excused = false;
 	PG_TRY();
 	{
 		begin();
@@ -259,5 +325,7 @@ attempt_make(void)
 	PG_END_TRY();
 	if (has_message)
 		call_clear_session();
+	if (is_excused)
+		pg_usleep(EXCUSED_RUNNER_MS * USECS_PER_MSEC);
 	return result;
 }

@@ -8,6 +8,8 @@
 #include "queue/sink.h"
 #include "shmem/runner_slot.h"
 
+#define ENDED_DURING_CALL "57P01: the handler's process ended during a call"
+
 /* The handler that a runner serves. */
 typedef struct Assignment
 {

@@ -157,7 +157,7 @@ call_handler(Call *call)
 	if (error != NULL && has_timed_out)
 	{
 		error->sqlerrcode = ERRCODE_QUERY_CANCELED;
-		error->message = psprintf("canceling handler due to its timeout of %lld ms",
+		error->message = psprintf("canceling handler due to %s of %lld ms", call->limit,
 								  (long long) call->timeout_ms);
 	}
 	return error;

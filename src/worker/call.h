@@ -15,6 +15,7 @@ typedef struct Call
 	Oid function;
 	Datum message;
 	int64 timeout_ms;
+	const char *limit;	 /* what the time-out is called */
 	int64 deadline;		 /* on the monotonic clock */
 	void (*check)(void); /* comes last, and can make the call fail */
 } Call;

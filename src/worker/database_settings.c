@@ -107,6 +107,17 @@ database_settings_need_restart(void)
 	return needs_restart;
 }
 
+bool
+database_settings_ask_for_jobs(void)
+{
+	Datum *items = NULL;
+	int count = read_items(MyDatabaseId, InvalidOid, &items);
+	const char *value = find_value(items, count, "jmsq.run_jobs");
+	bool is_on;
+
+	return value != NULL && parse_bool(value, &is_on) && is_on;
+}
+
 static int64
 add_to_digest(int64 digest, Oid database, Oid role)
 {

@@ -11,6 +11,9 @@ extern void database_settings_reload(void);
 /* Has one been reset?  Only a new process can find out what its value is then. */
 extern bool database_settings_need_restart(void);
 
+/* Has ALTER DATABASE set jmsq.run_jobs to on, in so many words? */
+extern bool database_settings_ask_for_jobs(void);
+
 /* Differs once a setting of this database, or of the role if there is one, has been changed. */
 extern int64 database_settings_digest(Oid role);
 

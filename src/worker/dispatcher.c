@@ -22,6 +22,8 @@
 #include "destination/resolve.h"
 #include "engine/take.h"
 #include "ops/handle.h"
+#include "shmem/handler_error.h"
+#include "worker/copies.h"
 #include "worker/dispatcher.h"
 #include "worker/runner_pool.h"
 #include "worker/step.h"
@@ -52,11 +54,6 @@ static HTAB *entries = NULL;
 static List *pending = NIL;
 
 static bool is_stuck = false;
-
-/* For the step that records a failure. */
-static const Entry *failed_entry;
-static const char *failure;
-static bool failure_had_message;
 
 static Entry *
 find_entry(QueueKey queue)
@@ -115,21 +112,17 @@ dispatcher_load(void)
 	{
 		const Handler *handler = lfirst(cell);
 
+		if (copies_hold_back(handler->queue))
+			continue;
 		*(Entry *) hash_search(entries, &handler->queue, HASH_ENTER, NULL) =
 			(Entry){handler->queue, handler};
 		dispatcher_notice(handler->queue);
 	}
 	MemoryContextSwitchTo(caller);
-	return handlers != NIL;
+	return hash_get_num_entries(entries) > 0;
 }
 
-static void
-record_failure(void)
-{
-	handler_note_error(failed_entry->handler, failure, failure_had_message);
-}
-
-/* One that died of a message is replaced at once: that message's attempts are limited. */
+/* One that died of a message is replaced at once: that message is paced. */
 static void
 note_exit(const Runner *runner, const char *error)
 {
@@ -143,11 +136,9 @@ note_exit(const Runner *runner, const char *error)
 		return;
 	if (runner->report.state != RUNNER_DONE && runner->report.deadline == NO_DEADLINE)
 		entry->retry_at = duration_add(clock_monotonic(), RETRY_MS);
-	failed_entry = entry;
-	failure = error;
-	failure_had_message = runner->report.deadline != NO_DEADLINE;
 	if (error != NULL)
-		step_try(record_failure, "recording a handler's failure");
+		handler_error_note(runner->revision, error,
+						   runner->report.deadline != NO_DEADLINE ? BLAME_CALL : BLAME_SETUP);
 }
 
 /* The processes of a handler that has been replaced count against its successor. */

@@ -7,7 +7,7 @@
 
 #include "base/position.h"
 
-/* Reads the handlers anew, in a transaction, and gives whether there are any. */
+/* Reads the handlers anew, in a transaction, and gives whether any are to run. */
 extern bool dispatcher_load(void);
 
 /* Forgets all handlers.  Their processes leave after the message in hand. */

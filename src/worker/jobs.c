@@ -38,6 +38,7 @@ static uint64 schedule_generation;
 static uint64 handler_generation;
 static bool has_schedules;
 static bool has_handlers;
+static bool included_copies;
 
 static TimestampTz schedules_due_at = TIME_NEVER;
 
@@ -59,7 +60,10 @@ load_changes(void)
 {
 	uint64 schedules = store_generation(STORE_SCHEDULE);
 	uint64 handlers = store_generation(STORE_HANDLER);
+	bool includes_copies = database_settings_ask_for_jobs();
 
+	is_loaded &= includes_copies == included_copies;
+	included_copies = includes_copies;
 	if (!is_loaded || schedules != schedule_generation)
 	{
 		has_schedules = scheduler_load();

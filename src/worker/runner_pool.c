@@ -84,7 +84,7 @@ explain_exit(const Runner *runner)
 		return NULL;
 	if (runner->report.deadline == runner->signalled_for)
 		return "57014: the handler ignored its timeout, so its process was ended";
-	return "57P01: the handler's process ended during a call";
+	return ENDED_DURING_CALL;
 }
 
 /* Gives the time at which to look at it again. */

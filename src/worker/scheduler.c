@@ -15,26 +15,21 @@
  *		a new worker					missed: nothing was promised
  *		a restore, or a late commit		missed: the row's time is before the promised one
  *		a stall, or a step forward		missed: the run comes long after the promised time
- *
- * The worker is a superuser's process.  The body was converted when it was scheduled, so a send
- * runs none of the owner's code, and it is safe to take the owner's identity for it.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
 #include "base/clock.h"
 #include "base/duration.h"
 #include "cron/cron.h"
-#include "message/properties.h"
-#include "ops/send.h"
-#include "session/rights.h"
+#include "lock/locks.h"
+#include "ops/schedule.h"
 #include "shmem/segment.h"
 #include "tables/schedule.h"
+#include "worker/copies.h"
 #include "worker/failure.h"
 #include "worker/scheduler.h"
 
@@ -47,8 +42,12 @@
 #define PUNCTUAL_USECS USECS_PER_SEC
 #define STALL_USECS (5 * USECS_PER_SEC)
 
-/* A send gives way to a lock almost at once, since all other schedules wait behind it. */
+/*
+ * A send gives way to a lock almost at once, since all other schedules wait behind it.  Thousands
+ * may be blocked alike, so once one has waited in vain, none waits at all for a while.
+ */
 #define LOCK_PATIENCE "10ms"
+#define IMPATIENT_MS 1000
 
 #define MIN_RETRY_USECS (200 * USECS_PER_MSEC)
 #define MAX_RETRY_USECS USECS_PER_MINUTE
@@ -75,11 +74,17 @@ static TimestampTz search_from = TIME_PAST;
 /* Nothing was watching when a row with an earlier time came due. */
 static TimestampTz unwatched_before = TIME_PAST;
 
+static TimestampTz loaded_at;
+static int64 impatient_until = 0;
+
 bool
 scheduler_load(void)
 {
+	DueSchedules all = schedule_find_due(TIME_PAST, TIME_NEVER, 0, copies_hold_back);
+
+	loaded_at = segment_stamp();
 	search_from = TIME_PAST;
-	return schedule_list(1) != NIL;
+	return Min(all.busy_at, all.other_at) != TIME_NEVER;
 }
 
 static int
@@ -104,31 +109,7 @@ skip_missed_times(void *argument)
 								  times_to_keep(schedule, firing->now));
 }
 
-static void
-send_message(const Schedule *schedule)
-{
-	const Message *message = &schedule->message;
-	Datum body = PointerGetDatum(message->body != NULL ? message->body : message->body_bytes);
-	bool body_is_null = message->body == NULL && message->body_bytes == NULL;
-	SendRequest request = {.destination = schedule->destination,
-						   .headers = *message,
-						   .ttl_ms = schedule->ttl_ms,
-						   .deliver_at = TIME_PAST,
-						   .bodies = &body,
-						   .body_is_null = &body_is_null,
-						   .count = 1};
-	int64 id;
-
-	request.headers.persistent = true;
-	request.headers.properties = properties_with(
-		properties_with(message->properties, PROPERTY_SCHEDULE, property_cstring(schedule->name)),
-		PROPERTY_SCHEDULED_AT, property_integer(duration_since_1970(schedule->owed_at)));
-	body_prepare(&request.converter, message->body_bytes != NULL ? BYTEAOID : TEXTOID,
-				 body_type_name(message->body_type));
-	send_messages(&request, &id);
-}
-
-/* If it fails, the end of the subtransaction restores the user and the setting. */
+/* If it fails, the end of the subtransaction restores the setting. */
 static void
 send_owed_time(void *argument)
 {
@@ -136,20 +117,10 @@ send_owed_time(void *argument)
 	Schedule *schedule = firing->schedule;
 	TimestampTz next = cron_next(&firing->cron, schedule->owed_at);
 	int nest_level = NewGUCNestLevel();
-	int security;
-	Oid user;
-
-	if (!rights_role_exists(schedule->owner))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("the role that made the schedule no longer exists"));
 
 	set_config_option("lock_timeout", LOCK_PATIENCE, PGC_SUSET, PGC_S_OVERRIDE, GUC_ACTION_SAVE,
 					  true, 0, false);
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(schedule->owner,
-						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-	send_message(schedule);
-	SetUserIdAndSecContext(user, security);
+	schedule_send(schedule, schedule->owed_at);
 	AtEOXact_GUC(true, nest_level);
 
 	schedule->last_at = schedule->owed_at;
@@ -176,6 +147,8 @@ plan_retry(Firing *firing, const ErrorData *error)
 	bool was_busy = error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
 					error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
 
+	if (was_busy && impatient_until <= clock_monotonic())
+		impatient_until = duration_add(clock_monotonic(), IMPATIENT_MS);
 	if (!was_busy || overdue > STALL_USECS)
 		record_error(schedule, error);
 	schedule->next_at =
@@ -190,8 +163,10 @@ fire(Schedule *schedule, TimestampTz now)
 	ErrorData *error = failure_catch(skip_missed_times, &firing);
 	int tried = 0;
 
+	lock_refuse_waits(clock_monotonic() < impatient_until);
 	for (; error == NULL && schedule->owed_at <= now && tried < MESSAGES_PER_FIRING; tried++)
 		error = failure_catch(send_owed_time, &firing);
+	lock_refuse_waits(false);
 
 	if (error != NULL)
 		plan_retry(&firing, error);
@@ -202,11 +177,11 @@ fire(Schedule *schedule, TimestampTz now)
 
 /* Takes a schedule out of the table, unless it has gone or somebody is changing it. */
 static Schedule *
-claim(int64 key)
+claim(const DueSchedule *due)
 {
 	ScheduleLock lock;
 
-	if (!schedule_lock(&lock, key, false))
+	if (!schedule_try_lock(&lock, due, loaded_at))
 		return NULL;
 	schedule_take_out(&lock);
 	schedule_unlock(&lock);
@@ -214,7 +189,7 @@ claim(int64 key)
 }
 
 static void
-run_slice(List *keys, TimestampTz now)
+run_slice(List *rows, TimestampTz now)
 {
 	MemoryContext firing_context =
 		AllocSetContextCreate(CurrentMemoryContext, "jmsq schedule", ALLOCSET_DEFAULT_SIZES);
@@ -223,9 +198,9 @@ run_slice(List *keys, TimestampTz now)
 	int tried = 0;
 	ListCell *cell;
 
-	foreach (cell, keys)
+	foreach (cell, rows)
 	{
-		Schedule *schedule = claim(*(int64 *) lfirst(cell));
+		Schedule *schedule = claim(lfirst(cell));
 
 		if (schedule == NULL)
 			continue;
@@ -233,7 +208,7 @@ run_slice(List *keys, TimestampTz now)
 		/* It may have been replaced just now, or be the later of two rows with one name. */
 		if (schedule->next_at <= now)
 			tried += fire(schedule, now);
-		schedule_put_back(schedule);
+		schedule_put_back(schedule, segment_stamp());
 		MemoryContextReset(firing_context);
 		if (tried >= SLICE_SCHEDULES || clock_monotonic() >= until)
 			break;
@@ -262,7 +237,7 @@ TimestampTz
 scheduler_run(void)
 {
 	TimestampTz now = segment_clock();
-	DueSchedules due = schedule_find_due(search_from, now, SLICE_SCHEDULES);
+	DueSchedules due = schedule_find_due(search_from, now, SLICE_SCHEDULES, copies_hold_back);
 
 	if (last_run.ended_at == TIME_PAST)
 	{
@@ -270,10 +245,10 @@ scheduler_run(void)
 		last_run.ended_at = now;
 	}
 	note_what_was_unwatched(now);
-	if (due.keys != NIL)
+	if (due.rows != NIL)
 	{
-		run_slice(due.keys, now);
-		due = schedule_find_due(search_from, now, 0);
+		run_slice(due.rows, now);
+		due = schedule_find_due(search_from, now, 0, copies_hold_back);
 	}
 
 	search_from = Min(due.busy_at, due.other_at);

@@ -10,7 +10,7 @@
 /* Both are called in a transaction of the worker, with a snapshot. */
 
 /*
- * Has the next run read the table from its start, and gives whether there are any schedules.
+ * Has the next run read the table from its start, and gives whether any schedule is to run.
  * Whenever the table may have changed, call this and then scheduler_run().
  */
 extern bool scheduler_load(void);

@@ -58,6 +58,9 @@ CALLS = {
     "drop": ("SELECT jmsq.drop('q', true)", needs("manage")),
     "maintain": ("SELECT jmsq.maintain()", needs("manage")),
     "configure_tenant": ("SELECT jmsq.configure_tenant('q', 'a')", needs("manage")),
+    "pause_schedule": ("SELECT jmsq.pause_schedule('yearly')", needs("manage")),
+    "resume_schedule": ("SELECT jmsq.resume_schedule('yearly')", needs("manage")),
+    "run_schedule": ("SELECT jmsq.run_schedule('yearly')", needs("manage")),
     "unhandle": ("SELECT jmsq.unhandle('handled')", needs("manage")),
     # Another role sent this message, so the right to send is not enough.
     "cancel": ("SELECT jmsq.cancel('q', 4)", needs("manage")),
@@ -126,6 +129,7 @@ LISTINGS = {
         for source in (
             *("flow", "_flow_of('q')", "_hold_ups('q')", "latency", "_deliveries('q')"),
             *("schedules", "_schedules()", "handlers", "_handlers()"),
+            *("schedule_states", "_schedule_states()"),
             *("_health_queues('1 h')", "_health_backlog('q', false, 2, '1 h', '1 h', true)"),
         )
     },

@@ -1,0 +1,17 @@
+-- It is not dumped: see src/tables/job_home.c.
+CREATE TABLE jmsq.job_home (
+    key bigint,                     -- the schedule's or the handler's
+    row_id bigint,
+    database bigint NOT NULL,       -- its OID
+    PRIMARY KEY (key, row_id)
+);
+COMMENT ON TABLE jmsq.job_home IS 'Internal: where each schedule or handler was asked for.';
+CALL jmsq._adopt_table('jmsq.job_home', false);
+
+INSERT INTO jmsq.job_home
+SELECT j.key, 1, d.oid::bigint
+  FROM (SELECT key FROM jmsq.stored_schedule UNION SELECT key FROM jmsq.handler) j, pg_database d
+ WHERE d.datname = current_database();
+
+TRUNCATE jmsq.handler_error;
+COMMENT ON TABLE jmsq.handler_error IS 'Internal: empty; a dump of 1.1 may grant rights on it.';

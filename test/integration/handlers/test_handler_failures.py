@@ -1,0 +1,116 @@
+"""A failure is paced, costs the same each time, and spends no attempt if it is the server's."""
+
+import pytest
+
+from helpers.handlers import RECORD, dead_letter, define, done, finding
+from helpers.support import SOAK, column, rows, scalar, wait_until
+
+END_PROCESS = "PERFORM pg_terminate_backend(pg_backend_pid());"
+
+
+@pytest.mark.parametrize("login", ["LOGIN", "NOLOGIN"])
+def test_a_message_that_ends_the_process_is_paced_and_the_next_goes_on(conn, make_role, login):
+    owner = make_role()
+    define(conn, f"{RECORD} IF m.body = 'bad' THEN BEGIN {END_PROCESS} "
+                 "EXCEPTION WHEN OTHERS THEN END; END IF;")
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 0, redelivery_delay_ms => 0)")
+    conn.execute("SELECT jmsq.send_batch('q', ARRAY['bad', 'next'])")
+    conn.execute("SELECT jmsq.grant('q', %s, 'all')", [owner])
+    conn.execute(f"ALTER ROLE {owner} {login}; SET ROLE {owner}; SELECT jmsq.handle('q', 'work')")
+    assert done(conn, 1) == ["next"]
+    delayed = "SELECT properties->>'JMS_jmsq_detail' FROM jmsq.browse('q', state => 'delayed')"
+    assert "process ended" in wait_until(lambda: scalar(conn, delayed))
+    assert "Nearly all" in wait_until(lambda: finding(conn, "q"))
+
+
+def test_health_names_a_handler_whose_deliveries_nearly_all_fail(conn):
+    define(conn, "PERFORM m.body::int;" + RECORD)
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 1), jmsq.handle('q', 'work')")
+    conn.execute("SELECT jmsq.send('q', 'x') FROM generate_series(1, 30)")
+    assert "Nearly all" in wait_until(lambda: finding(conn, "q"))
+    conn.execute("SELECT jmsq.send('q', '1') FROM generate_series(1, 30)")
+    wait_until(lambda: not finding(conn, "q"), what="the finding to go")
+
+
+@pytest.mark.parametrize("sqlstate", ["53100", "53200", "58030"])
+def test_the_servers_failure_spends_no_attempt_and_holds_up_no_other(
+    conn, connect, make_role, sqlstate
+):
+    fail = f"RAISE 'cannot take %', m.body USING ERRCODE = '{sqlstate}';"
+    define(conn, f"IF m.body = 'secret' THEN {fail} END IF; {RECORD}")
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 1), jmsq.handle('q', 'work')")
+    conn.execute("SELECT jmsq.send_batch('q', ARRAY['secret', 'small'])")
+    assert done(conn, 1) == ["small"]
+    assert f"{sqlstate}: cannot take" in wait_until(lambda: finding(conn, "q"))
+    monitor = connect(user=make_role(options="IN ROLE pg_monitor"))
+    problem = wait_until(lambda: finding(monitor, "q"))
+    assert "disk space or memory" in problem and "secret" not in problem
+    define(conn)
+    assert done(conn, 2, "body || attempt") == ["small1", "secret1"]
+
+
+def test_a_limit_that_the_call_itself_passes_does_spend_the_attempt(conn):
+    define(conn, "RAISE USING ERRCODE = 'configuration_limit_exceeded';")
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 1), jmsq.handle('q', 'work')")
+    conn.execute("SELECT jmsq.send('q', 'a')")
+    assert dead_letter(conn)["JMS_jmsq_detail"].startswith("53400")
+
+
+@pytest.mark.parametrize("login", ["LOGIN", "NOLOGIN"])
+def test_the_owners_statement_timeout_applies_to_a_running_handler_too(conn, make_role, login):
+    owner = make_role()
+    define(conn, "PERFORM pg_sleep(m.body::int);" + RECORD)
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 1)")
+    conn.execute("SELECT jmsq.grant('q', %s, 'all'), jmsq.send('q', '0')", [owner])
+    conn.execute(f"ALTER ROLE {owner} {login}; SET ROLE {owner}")
+    conn.execute("SELECT jmsq.handle('q', 'work', timeout_ms => 3600000); RESET ROLE")
+    done(conn, 1)
+    conn.execute(f"ALTER ROLE {owner} SET statement_timeout = '100ms'")
+    conn.execute("SELECT jmsq.send('q', '3600')")
+    detail = dead_letter(conn)["JMS_jmsq_detail"]
+    assert detail == "57014: canceling handler due to statement timeout of 100 ms"
+
+
+def test_a_failure_costs_the_same_each_time_under_an_old_snapshot(conn, connect):
+    failures = 10000 if SOAK else 2000
+    fetched = """SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class
+                  WHERE relnamespace = 'jmsq'::regnamespace"""
+    conn.execute("CREATE SEQUENCE calls; CREATE SEQUENCE early; CREATE SEQUENCE late")
+
+    # The counts run on from call to call, until the process next reports them.
+    define(
+        conn,
+        f"""call := nextval('calls');
+            cost := ({fetched}) - pg_sequence_last_value('so_far');
+            PERFORM setval('so_far', ({fetched})::bigint);
+            IF cost > 0 AND call BETWEEN 100 AND 199 THEN
+                PERFORM setval('early', nextval('early') + cost);
+            ELSIF cost > 0 AND call > {failures - 100} THEN
+                PERFORM setval('late', nextval('late') + cost);
+            END IF;
+            RAISE 'no';""",
+        declare="call int; cost bigint;",
+    )
+    conn.execute("CREATE SEQUENCE so_far MINVALUE 0; SELECT nextval('so_far')")
+    connect().execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 2), jmsq.handle('q', 'work')")
+    conn.execute("SELECT jmsq.send('q', 'x') FROM generate_series(1, %s)", [failures // 2])
+    wait_until(lambda: scalar(conn, "SELECT last_value FROM calls") == failures)
+    wait_until(lambda: not rows(conn, "SELECT FROM jmsq.browse('q', NULL, 1, 'all')"))
+    early, late = column(conn, "SELECT last_value FROM early UNION ALL SELECT last_value FROM late")
+    assert 1000 < early and late < 1.5 * early
+
+
+@pytest.mark.parametrize("rights", ["send", "receive", "manage", "send, receive, manage"])
+def test_the_text_of_an_error_takes_browse(conn, connect, make_role, rights):
+    role = make_role()
+    define(conn, "PERFORM m.body::int;")
+    conn.execute("SELECT jmsq.grant('q', %s, %s), jmsq.handle('q', 'work')", [role, rights])
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 1), jmsq.send('q', 'secret')")
+    dead_letter(conn)
+    other = connect(user=role)
+    shown = "SELECT last_error FROM jmsq.handlers"
+    assert scalar(other, shown) == "22P02: the text of the error takes the browse right"
+    assert "secret" not in str(rows(other, "SELECT * FROM jmsq._handlers()"))
+    conn.execute("SELECT jmsq.grant('q', %s, 'browse')", [role])
+    assert "secret" in scalar(other, shown)
