@@ -4,9 +4,11 @@ import os
 import selectors
 import socket
 import threading
+import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from typing import Any
 
 import psycopg
@@ -16,6 +18,7 @@ from .._connecting import CHECK_VERSION, describe, setup_error
 from .._errors import SetupError
 from .._message import NO_WAIT
 from .._outcomes import SETTLE, Outcome, settle_parameters
+from .silence import IDENTIFY, ImpatientConnection, end_orphans, orphans
 
 RECEIVE = f"""\
 SELECT receipt, redelivered, body
@@ -26,7 +29,7 @@ SETTLE_AND_RECEIVE = f"SELECT taken.* FROM ({SETTLE}) settled LEFT JOIN ({RECEIV
 
 # So that the holds of a machine that has vanished end within a minute.
 WATCH_CLIENT = """\
-SELECT pg_backend_pid(), set_config('tcp_keepalives_idle', '20', false),
+SELECT set_config('tcp_keepalives_idle', '20', false),
        set_config('tcp_keepalives_interval', '10', false),
        set_config('tcp_keepalives_count', '4', false),
        set_config('tcp_user_timeout', '60000', false),
@@ -38,12 +41,15 @@ PROBE_SECONDS = 5
 class Session:
     """Any thread may call it."""
 
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(self, options: dict[str, Any], patience: float) -> None:
         self._options = options
         try:
-            self._connection = psycopg.connect(**options)
+            self._connection = ImpatientConnection.connect(**options)
         except psycopg.OperationalError as error:
             raise ConnectionError(describe(error)) from error
+        self._connection.patience = patience
+        self.pulse_seconds = patience / 2
+        self._used_at = time.monotonic()
         try:
             self._connection.execute(CHECK_VERSION)
         except psycopg.Error as error:
@@ -54,7 +60,7 @@ class Session:
         self._connection.add_notify_handler(lambda notice: self._note(notice.payload))
         self._lock = threading.RLock()
         self._outcomes: dict[str, Outcome] = {}
-        self._is_consumer = False
+        self._consumer: tuple[int, datetime] | None = None
 
         # The queues that may have a message, in the order of their turns.
         self.ready: dict[str, None] = {}
@@ -94,28 +100,38 @@ class Session:
             except psycopg.Error as error:
                 if self.closed or isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
                     self._connection.close()
+                    if self._consumer:
+                        orphans.append(self._consumer)
                     self.ring()
                     raise ConnectionError(describe(error)) from error
                 raise ChannelError(describe(error)) from error
 
     def rows(self, statement: str, parameters: Any = None) -> list[Any]:
         with self._using() as connection:
+            self._used_at = time.monotonic()
             return connection.execute(statement, parameters).fetchall()
+
+    def check_pulse(self) -> None:
+        """If it has been cut off while idle, the next use raises the error."""
+        if time.monotonic() - self._used_at >= self.pulse_seconds:
+            with suppress(ConnectionError):
+                self.rows("SELECT")
 
     # Receiving and settling
 
     def become_consumer(self) -> None:
-        if self._is_consumer:
+        if self._consumer:
             return
         with self._using() as connection:
-            pid = self.rows("SELECT pg_backend_pid()")[0][0]
+            ((pid, started_at),) = self.rows(IDENTIFY)
             if pid != connection.info.backend_pid and not self._is_pooled_by_session(connection):
                 raise SetupError(
                     "a Kombu consumer needs a session of its own: connect it to PostgreSQL"
                     " directly, or through a pooler in session mode"
                 )
             connection.execute(WATCH_CLIENT)
-            self._is_consumer = True
+            end_orphans(connection)
+            self._consumer = pid, started_at
 
     def _is_pooled_by_session(self, connection: psycopg.Connection[Any]) -> bool:
         """Only then does a notification reach an idle client."""
@@ -186,7 +202,10 @@ class Session:
                 self.ready.setdefault(notice.extra.decode())
 
     def wait(self, seconds: float | None) -> None:
-        _is_readable(seconds, *self.descriptors)
+        """It may return early."""
+        seconds = self.pulse_seconds if seconds is None else min(seconds, self.pulse_seconds)
+        if not _is_readable(seconds, *self.descriptors):
+            self.check_pulse()
 
 
 def _is_readable(seconds: float | None, *descriptors: int) -> bool:

@@ -17,6 +17,8 @@ from .session import Session
 
 URL = re.compile(r"[^:]*://(?:(?P<user>[^:@/]*)(?::(?P<password>[^/]*))?@)?(?P<rest>.*)", re.S)
 
+SILENCE_SECONDS = 30
+
 
 class Transport(virtual.Transport):
     Channel = Channel
@@ -36,11 +38,20 @@ class Transport(virtual.Transport):
     def __init__(self, client: Any, **options: Any) -> None:
         super().__init__(client, **options)
         self._hub: Any = None
+        self._pulse: Any = None
+        self._patience = client.transport_options.get("socket_timeout", SILENCE_SECONDS)
+        if not isinstance(self._patience, int | float) or not self._patience >= 1:
+            raise ValueError(f"socket_timeout must be 1 second or more, not {self._patience!r}")
 
         # Kombu shows the host name in reports, and takes the whole URL for it.
         if (url := URL.fullmatch(client.hostname or "")) and url["password"] is not None:
             client.hostname = f"jmsq://{url['user']}@{url['rest']}"
             client.password = unquote(url["password"])
+
+    @property
+    def default_connection_params(self) -> dict[str, object]:
+        """None, so that the PG* variables decide."""
+        return {}
 
     def driver_version(self) -> str:
         return psycopg.__version__
@@ -73,7 +84,7 @@ class Transport(virtual.Transport):
     def establish_connection(self) -> "Transport":
         if hasattr(self, "session"):
             self.close_connection(self)
-        self.session = Session(connection_options(self._conninfo()))
+        self.session = Session(connection_options(self._conninfo()), self._patience)
         self.router = Router(self.session)
         self.state.clear()
         return self
@@ -124,13 +135,16 @@ class Transport(virtual.Transport):
             self.session.wait(remaining)
 
     def register_with_event_loop(self, connection: "Transport", loop: Any) -> None:
+        self.unregister_from_event_loop(connection, self._hub)
         self._hub = loop
+        self._pulse = loop.call_repeatedly(self.session.pulse_seconds, self.session.check_pulse)
         for descriptor in self.session.descriptors:
             loop.add_reader(descriptor, self._deliver_one)
         self.session.ring()
 
     def unregister_from_event_loop(self, connection: "Transport", loop: Any) -> None:
         if self._hub:
+            self._pulse.cancel()
             for descriptor in self.session.descriptors:
                 if self._hub.readers.get(descriptor, (None,))[0] == self._deliver_one:
                     self._hub.remove(descriptor)
