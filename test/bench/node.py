@@ -13,14 +13,12 @@ from harness.system import BUILD_ROOT, REPOSITORY, output_of
 
 from .clients import set_up
 from .figures import MILLISECONDS, RATE, Figure, Options, compare
+from .workers import LONG_BACKLOG, level_memory, wake_up
 from .workloads import JMSQ_EMPTY
 
 PEER = "graphile-worker"
 BACKLOG = 200_000
-LONG_BACKLOG = 1_000_000
 SENDS_A_SECOND = 100
-MOST_LATENCY_MS = 5
-MOST_GROWTH = 1.2
 
 
 @functools.cache
@@ -50,13 +48,8 @@ def latency(options: Options) -> Iterator[Figure]:
 
     pairs = [(measure_median("jmsq"), measure_median("graphile")) for _ in range(options.rounds)]
     yield compare(pairs, MILLISECONDS, PEER, detail="median")
-    ours = median(ours for ours, _ in pairs)
-    text = f"{MILLISECONDS.format(ours)} from a commit to its job, target {MOST_LATENCY_MS} ms"
-    yield Figure(text, missed=ours > MOST_LATENCY_MS)
+    yield wake_up(median(ours for ours, _ in pairs))
 
 
 def memory(options: Options) -> Iterator[Figure]:
-    megabytes = measure("drain", "jmsq", LONG_BACKLOG)["megabytes"]
-    text = " ".join(f"{size:.0f}" for size in megabytes)
-    text += f" MB after each tenth of {LONG_BACKLOG:,} jobs"
-    yield Figure(text, missed=megabytes[-1] > MOST_GROWTH * max(megabytes[:5]))
+    yield level_memory(measure("drain", "jmsq", LONG_BACKLOG)["megabytes"])

@@ -1,4 +1,9 @@
-"""One consumer's jobs, and how many more to take."""
+"""One consumer's jobs, and how many more to take.
+
+The number taken ahead grows by one with each quick job, and so doubles with each batch. A message
+that has been delivered before may be what kills workers, and every message in hand would then spend
+an attempt. So around one, nothing is taken ahead.
+"""
 
 import asyncio
 import time
@@ -59,6 +64,8 @@ class Feed:
             self.jobs[job] = None
             self._bytes += job.size
             self.waiting.put(job)
+            if job.is_retry:
+                self._ahead = 0
         if len(rows) < wanted:
             # The next backlog may be of slower jobs.
             self.may_have_more = False
@@ -84,6 +91,8 @@ class Feed:
             self._mean_seconds = max(total / count, 1e-6)
             affordable = self.consumer.concurrency * int(HORIZON_SECONDS / self._mean_seconds)
             self._ahead = min(self._ahead + len(durations), affordable, MAX_AHEAD)
+        if any(job.is_retry for job in jobs):
+            self._ahead = 0
         return jobs
 
     def forget(self, job: Job) -> None:

@@ -12,6 +12,7 @@ class Job:
         "extend_at",
         "interrupt",
         "is_doubtful",
+        "is_retry",
         "message",
         "outcome",
         "seconds",
@@ -22,6 +23,7 @@ class Job:
     def __init__(self, message: Message, taken_at: float, extend_at: float, expires_at: float):
         self.message = message
         self.size = message._size
+        self.is_retry = message.redelivered
 
         # By the monotonic clock.
         self.taken_at = taken_at
