@@ -37,7 +37,7 @@ def ask(conn: Connection, reply_queue: str, text: str) -> str:
 
 
 def serve(conn: Connection) -> None:
-    """Only the answering: worker.py adds retrying, reconnecting and stopping."""
+    """Only the answering: a jmsq.Worker adds retrying, reconnecting and stopping."""
     receive = "SELECT body, reply_to, correlation_id FROM jmsq.receive(%s)"
     while True:
         conn.execute("CALL jmsq.wait(%s)", [[QUEUE]])

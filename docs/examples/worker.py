@@ -1,80 +1,27 @@
-"""Handles each message in the transaction that receives it. Connects as the PG* variables say."""
+"""The protocol of a worker, in plain SQL, for a port to another language.
 
-import logging
-import select
-import signal
-import socket
-from typing import Any
+It keeps nothing in its session, so it works through a pooler in transaction mode. The packages for
+Python and Node.js add heartbeats, batches, reconnecting and a clean stop.
+"""
 
 import psycopg
-from psycopg.rows import dict_row
 
-QUEUE = "payments"
-RECEIVE = "SELECT * FROM jmsq.receive(%s, ack_mode => 'transacted')"
-IDLE_SECONDS = 60  # look this often even if not notified, which also tests the connection
-RECONNECT_SECONDS = 1
+RECEIVE = "SELECT id, body, receipt FROM jmsq.receive('payments', lease_ms => 30000)"
+RETRY = "SELECT jmsq.settle(ARRAY[%s], '{retry}', '{5000}', ARRAY[%s])"
 
-Row = dict[str, Any]
-Connection = psycopg.Connection[Row]
-
-
-def handle(conn: Connection, message: Row) -> None:
-    """Your work. It commits with the receive; if it raises, the message comes again."""
-    conn.execute("INSERT INTO payments VALUES (%s, %s)", [message["id"], int(message["body"])])
-
-
-def handle_next(conn: Connection) -> bool:
-    """Return whether there was a message."""
-    message = None
-    try:
-        with conn.transaction():
-            if message := conn.execute(RECEIVE, [QUEUE]).fetchone():
-                handle(conn, message)
-    except Exception:
-        if message is None or conn.broken:
-            raise
-        logging.exception("message %s failed", message["id"])
-    return message is not None
-
-
-class Worker:
-    def __init__(self) -> None:
-        self.stopping = False
-        self.notified = False
-        self.stop_reader, self.stop_writer = socket.socketpair()  # ends a select() at once
-
-    def stop(self, *_: object) -> None:
-        logging.info("stopping")
-        self.stopping = True
-        self.stop_writer.send(b"x")
-
-    def note_notification(self, _: psycopg.Notify) -> None:
-        self.notified = True
-
-    def consume(self, conn: Connection) -> None:
-        conn.add_notify_handler(self.note_notification)
-        conn.execute("SELECT jmsq.listen(%s)", [QUEUE])
-        while not self.stopping:
-            self.notified = False
-            # A notification that came during the receive is no longer on the socket.
-            if not handle_next(conn) and not self.notified:
-                select.select([conn, self.stop_reader], [], [], IDLE_SECONDS)
-
-    def run(self) -> None:
-        while not self.stopping:
-            try:
-                with Connection.connect(
-                    autocommit=True, row_factory=dict_row, connect_timeout=10
-                ) as conn:
-                    self.consume(conn)
-            except psycopg.Error as error:
-                logging.warning("reconnecting: %s", error)
-                select.select([self.stop_reader], [], [], RECONNECT_SECONDS)
-
-
-if __name__ == "__main__":
-    logging.basicConfig(level=logging.INFO)
-    worker = Worker()
-    signal.signal(signal.SIGINT, worker.stop)
-    signal.signal(signal.SIGTERM, worker.stop)
-    worker.run()
+# Autocommit, since a lease counts only once it is committed. A pooler may lose what is prepared.
+with psycopg.connect(autocommit=True, prepare_threshold=None) as conn:
+    while True:
+        if not (message := conn.execute(RECEIVE).fetchone()):
+            conn.execute("CALL jmsq.wait('{payments}', 10000)")
+            continue
+        message_id, body, receipt = message
+        try:
+            # Longer work calls jmsq.extend(receipt, 30000) every ten seconds, before this.
+            with conn.transaction():
+                # This fails if the message has gone to another worker, so the write happens once.
+                conn.execute("SELECT jmsq.ack(%s)", [receipt])
+                conn.execute("INSERT INTO payments VALUES (%s, %s)", [message_id, int(body)])
+        except Exception as error:
+            # After the queue's own delay, or else in five seconds; in the end, a dead letter.
+            conn.execute(RETRY, [receipt, repr(error)])

@@ -1,7 +1,6 @@
 """The programs in docs/examples/ do what its README says, against a real server."""
 
 import json
-import os
 import signal
 import sys
 from contextlib import ExitStack
@@ -10,7 +9,7 @@ import pytest
 
 from helpers.drivers import address, java_command, tcp_cluster
 from helpers.programs import Program, pgbouncer
-from helpers.support import REPOSITORY, column, rows, scalar, wait_until
+from helpers.support import REPOSITORY, column, rows, wait_until
 
 pytestmark = pytest.mark.drivers
 
@@ -34,11 +33,11 @@ def start(cluster, database, tmp_path):
     programs = []
     with ExitStack() as cleanup:
 
-        def start_program(command, options=None, **variables):
+        def start_program(command, **variables):
             environment = cluster.environment(database) | variables
             environment["JDBC_URL"] = f"jdbc:postgresql:{address(cluster, database)}"
             log = tmp_path / f"{len(programs)}.log"
-            programs.append(Program(command, log, env=environment, **options or {}))
+            programs.append(Program(command, log, env=environment))
             return cleanup.enter_context(programs[-1])
 
         yield start_program
@@ -61,15 +60,12 @@ def other_clients(conn, condition="true"):
     )
 
 
-# The worker, in each language
+# The worker on JDBC
 
 
-@pytest.fixture(params=["python", "java"])
-def start_worker(request, start, conn, classes):
-    if request.param == "java":
-        command = java_command(EXAMPLES / "Worker.java", classes)
-    else:
-        command = python_command("worker.py")
+@pytest.fixture
+def start_worker(start, conn, classes):
+    command = java_command(EXAMPLES / "Worker.java", classes)
     conn.execute((EXAMPLES / "payments.sql").read_text())
     return lambda: start(command)
 
@@ -93,7 +89,7 @@ def wait_until_asleep(conn):
 
 def assert_exits_cleanly(worker):
     # After its shutdown hooks, a JVM exits with the signal's status.
-    assert worker.wait(30) == (128 + signal.SIGTERM if worker.args[0] == "java" else 0)
+    assert worker.wait(30) == 128 + signal.SIGTERM
 
 
 def test_a_worker_drains_the_backlog_wakes_for_more_and_stops_when_idle(conn, start_worker):
@@ -165,79 +161,22 @@ def test_a_worker_that_is_stopped_finishes_the_message_in_hand(conn, connect, st
     assert messages(conn, "payments", "body, delivery_count") == [("2", 0)]
 
 
-# The leasing worker
+# The worker in plain SQL
 
 
-@pytest.fixture
-def pooler(cluster, database):
-    with pgbouncer(cluster, database) as variables:
-        yield variables
+def test_the_plain_worker_wakes_pays_and_retries_through_pgbouncer(cluster, database, conn, start):
+    conn.execute((EXAMPLES / "payments.sql").read_text())
+    conn.execute("SELECT jmsq.configure('payments', max_deliveries => 2, redelivery_delay_ms => 5)")
+    with pgbouncer(cluster, database) as pooler:
+        start(python_command("worker.py"), **pooler)
+        wait_until(lambda: other_clients(conn, "query LIKE 'CALL jmsq.wait%'"))
+        pay(conn, 1, "not a number", 2)
 
-
-@pytest.fixture
-def start_leasing(start, pooler, tmp_path):
-    """Its job prints the body and its own pid, then exits with the status that finish() gives."""
-    job = 'echo "job $(cat) $$"; until [ -s status ]; do sleep 0.02; done; exit "$(cat status)"'
-    command = python_command("leasing_worker.py", "jobs", "sh", "-c", job)
-    return lambda: start(command, {"cwd": tmp_path}, LEASE_MS="600", **pooler)
-
-
-def finish(tmp_path, status):
-    (tmp_path / "status").write_text(str(status))
-
-
-def test_heartbeats_through_pgbouncer_keep_a_job_past_its_lease(conn, start_leasing, tmp_path):
-    worker = start_leasing()
-    wait_until(lambda: other_clients(conn, "query LIKE 'CALL jmsq.wait%'"))
-    conn.execute("SELECT jmsq.send('jobs', 'long')")
-    worker.wait_for_output("job long")
-
-    outlived = "lease_expires_at > received_at + interval '1.5 s'"
-    wait_until(lambda: messages(conn, "jobs", outlived, "in_flight") == [(True,)])
-    assert messages(conn, "jobs", "delivery_count") == [(1,)]
-
-    worker.terminate()
-    worker.wait_for_output("stopping")
-    finish(tmp_path, 0)
-    assert_exits_cleanly(worker)
-    assert messages(conn, "jobs") == messages(conn, "jobs.DLQ") == []
-    assert "WARNING" not in worker.log.read_text()
-
-
-def test_a_failing_job_is_released_until_it_is_a_dead_letter(conn, start_leasing, tmp_path):
-    conn.execute("SELECT jmsq.configure('jobs', max_deliveries => 2), jmsq.send('jobs', 'bad')")
-    finish(tmp_path, 3)
-    worker = start_leasing()
-    detail = "properties ->> 'JMS_jmsq_detail'"
-    assert wait_until(lambda: messages(conn, "jobs.DLQ", detail)) == [("status 3",)]
-    assert worker.log.read_text().count("job bad") == 2
-
-
-def test_another_worker_takes_over_the_job_of_one_that_died(conn, start_leasing, tmp_path):
-    conn.execute("SELECT jmsq.send('jobs', 'orphan')")
-    first = start_leasing()
-    first.wait_for_output("job orphan")
-    first.kill_all()
-
-    start_leasing().wait_for_output("job orphan")
-    assert messages(conn, "jobs", "delivery_count") == [(2,)]
-    finish(tmp_path, 0)
-    wait_until(lambda: messages(conn, "jobs") == [], what="the job to be settled")
-
-
-def test_a_worker_that_loses_its_lease_kills_the_job(conn, start_leasing):
-    conn.execute("SELECT jmsq.send('jobs', 'stolen')")
-    worker = start_leasing()
-    worker.wait_for_output("job stolen")
-    job_pid = int(worker.log.read_text().split()[-1])
-
-    # On a busy machine the lease can lapse between heartbeats, and leave nothing to reclaim.
-    conn.execute("SELECT jmsq.pause('jobs')")
-    wait_until(lambda: scalar(conn, "SELECT jmsq.reclaim('jobs')"), what="the lease to be ended")
-    worker.wait_for_output("lost the lease")
-    with pytest.raises(ProcessLookupError):
-        os.kill(job_pid, 0)
-    assert worker.poll() is None
+        wait_until_paid(conn, [1, 2])
+        why = "properties -> 'JMS_jmsq_delivery_count', properties ->> 'JMS_jmsq_detail'"
+        ((count, detail),) = wait_until(lambda: messages(conn, "payments.DLQ", why))
+    assert count == 2 and "not a number" in detail
+    assert messages(conn, "payments") == []
 
 
 # The outbox, and request and reply
