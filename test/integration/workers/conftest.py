@@ -1,4 +1,5 @@
-"""Every scenario in this folder runs once with the Node worker, and once with the Python one."""
+"""Every scenario in this folder runs once with the Node worker, and with the Python one
+once for a plain function and once for an async one."""
 
 import itertools
 import json
@@ -16,11 +17,11 @@ from helpers.workers import DONE, Gate, Worker
 HERE = Path(__file__).parent
 
 
-@pytest.fixture(params=["node", "python"])
+@pytest.fixture(params=["node", "python", "asyncio"])
 def program(request):
     if request.param == "node":
         return node_client_command(HERE / "program.js")
-    return python_command(HERE / "program.py")
+    return python_command(HERE / "program.py", request.param)
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import psycopg
 
 import jmsq
 
-CONFIG = json.loads(sys.argv[1])
+STYLE, CONFIG = sys.argv[1], json.loads(sys.argv[2])
 printing = threading.Lock()
 
 
@@ -118,5 +118,5 @@ if CONFIG.get("tracing"):
 worker = jmsq.Worker(**in_seconds(CONFIG, "grace"))
 for options in CONFIG["consumers"]:
     lease = in_seconds(options, "lease")
-    worker.consumer(**options, **lease)(async_job if CONFIG.get("async") else job)
+    worker.consumer(**options, **lease)(async_job if STYLE == "asyncio" else job)
 worker.run()

@@ -1,6 +1,7 @@
 """Call a consumer's function for the jobs of its feed: in threads, or in asyncio tasks."""
 
 import asyncio
+import sys
 import threading
 from contextlib import suppress
 from functools import partial
@@ -57,8 +58,19 @@ class Threads:
                 outcome = ACK
         except BaseException as error:
             outcome = outcome_of(error, message)
+        if outcome is not ACK:
+            _close_broken_django_connections()
         job.seconds = monotonic() - start
         self._feed.finish(job, outcome)
+
+
+def _close_broken_django_connections() -> None:
+    """Django does so only around a request. Left open, one would fail every job of this thread."""
+    if django := sys.modules.get("django.db"):
+        with suppress(Exception):
+            for connection in django.connections.all(initialized_only=True):
+                if connection.errors_occurred:
+                    connection.close_if_unusable_or_obsolete()
 
 
 class Tasks:

@@ -1,0 +1,178 @@
+"""What is Python's own about the worker. test/integration/workers/ has the common scenarios."""
+
+import asyncio
+import gc
+import os
+import sys
+import threading
+import time
+import tracemalloc
+
+import pytest
+
+import jmsq
+
+DETAIL = "properties ->> 'JMS_jmsq_detail'"
+
+
+def test_mistakes_are_refused_where_they_are_made():
+    worker = jmsq.Worker()
+    with pytest.raises(RuntimeError, match="no consumer"):
+        worker.run()
+    with pytest.raises(TypeError, match="queue's name"):
+        worker.consumer(print)
+    with pytest.raises(ValueError, match="concurrency"):
+        worker.consumer("q", concurrency=0)
+    with pytest.raises(ValueError, match="lease"):
+        worker.consumer("q", lease=0)
+    with pytest.raises(TypeError, match=r"\(message, connection\)"):
+        worker.consumer("q", transactional=True)(lambda message: None)
+    with pytest.raises(TypeError, match="generator"):
+        worker.consumer("q")(lambda message: (yield))
+    assert worker.consumer("q")(print) is print
+    with pytest.raises(ValueError, match="already"):
+        worker.consumer("q")(print)
+
+
+def test_work_that_was_not_done_is_not_acknowledged(conn, browse):
+    worker = jmsq.Worker()
+
+    async def cancel_itself(message):
+        asyncio.current_task().cancel()
+        await asyncio.sleep(1)
+
+    worker.consumer("unawaited")(lambda message: asyncio.sleep(0))
+    worker.consumer("exits")(lambda message: sys.exit(3))
+    worker.consumer("cancelled")(cancel_itself)
+    worker.consumer("commits", transactional=True)(lambda m, connection: connection.commit())
+    worker.consumer("rolls back", transactional=True)(lambda m, c: c.execute("ROLLBACK"))
+    reasons = {
+        "unawaited": "async def",
+        "exits": "SystemExit: 3",
+        "cancelled": "CancelledError",
+        "commits": "commit() forbidden",
+        "rolls back": "transaction blocks",
+    }
+    for queue in reasons:
+        conn.execute(
+            "SELECT jmsq.configure(%s, max_deliveries => 1, dead_letter_queue => 'dead')", [queue]
+        )
+        jmsq.send(conn, queue, queue)
+    found = {}
+
+    @worker.consumer("dead")
+    def note(message):
+        found[message.body] = message.properties["JMS_jmsq_detail"]
+        if len(found) == len(reasons):
+            worker.stop()
+
+    worker.run()
+    assert {queue: text for queue, text in found.items() if reasons[queue] not in text} == {}
+
+
+def test_a_blocked_event_loop_keeps_its_lease(conn, browse):
+    worker = jmsq.Worker()
+
+    @worker.consumer("q", lease=1.5)
+    async def block(message):
+        first = browse("lease_expires_at")[0]
+        while not (browse("lease_expires_at")[0] or first) > first + (first - message.sent_at):
+            time.sleep(0.05)  # noqa: ASYNC251
+        worker.stop()
+
+    jmsq.send(conn, "q", "x")
+    worker.run()
+    assert browse() == []
+
+
+def test_arun_shares_the_callers_loop_and_winds_down_when_cancelled(conn, browse):
+    worker = jmsq.Worker()
+
+    async def main():
+        started = asyncio.Event()
+
+        @worker.consumer("q")
+        async def job(message):
+            started.set()
+            await asyncio.sleep(0.3)
+
+        running = asyncio.create_task(worker.arun())
+        await started.wait()
+        running.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await running
+
+    jmsq.send_batch(conn, "q", ["finished", "untouched"])
+    asyncio.run(main())
+    assert browse("body, delivery_count") == [("untouched", 0)]
+
+
+def test_a_worker_runs_in_a_thread_more_than_once_and_leaves_nothing(conn, wait_until):
+    worker, seen = jmsq.Worker(), []
+    worker.consumer("q", concurrency=3, transactional=True)(lambda m, _: seen.append(m.body))
+    gc.collect()
+    before = threading.active_count(), len(os.listdir("/dev/fd"))
+    for body in 1, 2:
+        thread = threading.Thread(target=worker.run)
+        thread.start()
+        jmsq.send(conn, "q", body)
+        wait_until(lambda: body in seen)  # noqa: B023
+        worker.stop()
+        thread.join()
+    wait_until(lambda: (threading.active_count(), len(os.listdir("/dev/fd"))) <= before)
+
+    worker.stop()
+    worker.run()  # returns, since the stop came first
+
+
+def test_a_short_statement_timeout_does_not_disturb_the_wait(conn, caplog):
+    worker = jmsq.Worker("options='-c statement_timeout=1s'")
+    worker.consumer("q")(lambda message: worker.stop())
+    jmsq.send(conn, "q", "x", delay=2.5)
+    worker.run()
+    assert caplog.messages == []
+
+
+def test_a_revoked_right_stops_only_its_own_queue(conn, browse, wait_until, caplog):
+    role = conn.info.dbname
+    conn.execute(f"CREATE ROLE {role} LOGIN")
+    conn.execute("SELECT jmsq.grant(unnest('{q, r}'::text[]), %s, 'receive')", [role])
+    worker, seen = jmsq.Worker(f"user={role}"), []
+    for queue in "q", "r":
+        worker.consumer(queue)(lambda message: seen.append(message.body))
+    thread = threading.Thread(target=worker.run)
+    thread.start()
+    try:
+        jmsq.send(conn, "r", "first")
+        wait_until(lambda: seen and not browse(queue="r"))
+        conn.execute("SELECT jmsq.revoke('r', %s, 'receive'), jmsq.send('r', 'held')", [role])
+        wait_until(lambda: "cannot receive from 'r'" in caplog.text)
+        jmsq.send(conn, "q", "other")
+        wait_until(lambda: "other" in seen)
+        conn.execute("SELECT jmsq.grant('r', %s, 'receive')", [role])
+        wait_until(lambda: "held" in seen)
+    finally:
+        worker.stop()
+        thread.join()
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_memory_stays_level(conn, is_async):
+    count = 1_000_000 if os.environ.get("JMSQ_SOAK") == "1" else 30_000
+    conn.execute("SELECT jmsq.send_batch('q', array_fill('{}'::json, ARRAY[%s::int]))", [count])
+    worker, left = jmsq.Worker(), iter(range(count - 1, -1, -1))
+
+    def job(message):
+        if next(left) == 0:
+            worker.stop()
+
+    async def async_job(message):
+        job(message)
+
+    worker.consumer("q")(async_job if is_async else job)
+    tracemalloc.start()
+    try:
+        worker.run()
+        assert tracemalloc.get_traced_memory()[1] < 10 << 20  # what 12,000 messages take
+    finally:
+        tracemalloc.stop()
