@@ -1,4 +1,4 @@
--- Tenants.
+-- Tenants and rates.
 
 CREATE TABLE jmsq.tenant_limit (
     key bigint,                     -- of the queue's key and tenant
@@ -7,7 +7,7 @@ CREATE TABLE jmsq.tenant_limit (
     tenant text,
     max_in_flight int,              -- NULL follows the queue's
     rate int,
-    unused boolean,
+    paused boolean,                 -- true or NULL
     PRIMARY KEY (key, row_id)
 );
 CREATE INDEX ON jmsq.tenant_limit (queue);
@@ -18,3 +18,14 @@ COMMENT ON TABLE jmsq.tenant_limit_unlogged IS
 CALL jmsq._adopt_table('jmsq.tenant_limit', true);
 CALL jmsq._adopt_table('jmsq.tenant_limit_unlogged', true);
 SELECT pg_extension_config_dump('jmsq.tenant_limit', '');
+
+CREATE TABLE jmsq.rate_window (
+    queue bigint,
+    tenant bigint,                  -- 0 for the whole queue
+    row_id bigint,
+    bursts bytea NOT NULL,          -- times and counts, overwritten in place
+    PRIMARY KEY (queue, tenant, row_id)
+);
+COMMENT ON TABLE jmsq.rate_window IS 'Internal: the recent deliveries that count against a rate.';
+CALL jmsq._adopt_table('jmsq.rate_window', false);
+SELECT pg_extension_config_dump('jmsq.rate_window', '');

@@ -9,7 +9,7 @@ BEGIN
     FOREACH name IN ARRAY '{
         stored_body,
         destination, destination_unlogged, creator, creator_unlogged, attachment,
-        dedupe, dedupe_unlogged, permission, tenant_limit, tenant_limit_unlogged,
+        dedupe, dedupe_unlogged, permission,
         event, event_unlogged, stored_schedule, handler, handler_error}'::text[]
     LOOP
         EXECUTE format('ALTER TABLE jmsq.%I ADD unused boolean', name);

@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "api/args.h"
@@ -18,9 +19,13 @@
 #include "engine/take.h"
 #include "message/properties.h"
 #include "session/connection.h"
+#include "session/rights.h"
 
 SQL_FUNCTION(jmsq_configure);
 SQL_FUNCTION(jmsq_configure_tenant);
+SQL_FUNCTION(jmsq_pause_tenant);
+SQL_FUNCTION(jmsq_resume_tenant);
+SQL_FUNCTION(jmsq_tenant_settings);
 SQL_FUNCTION(jmsq_pause);
 SQL_FUNCTION(jmsq_resume);
 SQL_FUNCTION(jmsq_settings);
@@ -116,15 +121,75 @@ jmsq_configure(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+static text *
+arg_tenant(FunctionCallInfo fcinfo)
+{
+	return arg_text(fcinfo, 1, "tenant", MAX_PROPERTIES_BYTES);
+}
+
 Datum
 jmsq_configure_tenant(PG_FUNCTION_ARGS)
 {
 	const char *name = arg_begin_managing(fcinfo, "jmsq.configure_tenant()", "destination");
-	text *tenant = arg_text(fcinfo, 1, "tenant", MAX_PROPERTIES_BYTES);
-	TenantLimit limit = {arg_int32(fcinfo, 2, "max_in_flight", 0, LIMIT_OF_QUEUE),
-						 arg_int32(fcinfo, 3, "rate", 0, LIMIT_OF_QUEUE)};
+	int32 max_in_flight = arg_int32(fcinfo, 2, "max_in_flight", 0, LIMIT_OF_QUEUE);
+	int32 rate = arg_int32(fcinfo, 3, "rate", 0, LIMIT_OF_QUEUE);
 
-	PG_RETURN_BOOL(configure_tenant(name, tenant, limit));
+	PG_RETURN_BOOL(configure_tenant(name, arg_tenant(fcinfo), max_in_flight, rate));
+}
+
+Datum
+jmsq_pause_tenant(PG_FUNCTION_ARGS)
+{
+	const char *name = arg_begin_managing(fcinfo, "jmsq.pause_tenant()", "destination");
+
+	PG_RETURN_BOOL(configure_tenant_paused(name, arg_tenant(fcinfo), true));
+}
+
+Datum
+jmsq_resume_tenant(PG_FUNCTION_ARGS)
+{
+	const char *name = arg_begin_managing(fcinfo, "jmsq.resume_tenant()", "destination");
+
+	PG_RETURN_BOOL(configure_tenant_paused(name, arg_tenant(fcinfo), false));
+}
+
+static void
+add_tenant_settings(ResultSet *result, const Destination *queue)
+{
+	ListCell *cell;
+
+	foreach (cell, tenant_limit_list(queue))
+	{
+		const TenantLimit *limit = lfirst(cell);
+
+		result_add_string(result, queue->name);
+		result_add_if(result, PointerGetDatum(limit->name), limit->name != NULL);
+		result_add_if(result, Int32GetDatum(limit->max_in_flight),
+					  limit->max_in_flight != LIMIT_OF_QUEUE);
+		result_add_if(result, Int32GetDatum(limit->rate), limit->rate != LIMIT_OF_QUEUE);
+		result_add(result, BoolGetDatum(limit->paused));
+		result_end_row(result);
+	}
+}
+
+/* A tenant's name is a message's property, so a right to send or to monitor does not show it. */
+Datum
+jmsq_tenant_settings(PG_FUNCTION_ARGS)
+{
+	ResultSet result;
+	ListCell *cell;
+
+	connection_begin_read();
+	result_begin(&result, fcinfo);
+	foreach (cell, destination_read_all())
+	{
+		const Destination *queue = lfirst(cell);
+
+		if (resolve_is_listed(queue, false) &&
+			(rights_on(GetUserId(), queue->name) & (RIGHT_BROWSE | RIGHT_MANAGE)) != 0)
+			add_tenant_settings(&result, queue);
+	}
+	return (Datum) 0;
 }
 
 Datum

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/duration.h"
+#include "base/errors.h"
 #include "base/mistake.h"
 #include "base/name.h"
 #include "destination/configure.h"
@@ -17,6 +18,7 @@
 #include "queue/limit.h"
 #include "session/effects.h"
 #include "session/rights.h"
+#include "shmem/hint.h"
 
 /* Long enough for the worker to have heard of the new settings. */
 #define MAINTAIN_AFTER_MS 100
@@ -169,35 +171,65 @@ configure_destination(const char *name, const Configuration *configuration)
 	return resolve_name(name);
 }
 
+/*
+ * The queue's row is replaced too, which keeps other changes and a drop out until the transaction
+ * ends.  Once is enough: every further version would have to be read by each later call.
+ */
+static bool
+end_tenant_change(const DestinationRows *rows, text *tenant, TenantLimit limit, bool changed)
+{
+	Destination *queue = rows->current;
+	TenantKey key = tags_tenant_key(queue, tenant);
+	bool is_replaced = queue->has_tenant_limits && TransactionIdIsValid(queue->inserter);
+
+	if (changed)
+	{
+		queue->has_tenant_limits = true;
+		tenant_limit_write(queue, key, tenant, limit);
+		hint_reopen_limited_tenant(queue->id, key);
+		wake_all(queue);
+	}
+	end_change(rows, changed && !is_replaced);
+	return changed;
+}
+
 bool
-configure_tenant(const char *name, text *tenant, TenantLimit limit)
+configure_tenant(const char *name, text *tenant, int32 max_in_flight, int32 rate)
 {
 	Destination *queue = resolve_queue(name, RIGHT_MANAGE);
 	DestinationRows rows;
 	TenantLimit old;
-	TenantKey key;
 	bool changed;
 
 	if (queue == NULL)
 		queue = create_to_manage(name, CREATE_QUEUE, NULL);
-	key = tags_tenant_key(queue, tenant);
-
-	/* The queue's row is replaced too, which refreshes caches and hints, and orders the changes. */
 	rows = begin_change(queue);
-	old = tenant_limit_read(rows.current, key);
-	changed = old.max_in_flight != limit.max_in_flight || old.rate != limit.rate;
-	if (changed)
-	{
-		rows.current->has_tenant_limits = true;
-		tenant_limit_write(rows.current, key, tenant, limit);
-		wake_all(queue);
-	}
-	end_change(&rows, changed);
+	old = tenant_limit_read(rows.current, tags_tenant_key(queue, tenant));
+	changed = end_tenant_change(&rows, tenant, (TenantLimit){max_in_flight, rate, old.paused},
+								old.max_in_flight != max_in_flight || old.rate != rate);
 	warn_if_idle(queue, "a tenant's limit",
-				 rows.current->tenant_property == NULL &&
-					 (limit.max_in_flight > 0 || limit.rate > 0),
+				 rows.current->tenant_property == NULL && (max_in_flight > 0 || rate > 0),
 				 "tenant_property");
+	if (max_in_flight > 0)
+		limit_prepare(queue);
 	return changed;
+}
+
+bool
+configure_tenant_paused(const char *name, text *tenant, bool paused)
+{
+	DestinationRows rows = begin_change(resolve_existing_queue(name, RIGHT_MANAGE));
+	TenantLimit old;
+
+	if (paused && rows.current->tenant_property == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
+			errmsg("%s \"%s\" has no tenants", destination_kind_name(rows.current->kind), name),
+			errhint(
+				"Give tenant_property to jmsq.configure, or stop all its messages with jmsq.pause."));
+	old = tenant_limit_read(rows.current, tags_tenant_key(rows.current, tenant));
+	return end_tenant_change(&rows, tenant, (TenantLimit){old.max_in_flight, old.rate, paused},
+							 old.paused != paused);
 }
 
 void

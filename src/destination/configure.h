@@ -18,8 +18,9 @@ typedef struct Configuration
 /* Gives the destination as it is afterwards. */
 extern Destination *configure_destination(const char *name, const Configuration *configuration);
 
-/* The name is NULL for the tenant that has none.  Gives false if its limits were so already. */
-extern bool configure_tenant(const char *name, text *tenant, TenantLimit limit);
+/* The name is NULL for the tenant that has none.  These give false if it was so already. */
+extern bool configure_tenant(const char *name, text *tenant, int32 max_in_flight, int32 rate);
+extern bool configure_tenant_paused(const char *name, text *tenant, bool paused);
 
 extern void configure_paused(const char *name, bool paused);
 

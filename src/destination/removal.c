@@ -37,12 +37,12 @@
 #include "destination/resolve.h"
 #include "lock/locks.h"
 #include "queue/change.h"
-#include "queue/limit.h"
 #include "queue/scan.h"
 #include "queue/state.h"
 #include "shmem/waiter.h"
 #include "tables/dedupe.h"
 #include "tables/membership.h"
+#include "tables/rate_window.h"
 #include "tables/retired_value.h"
 
 /* How long senders are kept out while a receiver finishes.  Well under deadlock_timeout. */
@@ -212,10 +212,10 @@ delete_rows(const DestinationRows *rows, bool leaves_tombstone)
 		insert_tombstone(rows->current);
 	lock_release(LOCK_CATALOG_KEY, id.key);
 	dedupe_delete_destination(id.key);
+	rate_window_delete_all(id.key);
 	retired_value_delete_queue(id.key);
 	event_log_forget_all(rows->current);
 	effects_of(id)->dropped = true;
-	effects_of(id)->had_rate |= limit_is_on_rate(rows->current);
 }
 
 static void

@@ -16,7 +16,6 @@
 #include "base/errors.h"
 #include "base/random.h"
 #include "engine/take.h"
-#include "lock/locks.h"
 #include "message/body.h"
 #include "message/subset.h"
 #include "queue/change.h"
@@ -27,6 +26,9 @@
 #include "queue/tenant_turns.h"
 #include "session/connection.h"
 #include "session/held.h"
+
+/* After so many rows of tenants that are held back, a receive in order goes by turns instead. */
+#define MAX_HELD_ROWS 64
 
 /* What came of looking at one row. */
 typedef enum Verdict
@@ -53,6 +55,10 @@ typedef struct Taker
 	int room; /* for how many more */
 	Size bytes;
 	bool needs_flush;
+
+	Limiter *limiter; /* NULL if the queue has no limits and no tenants */
+	int held_count;
+	TenantKey held[MAX_HELD_ROWS]; /* the tenant of each */
 } Taker;
 
 static bool has_met_groups = false;
@@ -196,7 +202,8 @@ take_one(Taker *taker, MessageRow *message, Blocker *blocker)
 		return finish(taker);
 
 	*blocker = deliver(taker, message);
-	limit_spend(taker->queue, message);
+	if (taker->limiter != NULL)
+		limit_spend(taker->limiter);
 	taker->count++;
 	if (--taker->room == 0 || alone || taker->bytes > (Size) settings.max_receive_size)
 		return finish(taker);
@@ -222,6 +229,16 @@ take_from_group(Taker *taker, MessageRow *message, Blocker *blocker)
 	return is_taken ? VERDICT_STOP : verdict;
 }
 
+/* Only for a receive in order, which saves no blocker of a tenant's. */
+static bool
+was_held(const Taker *taker, TenantKey tenant)
+{
+	for (int i = 0; i < taker->held_count && !taker->options.is_for_tenant; i++)
+		if (taker->held[i] == tenant)
+			return true;
+	return false;
+}
+
 static Verdict
 take_within_limits(Taker *taker, MessageRow *message, Blocker *blocker)
 {
@@ -230,7 +247,9 @@ take_within_limits(Taker *taker, MessageRow *message, Blocker *blocker)
 		Limited limited;
 
 		change_flush(&taker->changes);
-		limited = limit_check(&taker->changes.tables, taker->queue, message, taker->changes.now);
+		if (was_held(taker, message->tenant_key))
+			return VERDICT_HELD;
+		limited = limit_ask(taker->limiter, message);
 		if (limit_is_tenants(limited.kind))
 		{
 			*blocker = limited.blocker;
@@ -264,7 +283,10 @@ take_if_latest(Taker *taker, MessageRow *message, Blocker *blocker)
 	return message->group != 0 ? VERDICT_STOP : VERDICT_PASSED;
 }
 
-/* Sets the blocker to what the row, or if it is held its tenant, has to wait for from now on. */
+/*
+ * Sets the blocker to what the row has to wait for from now on.  If the row is held, that is its
+ * tenant's instead: a row keeps no blocker for a limit, which may be changed.
+ */
 static Verdict
 consider(Taker *taker, MessageRow *message, Blocker *blocker)
 {
@@ -277,58 +299,77 @@ consider(Taker *taker, MessageRow *message, Blocker *blocker)
 										: take_within_limits(taker, message, blocker);
 }
 
-/*
- * Makes one scan, of the queue or for a tenant's turn.  Gives the verdict that ended it, or
- * VERDICT_PASSED if the rows ran out.  Sets the blocker of a tenant that has delivered nothing.
- */
+/* A tenant's turn ends with the first row that is taken or held. */
 static Verdict
-take_in_order(Taker *taker, Blocker *blocker)
+take_for_tenant(Taker *taker, Scan *scan, Blocker *blocker)
 {
-	Scan *scan = scan_begin(&taker->changes.tables, taker->queue, &taker->options);
 	Verdict verdict = VERDICT_PASSED;
 	MessageRow *message;
-	ScanResult result;
 
 	while (verdict == VERDICT_PASSED && (message = scan_next(scan)) != NULL)
 	{
 		verdict = consider(taker, message, blocker);
-
-		/* A row keeps no blocker for a limit, which may be changed. */
 		scan_keep(scan, verdict == VERDICT_HELD ? BLOCKER_NONE : *blocker);
-		if (verdict != VERDICT_STOP && !taker->options.is_for_tenant)
-			verdict = VERDICT_PASSED;
 	}
+	return verdict;
+}
+
+static Verdict
+take_in_order(Taker *taker, Scan *scan)
+{
+	MessageRow *message;
+
+	while ((message = scan_next(scan)) != NULL)
+	{
+		Blocker blocker;
+		Verdict verdict = consider(taker, message, &blocker);
+
+		scan_keep(scan, verdict == VERDICT_HELD ? BLOCKER_NONE : blocker);
+		if (verdict == VERDICT_HELD)
+			taker->held[taker->held_count++] = message->tenant_key;
+		if (verdict == VERDICT_STOP || taker->held_count == MAX_HELD_ROWS)
+			return verdict;
+	}
+	return VERDICT_PASSED;
+}
+
+static ScanResult
+end_scan(Taker *taker, Scan *scan)
+{
 	change_flush(&taker->changes);
 	group_gate_reset(&taker->groups);
-	result = scan_end(scan);
-	if (verdict != VERDICT_HELD)
-		*blocker = result.blocker;
-	return verdict;
+	return scan_end(scan);
 }
 
 /* The tenant with no name has the untagged messages too, and those are the older. */
 static TurnOutcome
-offer_turn(void *argument, int rank, TenantKey tenant, Blocker *blocker)
+offer_turn(void *argument, int rank, TenantKey tenant, ScanResult *left)
 {
 	Taker *taker = argument;
 	int64 epoch = liveness_epoch();
 	int before = taker->count;
 
-	*blocker = blocker_until(TIME_NEVER);
+	*left = SCAN_LEFT_NOTHING;
 	taker->options.rank = rank;
 	for (TenantKey key = tenant == TENANT_NONE ? TENANT_UNTAGGED : tenant; key <= tenant; key++)
 	{
-		Blocker left;
+		Blocker limit;
 		Verdict verdict;
+		ScanResult result;
+		Scan *scan;
 
 		taker->options.subset.tenant = key;
-		verdict = take_in_order(taker, &left);
+		scan = scan_begin(&taker->changes.tables, taker->queue, &taker->options);
+		verdict = take_for_tenant(taker, scan, &limit);
+		result = end_scan(taker, scan);
 		if (verdict == VERDICT_TAKEN)
 			return TURN_SERVED;
 		if (verdict == VERDICT_STOP)
 			return taker->count > before && taker->request->sink != NULL ? TURN_SERVED_LAST
 																		 : TURN_STOPPED;
-		*blocker = blocker_merge(blocker, &left, epoch);
+		left->blocker = blocker_merge(&left->blocker,
+									  verdict == VERDICT_HELD ? &limit : &result.blocker, epoch);
+		left->first_delayed = Min(left->first_delayed, result.first_delayed);
 	}
 	return TURN_PASSED;
 }
@@ -337,19 +378,31 @@ offer_turn(void *argument, int rank, TenantKey tenant, Blocker *blocker)
 static bool
 make_pass(Taker *taker)
 {
-	Blocker unused;
+	ScanOptions *options = &taker->options;
+	Verdict verdict;
+	Scan *scan;
 
-	if (taker->options.is_for_tenant)
-		return tenant_turns_serve(&taker->changes.tables, taker->queue, &taker->options, offer_turn,
+	if (options->is_for_tenant)
+		return tenant_turns_serve(&taker->changes.tables, taker->queue, options, offer_turn,
 								  taker) != TURN_PASSED;
-	return take_in_order(taker, &unused) != VERDICT_PASSED;
+
+	scan = scan_begin(&taker->changes.tables, taker->queue, options);
+	verdict = take_in_order(taker, scan);
+	end_scan(taker, scan);
+	if (verdict == VERDICT_HELD)
+	{
+		options->subset = (MessageSubset){0};
+		options->is_for_tenant = true;
+		options->is_one_off = false;
+	}
+	return verdict != VERDICT_PASSED;
 }
 
 int
 take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 {
 	bool has_tenants = queue->tenant_property != NULL;
-	bool needs_lock = request->sink != NULL && (has_tenants || limit_is_on(queue));
+	Limiter limiter;
 	Taker taker;
 
 	if (queue->paused)
@@ -357,17 +410,16 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 
 	taker.queue = queue;
 	taker.request = request;
-	taker.count = 0;
+	taker.count = taker.held_count = 0;
 	taker.bytes = 0;
 	taker.room = request->max_messages;
 	taker.needs_flush = false;
 	change_begin(&taker.changes);
-	if (needs_lock)
+	taker.limiter = has_tenants || limit_is_on(queue) ? &limiter : NULL;
+	if (taker.limiter != NULL)
 	{
-		/* The table's lock could take long, so it comes first. */
-		table_pair_get(&taker.changes.tables, false);
-		lock_briefly(LOCK_FLOW, queue->id.key);
-		taker.changes.now = segment_clock();
+		limit_begin(&limiter, &taker.changes.tables, queue, request->sink != NULL);
+		taker.changes.now = limiter.now;
 	}
 	taker.groups =
 		(GroupGate){&taker.changes.tables, queue, taker.changes.now, request->lease_ms > 0, NULL};
@@ -386,8 +438,8 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 		CHECK_FOR_INTERRUPTS();
 
 	change_end(&taker.changes);
-	if (needs_lock)
-		lock_release(LOCK_FLOW, queue->id.key);
+	if (taker.limiter != NULL)
+		limit_end(&limiter);
 	if (taker.count == 0 && request->will_listen)
 		stats_note_empty(queue->id);
 	if (taker.needs_flush && taker.changes.claim.writer.lsn != InvalidXLogRecPtr)
@@ -398,11 +450,8 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 void
 take_prepare(const Destination *queue)
 {
-	TablePair tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
-
 	if (limit_is_on_flight(queue))
-		limit_prepare(&tables, queue, segment_clock());
-	table_pair_close(&tables);
+		limit_prepare(queue);
 	if (queue->tenant_property != NULL)
 		take_is_possible(queue);
 }

@@ -85,10 +85,6 @@ explain_limit(const Destination *queue, const Message *message, const Limited *l
 	const char *who = is_tenants ? name_tenant(message) : "The queue";
 	const char *prefix = is_tenants ? "tenant_" : "";
 
-	if (limited->is_crowded_out)
-		return psprintf("%s waits for a bucket for its %srate, since all are in use. Raise "
-						"jmsq.max_tracked_queues.",
-						who, prefix);
 	if (limited->kind == LIMIT_RATE || limited->kind == LIMIT_TENANT_RATE)
 		return psprintf("%s has used up its %srate of %d in %lld ms.", who, prefix, limited->value,
 						(long long) queue->rate_period_ms);

@@ -127,7 +127,7 @@ find_limit(Judge *judge, const MessageRow *row)
 	if (!is_known)
 	{
 		judge->effort += INQUIRY_EFFORT;
-		entry->limited = limit_check(judge->tables, judge->queue, row, judge->now);
+		entry->limited = limit_check(judge->tables, judge->queue, row);
 	}
 	return entry->limited;
 }

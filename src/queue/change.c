@@ -45,8 +45,15 @@ change_begin(Changes *changes)
 	changes->groups = NULL;
 	changes->uncounted = NIL;
 	changes->locks = lock_begin_call();
-	changes->flight_count = 0;
+	changes->flights_started = 0;
+	changes->flight_may_end = false;
 	changes->orphans = NO_IDS;
+}
+
+static bool
+has_flight(const Changes *changes)
+{
+	return changes->flights_started > 0 || changes->flight_may_end;
 }
 
 /* A count that read the rows before their delivery is written would drop them from its hint. */
@@ -54,9 +61,10 @@ static void
 flush_flight(Changes *changes)
 {
 	claim_leave(&changes->claim);
-	if (changes->flight_count > 0)
-		hint_note_in_flight(&changes->flight, changes->flight_count);
-	changes->flight_count = 0;
+	if (has_flight(changes))
+		hint_note_flight(&changes->flight, changes->flights_started, changes->flight_may_end);
+	changes->flights_started = 0;
+	changes->flight_may_end = false;
 }
 
 void
@@ -220,13 +228,31 @@ place_of(const Destination *queue, const MessageRow *message)
 					   span_of(message->position)};
 }
 
+/* The row has gone in flight, or else its flight may end. */
+static void
+note_flight(Changes *changes, const Destination *queue, const MessageRow *message, bool starts)
+{
+	HintPlace place = place_of(queue, message);
+	HintPlace *run = &changes->flight;
+
+	if (has_flight(changes) &&
+		!(queue_id_equal(run->queue, place.queue) && run->tenant == place.tenant &&
+		  run->unlogged == place.unlogged && span_is_near(&run->span, &place.span)))
+		flush_flight(changes);
+	if (!has_flight(changes))
+		*run = place;
+	span_cover(&run->span, &place.span);
+	changes->flights_started += starts;
+	changes->flight_may_end |= !starts;
+}
+
 /*
  * Makes scans look at a row that has just been locked, if it may come back "sooner" than they
  * think. One in a group always needs that: hints may have forgotten it, and while it is locked it
  * is passed over as the group's next.
  */
 static void
-reopen(const Destination *queue, const MessageRow *message, bool sooner)
+reopen(Changes *changes, const Destination *queue, const MessageRow *message, bool sooner)
 {
 	HintPlace place = place_of(queue, message);
 
@@ -242,23 +268,7 @@ reopen(const Destination *queue, const MessageRow *message, bool sooner)
 
 		group_hint_reopen(&group, message->position.id);
 	}
-	if (message->tenant_key != TENANT_UNTAGGED)
-		hint_reopen_limited_tenant(queue->id, message->tenant_key);
-}
-
-static void
-note_flight(Changes *changes, const Destination *queue, const MessageRow *message)
-{
-	HintPlace place = place_of(queue, message);
-	HintPlace *run = &changes->flight;
-
-	if (changes->flight_count > 0 &&
-		!(queue_id_equal(run->queue, place.queue) && run->tenant == place.tenant &&
-		  run->unlogged == place.unlogged && span_is_near(&run->span, &place.span)))
-		flush_flight(changes);
-	if (changes->flight_count++ == 0)
-		*run = place;
-	span_cover(&run->span, &place.span);
+	note_flight(changes, queue, message, false);
 }
 
 static void
@@ -302,7 +312,7 @@ change_delete(Changes *changes, const Destination *queue, MessageRow *message, R
 		uncount(changes, message);
 	record(changes, queue, message, reason, detail);
 	effects->change.removed++;
-	reopen(queue, message, false);
+	reopen(changes, queue, message, false);
 	if (message_shares_body(message))
 		release_body(changes, message);
 	if (is_version)
@@ -350,7 +360,7 @@ change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
 	pending_set(message, delivery);
 	record(changes, queue, message, reason, NULL);
 
-	reopen(queue, message, ends_sooner(delivery->hold, message->delivery.hold));
+	reopen(changes, queue, message, ends_sooner(delivery->hold, message->delivery.hold));
 	if (reason == REASON_RELEASED)
 	{
 		bool is_ready = comes_back_ready(changes, queue, *message, delivery);
@@ -360,7 +370,7 @@ change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
 			effects_plan_maintenance(effects, TIME_PAST);
 		return;
 	}
-	note_flight(changes, queue, message);
+	note_flight(changes, queue, message, true);
 	effects_plan_maintenance(effects, duration_add(changes->now, HOLD_CHECK_MS));
 	if (hold_is_lease(delivery->hold))
 		effects_plan_maintenance(effects, delivery->hold);
@@ -395,6 +405,6 @@ change_deliver(Changes *changes, const Destination *queue, MessageRow *message,
 	else
 	{
 		change_delete(changes, queue, message, REASON_ACKNOWLEDGED, NULL);
-		note_flight(changes, queue, message);
+		note_flight(changes, queue, message, true);
 	}
 }

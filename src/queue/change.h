@@ -48,7 +48,8 @@ typedef struct Changes
 
 	/* What shared memory has yet to be told. */
 	HintPlace flight;
-	int64 flight_count;
+	int64 flights_started;
+	bool flight_may_end;
 	IdSpan orphans; /* empty if first > last */
 } Changes;
 

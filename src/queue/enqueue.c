@@ -66,7 +66,7 @@ announce_run(const NewRow *first, int count, bool unlogged, TimestampTz now)
 		}
 	hint_reopen(&place);
 	if (first->was_delivered)
-		hint_note_in_flight(&place, count);
+		hint_note_flight(&place, count, false);
 
 	effects->change.added += count;
 	effects_touch(effects, unlogged, &place.span);

@@ -4,8 +4,7 @@
  *
  * The messages with one value are its versions, in the order of their ids.  There is one rule: a
  * version is never delivered once the queue has had a later one, whether it comes back by a
- *release, a rollback, a redrive, a move or a replay.  Whoever is about to store or deliver one
- *asks.
+ * release, rollback, redrive, move or replay.  Whoever is about to store or deliver one asks.
  *
  * The later version is there to be found, or else it has "retired": it has left the queue, and has
  * left a record in the same transaction.  So one snapshot shows the one or the other.  A record is

@@ -4,21 +4,28 @@
  *
  * There are no slots to take and give back, so none can leak.  What is in flight is counted from
  * the rows, which is right after a restart, a killed connection or a prepared transaction alike.
- * A hint says where such rows can be and how many at most, so they are read only near the limit.
  *
- * LOCK_FLOW makes the count and the delivery one step.  Two things can change without it:
+ * A hint keeps that count range by range.  A range's number is exact until its blocker clears, as
+ * when a lease lapses or a holder or a transaction ends, or until a row in it is reopened, which
+ * whoever begins, changes or ends a hold does.  Only such ranges are read again, and only near the
+ * limit: until then, their old numbers plus the deliveries since are an upper bound.
+ *
+ * LOCK_FLOW makes the count and the delivery one step.  Three things can change without it:
  *
  * - A delivery ends.  The count was then too high, never too low, and the commit wakes a waiter.
  * - A lapsed lease is extended.  The extender locks the row, which makes it count, and only then
  *	 takes the lock and counts.  A receive that counted before the row was locked has been counted
  *	 by then, and the extension fails if that makes one too many.
+ * - A tenant's settings change.  The writer reopens the tenant's turn once its row is written, and
+ *	 a receive reads that row after it has checked the turns out.  So either the reopening outlasts
+ *	 that receive, or the receive sees the change, and holds the tenant back only until it ends.
  */
 #include "postgres.h"
 
+#include "lock/locks.h"
 #include "queue/limit.h"
 #include "queue/scan.h"
 #include "queue/state.h"
-#include "shmem/bucket.h"
 #include "shmem/stats.h"
 #include "tables/tenant_limit.h"
 
@@ -39,7 +46,12 @@ is_in_flight(const MessageRow *message, const Destination *queue, TimestampTz no
 	if (row->gone)
 		return false;
 	if (!TransactionIdIsValid(row->locker))
-		return state_of(message, queue, now, blocker) == STATE_IN_FLIGHT;
+	{
+		MessageState state = state_of(message, queue, now, blocker);
+
+		blocker->xid = row->inserter;
+		return state == STATE_IN_FLIGHT;
+	}
 
 	/* One that is only being moved or dropped takes no room, even if it has been out before. */
 	if (row->deleting && state_shown(message, queue, now) != STATE_IN_FLIGHT)
@@ -55,20 +67,15 @@ count_set(const Flight *flight, const ScanOptions *options, Blocker *blocker)
 	int64 epoch = liveness_epoch();
 	Scan *scan = scan_begin(flight->tables, flight->queue, options);
 	MessageRow *message;
-	int64 count = 0;
+	ScanResult result;
+	Blocker own;
 
 	while ((message = scan_next(scan)) != NULL)
-	{
-		Blocker own;
-
-		if (!is_in_flight(message, flight->queue, options->now, &own))
-			continue;
-		scan_keep(scan, BLOCKER_NONE);
-		*blocker = blocker_merge(blocker, &own, epoch);
-		count++;
-	}
-	scan_end(scan);
-	return count;
+		if (is_in_flight(message, flight->queue, options->now, &own))
+			scan_keep(scan, own);
+	result = scan_end(scan);
+	*blocker = blocker_merge(blocker, &result.blocker, epoch);
+	return result.waiting;
 }
 
 static Flight
@@ -89,14 +96,23 @@ tenant_flight(TablePair *tables, const Destination *queue, TenantKey tenant, Tim
 	return flight;
 }
 
-void
-limit_prepare(TablePair *tables, const Destination *queue, TimestampTz now)
+static void
+count_if_unknown(TablePair *tables, const Destination *queue, TimestampTz now)
 {
 	Flight flight = queue_flight(tables, queue, now);
 	Blocker unused = BLOCKER_NONE;
 
 	if (scan_may_use_hints() && scan_most_in_flight(queue, flight.sets) >= UNCOUNTED_ROWS)
 		count_set(&flight, flight.sets, &unused);
+}
+
+void
+limit_prepare(const Destination *queue)
+{
+	TablePair tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
+
+	count_if_unknown(&tables, queue, segment_clock());
+	table_pair_close(&tables);
 }
 
 /* Are at least so many in flight? */
@@ -110,7 +126,7 @@ has_reached(const Flight *flight, int64 least, Blocker *blocker)
 	if (count < least && count < UNCOUNTED_ROWS)
 		return false;
 	if (count >= UNCOUNTED_ROWS && flight->sets[0].is_for_tenant)
-		limit_prepare(flight->tables, flight->queue, flight->sets[0].now);
+		count_if_unknown(flight->tables, flight->queue, flight->sets[0].now);
 
 	count = 0;
 	*blocker = blocker_until(TIME_NEVER);
@@ -125,12 +141,15 @@ tenant_of(const MessageRow *message)
 	return Max(message->tenant_key, TENANT_NONE);
 }
 
+/* With "reads", also those that the tenant has of its own. */
 static TenantLimit
-limits_of_tenant(const Destination *queue, const MessageRow *message)
+limits_of_tenant(const Destination *queue, const MessageRow *message, bool reads)
 {
-	TenantLimit limit = {0, 0};
+	TenantLimit limit = TENANT_LIMIT_NONE;
 
-	if (queue->tenant_property != NULL)
+	if (queue->tenant_property == NULL)
+		return (TenantLimit){0};
+	if (reads)
 		limit = tenant_limit_read(queue, tenant_of(message));
 	if (limit.max_in_flight == LIMIT_OF_QUEUE)
 		limit.max_in_flight = queue->tenant_max_in_flight;
@@ -150,80 +169,146 @@ check_flight(TablePair *tables, const Destination *queue, const MessageRow *mess
 	if (queue->max_in_flight > 0 &&
 		has_reached(&flight, (int64) queue->max_in_flight + own, &blocker))
 		return (Limited){LIMIT_IN_FLIGHT, queue->max_in_flight, blocker};
-	if (tenants_most == 0)
-		return (Limited){LIMIT_NONE};
 
-	hint_note_tenant_limit(queue->id, message->position.rank);
 	flight = tenant_flight(tables, queue, tenant_of(message), now);
-	if (!has_reached(&flight, (int64) tenants_most + own, &blocker))
-		return (Limited){LIMIT_NONE};
-
-	/* Nobody tells when the delivery of an untagged message ends. */
-	return (Limited){LIMIT_TENANT_IN_FLIGHT, tenants_most,
-					 tenant_of(message) == TENANT_NONE ? BLOCKER_NONE : blocker};
-}
-
-static Bucket
-bucket_of(const Destination *queue, TenantKey tenant, int32 rate)
-{
-	return (Bucket){queue->id, tenant, rate, queue->rate_period_ms};
+	if (tenants_most > 0 && has_reached(&flight, (int64) tenants_most + own, &blocker))
+		return (Limited){LIMIT_TENANT_IN_FLIGHT, tenants_most, blocker};
+	return (Limited){LIMIT_NONE};
 }
 
 /* Only the queue's maintenance can wake the waiters when the time has come. */
 static Limited
-check_bucket(LimitKind kind, Bucket bucket)
+check_rate(const Limiter *limiter, const Rate *rate)
 {
-	bool is_crowded_out;
-	int64 wait = bucket.rate > 0 ? bucket_wait(&bucket, &is_crowded_out) : 0;
-	TimestampTz until;
+	int64 wait = rate_wait(rate, limiter->steady_now);
+	TimestampTz until = Min(limiter->now + wait, END_TIMESTAMP - 1);
 
 	if (wait == 0)
 		return (Limited){LIMIT_NONE};
-	until = Min(segment_clock() + wait, END_TIMESTAMP - 1);
-	stats_plan_maintenance(bucket.queue, until);
-	return (Limited){kind, bucket.rate, blocker_until(until), is_crowded_out};
+	stats_plan_maintenance(limiter->queue->id, until);
+	return (Limited){rate->tenant == TENANT_UNTAGGED ? LIMIT_RATE : LIMIT_TENANT_RATE, rate->limit,
+					 blocker_until(until)};
+}
+
+static Limited
+check_all(Limiter *limiter, const MessageRow *message, const TenantLimit *tenants)
+{
+	const Destination *queue = limiter->queue;
+	Limited limited;
+
+	limiter->tenant_rate.limit = 0;
+	if (tenants->paused)
+		return (Limited){LIMIT_TENANT_PAUSED, 0, blocker_until(TIME_NEVER)};
+
+	if (queue->rate > 0 && limiter->queue_rate.limit == 0)
+		rate_read(&limiter->queue_rate, table_pair_get(&limiter->windows, false), queue,
+				  TENANT_UNTAGGED, queue->rate);
+	limited = check_rate(limiter, &limiter->queue_rate);
+	if (limited.kind == LIMIT_NONE)
+		limited =
+			check_flight(limiter->tables, queue, message, tenants->max_in_flight, 0, limiter->now);
+	if (limited.kind != LIMIT_NONE || tenants->rate == 0)
+		return limited;
+
+	rate_read(&limiter->tenant_rate, table_pair_get(&limiter->windows, false), queue,
+			  tenant_of(message), tenants->rate);
+	return check_rate(limiter, &limiter->tenant_rate);
 }
 
 Limited
-limit_check(TablePair *tables, const Destination *queue, const MessageRow *message, TimestampTz now)
+limit_ask(Limiter *limiter, const MessageRow *message)
 {
-	Limited limited = check_bucket(LIMIT_RATE, bucket_of(queue, TENANT_UNTAGGED, queue->rate));
+	const Destination *queue = limiter->queue;
+	int64 epoch = liveness_epoch();
 	TenantLimit tenants;
+	Limited limited;
 
-	if (limited.kind != LIMIT_NONE)
-		return limited;
-	tenants = limits_of_tenant(queue, message);
-	limited = check_flight(tables, queue, message, tenants.max_in_flight, 0, now);
-	if (limited.kind != LIMIT_NONE)
-		return limited;
-	return check_bucket(LIMIT_TENANT_RATE, bucket_of(queue, tenant_of(message), tenants.rate));
+	if (queue->tenant_property != NULL)
+		hint_note_tenant_limit(queue->id, message->position.rank);
+	tenants = limits_of_tenant(queue, message, queue->has_tenant_limits);
+	limited = check_all(limiter, message, &tenants);
+
+	/* A blocker outlasts this copy of the queue's row, which may predate its first such setting. */
+	if (limit_is_tenants(limited.kind) && !queue->has_tenant_limits)
+	{
+		tenants = limits_of_tenant(queue, message, true);
+		limited = check_all(limiter, message, &tenants);
+	}
+	if (limit_is_tenants(limited.kind) && tenants.is_changing)
+	{
+		Blocker change = blocker_transaction(tenants.changer, true);
+
+		change.yields_to_owner = true;
+		limited.blocker = TransactionIdIsValid(tenants.changer)
+							  ? blocker_merge(&limited.blocker, &change, epoch)
+							  : BLOCKER_NONE;
+	}
+	return limited;
 }
 
-/* The check that follows plans that for listeners, who may not ask again by themselves. */
+/* The check plans the maintenance for listeners, who may not ask again by themselves. */
 static void
-spend(LimitKind kind, Bucket bucket)
+write_rate(const Limiter *limiter, Rate *rate)
 {
-	if (bucket.rate == 0)
+	if (rate->limit == 0 || rate->spent == 0)
 		return;
-	bucket_spend(&bucket);
-	check_bucket(kind, bucket);
+	rate_write(rate);
+	check_rate(limiter, rate);
 }
 
 void
-limit_spend(const Destination *queue, const MessageRow *message)
+limit_spend(Limiter *limiter)
 {
-	if (!limit_is_on_rate(queue))
-		return;
-	spend(LIMIT_RATE, bucket_of(queue, TENANT_UNTAGGED, queue->rate));
-	spend(LIMIT_TENANT_RATE,
-		  bucket_of(queue, tenant_of(message), limits_of_tenant(queue, message).rate));
+	limiter->queue_rate.spent++;
+	limiter->tenant_rate.spent = 1;
+	write_rate(limiter, &limiter->tenant_rate);
+}
+
+void
+limit_begin(Limiter *limiter, TablePair *tables, const Destination *queue, bool delivers)
+{
+	*limiter = (Limiter){tables, queue};
+	limiter->windows =
+		table_pair_open(STORE_RATE_WINDOW, delivers ? RowExclusiveLock : AccessShareLock);
+	if (delivers)
+	{
+		/* A table's lock could take long, so those come first. */
+		table_pair_get(tables, false);
+		if (limit_is_on_rate(queue))
+			table_pair_get(&limiter->windows, false);
+		lock_briefly(LOCK_FLOW, queue->id.key);
+	}
+	limiter->steady_now = segment_steady_clock();
+	limiter->now = segment_clock();
+}
+
+/* If an error comes before this, the receive's caller gets none of the messages. */
+void
+limit_end(Limiter *limiter)
+{
+	write_rate(limiter, &limiter->queue_rate);
+	if (limiter->windows.mode == RowExclusiveLock)
+		lock_release(LOCK_FLOW, limiter->queue->id.key);
+	table_pair_close(&limiter->windows);
+}
+
+Limited
+limit_check(TablePair *tables, const Destination *queue, const MessageRow *message)
+{
+	Limiter limiter;
+	Limited limited;
+
+	limit_begin(&limiter, tables, queue, false);
+	limited = limit_ask(&limiter, message);
+	limit_end(&limiter);
+	return limited;
 }
 
 bool
 limit_is_passed(TablePair *tables, const Destination *queue, const MessageRow *message,
 				TimestampTz now)
 {
-	int32 tenants_most = limits_of_tenant(queue, message).max_in_flight;
+	int32 tenants_most = limits_of_tenant(queue, message, queue->has_tenant_limits).max_in_flight;
 
 	return check_flight(tables, queue, message, tenants_most, 1, now).kind != LIMIT_NONE;
 }

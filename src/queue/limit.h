@@ -5,6 +5,7 @@
 #ifndef JMSQ_LIMIT_H
 #define JMSQ_LIMIT_H
 
+#include "queue/rate.h"
 #include "shmem/blocker.h"
 #include "tables/destination.h"
 #include "tables/message.h"
@@ -25,8 +26,19 @@ typedef struct Limited
 	LimitKind kind;
 	int32 value;
 	Blocker blocker;
-	bool is_crowded_out; /* it is a rate, whose bucket finds no place in shared memory */
 } Limited;
+
+/* One receive's dealings with the limits. */
+typedef struct Limiter
+{
+	TablePair *tables;
+	const Destination *queue;
+	TimestampTz now;
+	TimestampTz steady_now; /* the same moment, on the clock of rates */
+	TablePair windows;
+	Rate queue_rate;  /* read when it is first needed */
+	Rate tenant_rate; /* of the last message that was asked about */
+} Limiter;
 
 static inline bool
 limit_is_on_flight(const Destination *queue)
@@ -56,18 +68,24 @@ limit_is_tenants(LimitKind kind)
 }
 
 /*
- * To act on the answer, hold the queue's LOCK_FLOW from before the check until the delivery has
- * been flushed.  Earlier deliveries must have been flushed too.
+ * For a receive.  The first takes the queue's LOCK_FLOW, unless nothing is to be delivered, and
+ * then sets "now".  Earlier deliveries must have been flushed before each question, and before the
+ * end. Spending is for the message that was asked about last.
  */
-extern Limited limit_check(TablePair *tables, const Destination *queue, const MessageRow *message,
-						   TimestampTz now);
-extern void limit_spend(const Destination *queue, const MessageRow *message);
+extern void limit_begin(Limiter *limiter, TablePair *tables, const Destination *queue,
+						bool delivers);
+extern Limited limit_ask(Limiter *limiter, const MessageRow *message);
+extern void limit_spend(Limiter *limiter);
+extern void limit_end(Limiter *limiter);
+
+/* The same question, for one who will not act on the answer. */
+extern Limited limit_check(TablePair *tables, const Destination *queue, const MessageRow *message);
 
 /* For a message that counts as in flight already: is that one too many? */
 extern bool limit_is_passed(TablePair *tables, const Destination *queue, const MessageRow *message,
 							TimestampTz now);
 
 /* Reads the queue if nothing is known of what it has in flight, so that no receive has to. */
-extern void limit_prepare(TablePair *tables, const Destination *queue, TimestampTz now);
+extern void limit_prepare(const Destination *queue);
 
 #endif

@@ -30,6 +30,9 @@
 #define MAX_INSERTS 128
 #define INSERT_GAP 256
 
+/* An ack has one such range read again, and each count copies them all. */
+#define COUNTED_RANGES 512
+
 typedef struct Walker
 {
 	bool unlogged;
@@ -118,31 +121,34 @@ scan_most_in_flight(const Destination *queue, const ScanOptions *options)
 	return name_hint(&hint, queue, options) ? hint_most_in_flight(&hint) : UNCOUNTED_ROWS;
 }
 
-/* What a tenant has in flight is among what its queue has.  One range a rank makes one descent. */
+/*
+ * Narrows a new hint down to what that of a wider scan covers, with one range for each rank.  What
+ * is reopened from now on reaches both.
+ */
 static void
-start_from_queue_in_flight(Scan *scan, const Destination *queue)
+start_from(Scan *scan, const Destination *queue, const ScanOptions *options)
 {
-	Hint whole;
+	Hint wider;
 
-	name_hint(&whole, queue, &(ScanOptions){.purpose = SCAN_IN_FLIGHT});
-	hint_begin(&whole);
-	hint_check_out(&whole, false, scan->options.now);
+	name_hint(&wider, queue, options);
+	hint_begin(&wider);
+	hint_check_out(&wider, false, scan->options.now);
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
+		RangeSet *from = &wider.sets[unlogged];
 		RangeSet *set = &scan->hint.sets[unlogged];
 
+		for (int i = 0; i < wider.inserts[unlogged].count; i++)
+			range_set_open(from, &wider.inserts[unlogged].ranges[i].span);
 		set->count = 0;
-		for (int i = 0; i < whole.sets[unlogged].count; i++)
-		{
-			const Range *range = &whole.sets[unlogged].ranges[i];
-
-			if (i > 0 && set->ranges[set->count - 1].span.last.rank == range->span.first.rank)
+		for (const Range *range = from->ranges; range < from->ranges + from->count; range++)
+			if (set->count > 0 &&
+				set->ranges[set->count - 1].span.last.rank == range->span.first.rank)
 				set->ranges[set->count - 1].span.last = range->span.last;
 			else
-				range_set_push(set, range);
-		}
+				range_set_push(set, &(Range){range->span, BLOCKER_NONE, 0});
 	}
-	hint_end(&whole);
+	hint_end(&wider);
 }
 
 static void
@@ -180,7 +186,11 @@ scan_begin(TablePair *tables, const Destination *queue, const ScanOptions *optio
 	hint_begin(hint);
 	scan->uses_hint = scan->uses_hint && hint_check_out(hint, !options->is_one_off, options->now);
 	if (scan->uses_hint && hint->is_new && hint->kind == HINT_IN_FLIGHT && options->is_for_tenant)
-		start_from_queue_in_flight(scan, queue);
+		start_from(scan, queue, &(ScanOptions){.purpose = SCAN_IN_FLIGHT});
+
+	/* No index has the untagged rows alone, so each new selector would read the whole queue. */
+	if (scan->uses_hint && hint->is_new && hint->kind == HINT_UNTAGGED && options->tag != 0)
+		start_from(scan, queue, &(ScanOptions){.is_for_tenant = true, .rank = options->rank});
 
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
@@ -190,7 +200,9 @@ scan_begin(TablePair *tables, const Destination *queue, const ScanOptions *optio
 		walker->unlogged = unlogged;
 		walker->old = &hint->sets[unlogged];
 		walker->next_range = 0;
-		range_set_start(&walker->kept, USUAL_RANGES, hint->most_ranges);
+		range_set_start(&walker->kept, walker->old->is_counted ? COUNTED_RANGES : USUAL_RANGES,
+						hint->most_ranges);
+		walker->kept.is_counted = walker->old->is_counted;
 		walker->reading = walker->is_open = false;
 		walker->row = NULL;
 		if (unlogged && hint->is_new &&
@@ -265,7 +277,8 @@ first_stop(const Scan *scan, const Span *span)
 {
 	Position stop = position_rank_end(span->first.rank);
 
-	if (TIMESTAMP_NOT_FINITE(span->first.due) || scan->options.is_for_tenant)
+	if (TIMESTAMP_NOT_FINITE(span->first.due) || scan->options.is_for_tenant ||
+		scan->options.purpose == SCAN_IN_FLIGHT)
 		return span->last;
 	stop.due = span->first.due + FIRST_WINDOW_USECS;
 	if (span->first.due == batch_due && span->first.id < stop.id - FIRST_WINDOW_IDS)
@@ -385,8 +398,8 @@ scan_keep(Scan *scan, Blocker blocker)
 	Range range = {span_of(walker->cursor.current.position), blocker,
 				   !blocker_is_none(&blocker) || scan->options.purpose == SCAN_IN_FLIGHT};
 
-	if (scan->options.purpose != SCAN_MAINTENANCE && row_is_inserted_by_other(row) &&
-		blocker.xid == row->inserter &&
+	if (scan->options.purpose != SCAN_MAINTENANCE && !walker->kept.is_counted &&
+		row_is_inserted_by_other(row) && blocker.xid == row->inserter &&
 		keep_insert(scan, &scan->hint.inserts[walker->unlogged], &range))
 		return;
 	keep_range(scan, walker, &range, walker->kept_at + 1 == walker->cursor.cursor.fetched);
@@ -440,11 +453,15 @@ sum_up(const Scan *scan, const RangeSet *set, ScanResult *result)
 	for (int i = 0; i < set->count; i++)
 	{
 		const Blocker *blocker = &set->ranges[i].blocker;
+		TimestampTz due = set->ranges[i].span.first.due;
 
 		result->next = Min(result->next, blocker_is_none(blocker) ? poll : blocker->until);
 		if (TransactionIdIsValid(blocker->xid))
 			result->next = Min(result->next, poll);
-		if (scan->options.is_for_tenant)
+		result->waiting += set->ranges[i].waiting;
+		if (due > scan->options.now && !set->is_counted)
+			result->first_delayed = Min(result->first_delayed, due);
+		else if (scan->options.is_for_tenant || set->is_counted)
 			result->blocker = blocker_merge(&result->blocker, blocker, scan->epoch);
 	}
 }
@@ -453,7 +470,7 @@ ScanResult
 scan_end(Scan *scan)
 {
 	const RangeSet *kept[] = {&scan->walkers[false].kept, &scan->walkers[true].kept};
-	ScanResult result = {TIME_NEVER, blocker_until(TIME_NEVER)};
+	ScanResult result = SCAN_LEFT_NOTHING;
 
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{

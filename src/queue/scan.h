@@ -18,7 +18,7 @@ typedef enum ScanPurpose
 	/* From here on, delayed rows too. */
 	SCAN_ALL,	   /* all rows */
 	SCAN_LENGTH,   /* the same, under a hint that forgets the dead ones */
-	SCAN_IN_FLIGHT /* those that may be in flight; each that is kept counts as one */
+	SCAN_IN_FLIGHT /* those whose flight may have begun or ended since they were counted */
 } ScanPurpose;
 
 typedef struct ScanOptions
@@ -41,8 +41,14 @@ typedef struct ScanOptions
 typedef struct ScanResult
 {
 	TimestampTz next; /* the first time at which it seems worth scanning again */
-	Blocker blocker;  /* of a tenant's scan: one for all that was kept; permanent if nothing was */
+	int64 waiting;	  /* how many rows are known to wait; of a SCAN_IN_FLIGHT, to be in flight */
+
+	/* Of a tenant's scan, and of a SCAN_IN_FLIGHT. */
+	Blocker blocker;		   /* one for all that is due and was kept; permanent if nothing was */
+	TimestampTz first_delayed; /* nothing else is due before this */
 } ScanResult;
+
+#define SCAN_LEFT_NOTHING ((ScanResult){TIME_NEVER, 0, blocker_until(TIME_NEVER), TIME_NEVER})
 
 typedef struct Scan Scan;
 
@@ -52,7 +58,7 @@ extern bool scan_may_use_hints(void);
 /* Not if rows could come or go unnoticed in one of the tables that are open. */
 extern bool scan_may_save_hints(const TablePair *tables);
 
-/* At least as many rows as a SCAN_IN_FLIGHT would keep.  It reads none. */
+/* At least as many rows as a SCAN_IN_FLIGHT would count.  It reads none. */
 extern int64 scan_most_in_flight(const Destination *queue, const ScanOptions *options);
 
 extern Scan *scan_begin(TablePair *tables, const Destination *queue, const ScanOptions *options);

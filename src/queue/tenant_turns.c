@@ -9,9 +9,17 @@
  * rows have, under the same two rules: a tenant that passes is kept with its blocker, and
  * whatever reopens a row reopens its tenant.  Each tenant's own rows have a hint too, so a turn
  * costs the same however many tenants there are, and whatever the others have waiting.
+ *
+ * Delays are the exception.  They end in no order of keys, so a few ranges cannot say which of many
+ * tenants is next; but the primary key has them in order of time.  A tenant is therefore not kept
+ * for a row that is not yet due.  The hint has one time for each rank, before which no such row is
+ * due, and whoever passes over one or reopens one lowers it.  A receive that finds the time past
+ * reads the rows from there to the present, and opens their tenants.  Both sets are checked in as
+ * one, so no other receive can see the later time without those tenants.
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
 
 #include "queue/limit.h"
@@ -35,6 +43,7 @@ typedef struct TenantTurns
 	RangeSet *ranges;
 	RangeSet *rebuilt;
 	bool has_gap; /* a tenant has been left out since the last range of "rebuilt" */
+	TimestampTz first_delayed[MAX_PRIORITY + 1];
 
 	TurnOffer offer;
 	void *argument;
@@ -42,18 +51,76 @@ typedef struct TenantTurns
 } TenantTurns;
 
 static void
+note_delayed(TenantTurns *turns, int rank, TimestampTz due)
+{
+	turns->first_delayed[rank] = Min(turns->first_delayed[rank], due);
+}
+
+static void
+open_fallen_due(TenantTurns *turns, int rank, Store *store, TimestampTz since)
+{
+	Span span = span_of_rank(rank);
+	MessageCursor cursor;
+	MessageRow *row;
+
+	if (message_table_is_unused(store))
+		return;
+	span.first.due = since;
+	message_cursor_open(&cursor, store, NULL, NULL);
+	message_cursor_seek(&cursor, turns->hint.owner.queue.key, &span.first, &span.last);
+	while ((row = message_cursor_next(&cursor)) != NULL && row->position.due <= turns->now)
+	{
+		span = span_of(hint_turn_position(rank, Max(row->tenant_key, TENANT_NONE)));
+		range_set_open(turns->ranges, &span);
+		range_set_shrink(turns->ranges, turns->now, turns->epoch);
+	}
+	if (row != NULL)
+		note_delayed(turns, rank, row->position.due);
+	message_cursor_close(&cursor);
+}
+
+static void
+catch_up_with_delays(TenantTurns *turns)
+{
+	const RangeSet *set = &turns->hint.sets[TURNS_DELAYED];
+
+	for (int rank = 0; rank <= MAX_PRIORITY; rank++)
+		turns->first_delayed[rank] = TIME_NEVER;
+	for (const Range *range = set->ranges; range < set->ranges + set->count; range++)
+		for (int rank = range->span.first.rank; rank <= range->span.last.rank; rank++)
+			note_delayed(turns, rank,
+						 rank == range->span.first.rank ? range->span.first.due : TIME_PAST);
+
+	for (int rank = 0; rank <= MAX_PRIORITY; rank++)
+	{
+		TimestampTz since = turns->first_delayed[rank];
+
+		if (since > turns->now)
+			continue;
+		turns->first_delayed[rank] = TIME_NEVER;
+		for (int unlogged = 0; unlogged < 2; unlogged++)
+			open_fallen_due(turns, rank, table_pair_get(turns->tables, unlogged), since);
+	}
+}
+
+static void
 begin_turns(TenantTurns *turns, const Destination *queue, const ScanOptions *options)
 {
 	Hint *hint = &turns->hint;
+	RangeSet *tenants = &hint->sets[TURNS_TENANTS];
+
+	/* The blockers depend on these.  A change to one tenant's settings reopens that tenant. */
+	int64 settings[] = {queue->tenant_max_in_flight, queue->tenant_rate, queue->rate_period_ms,
+						queue->max_deliveries};
 
 	turns->now = options->now;
 	turns->tag = options->tag;
 	turns->epoch = liveness_epoch();
 
-	/* The blockers depend on the limits, so any change of settings needs a new hint. */
 	hint->owner = hint_owner_queue(queue->id);
 	hint->kind = HINT_TURNS;
-	hint->tag = options->tag ^ queue->row_id;
+	hint->tag = (int64) hash_bytes_extended((const unsigned char *) settings, sizeof(settings),
+											options->tag);
 	hint->domain =
 		(Span){hint_turn_position(0, TENANT_NONE), hint_turn_position(MAX_PRIORITY, TENANT_LAST)};
 	hint_begin(hint);
@@ -64,13 +131,13 @@ begin_turns(TenantTurns *turns, const Destination *queue, const ScanOptions *opt
 		range_set_start(&turns->sets[i], USUAL_TENANT_RANGES, hint->most_ranges);
 	turns->ranges = &turns->sets[0];
 	turns->rebuilt = &turns->sets[1];
-	for (Range *range = hint->sets[0].ranges; range < hint->sets[0].ranges + hint->sets[0].count;
-		 range++)
+	for (Range *range = tenants->ranges; range < tenants->ranges + tenants->count; range++)
 	{
 		blocker_refresh(&range->blocker, turns->now, turns->epoch);
 		if (!blocker_is_permanent(&range->blocker))
 			range_set_append(turns->ranges, range, false, turns->now, turns->epoch);
 	}
+	catch_up_with_delays(turns);
 }
 
 /* A position that position_before() or position_after() gave lies between two keys. */
@@ -80,7 +147,7 @@ offset_from_key(Position position)
 	return position.id - hint_turn_position(position.rank, position.due).id;
 }
 
-/* Gives TENANT_UNTAGGED if the span, which is within one rank, has no tenant with a row. */
+/* Gives TENANT_UNTAGGED if the span, which is within one rank, has no tenant with a due row. */
 static TenantKey
 first_tenant(TenantTurns *turns, const Span *span)
 {
@@ -91,14 +158,14 @@ first_tenant(TenantTurns *turns, const Span *span)
 	if (first > last)
 		return TENANT_UNTAGGED;
 
-	/* The untagged rows are in no index by tenant. */
-	if (first == TENANT_NONE)
+	/* No index by tenant has the untagged rows, and to ask one tenant is cheaper than to look. */
+	if (first == TENANT_NONE || first == last)
 		return first;
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
-		TenantKey tenant =
-			message_find_tenant(table_pair_get(turns->tables, unlogged),
-								turns->hint.owner.queue.key, span->first.rank, first, last);
+		TenantKey tenant = message_find_tenant(
+			table_pair_get(turns->tables, unlogged), turns->hint.owner.queue.key, span->first.rank,
+			first, last, turns->now, &turns->first_delayed[span->first.rank]);
 
 		if (tenant != TENANT_UNTAGGED)
 			last = found = tenant;
@@ -148,13 +215,15 @@ visit_range(TenantTurns *turns, const Range *range, const Span *window)
 		   (tenant = first_tenant(turns, &rest)) != TENANT_UNTAGGED)
 	{
 		Position place = hint_turn_position(rest.first.rank, tenant);
-		Blocker blocker = BLOCKER_NONE;
+		ScanResult left;
 
 		CHECK_FOR_INTERRUPTS();
-		turns->outcome = turns->offer(turns->argument, place.rank, tenant, &blocker);
+		turns->outcome = turns->offer(turns->argument, place.rank, tenant, &left);
+		if (turns->outcome == TURN_PASSED)
+			note_delayed(turns, place.rank, left.first_delayed);
 		if (turns->outcome == TURN_SERVED || turns->outcome == TURN_SERVED_LAST)
 			turn_note_tenant(turns->hint.owner.queue, turns->tag, place.rank, tenant);
-		keep(turns, place, place, turns->outcome == TURN_PASSED ? blocker : BLOCKER_NONE);
+		keep(turns, place, place, turns->outcome == TURN_PASSED ? left.blocker : BLOCKER_NONE);
 		rest.first = position_after(place);
 	}
 	if (turns->outcome == TURN_PASSED)
@@ -218,7 +287,7 @@ serve_next(TenantTurns *turns)
 static TimestampTz
 end_turns(TenantTurns *turns)
 {
-	const RangeSet *kept[] = {turns->ranges, turns->rebuilt};
+	const RangeSet *kept[] = {[TURNS_TENANTS] = turns->ranges, [TURNS_DELAYED] = turns->rebuilt};
 	TimestampTz next = TIME_NEVER;
 
 	for (int i = 0; i < turns->ranges->count; i++)
@@ -226,6 +295,14 @@ end_turns(TenantTurns *turns)
 			next = Min(next, turns->ranges->ranges[i].blocker.until);
 
 	range_set_clear(turns->rebuilt);
+	for (int rank = 0; rank <= MAX_PRIORITY; rank++)
+		if (turns->first_delayed[rank] != TIME_NEVER)
+		{
+			Range delayed = {span_of_rank(rank), BLOCKER_NONE, 0};
+
+			delayed.span.first.due = turns->first_delayed[rank];
+			range_set_push(turns->rebuilt, &delayed);
+		}
 	if (turns->uses_hint && scan_may_save_hints(turns->tables))
 		hint_check_in(&turns->hint, kept, turns->now);
 	for (int i = 0; i < 2; i++)

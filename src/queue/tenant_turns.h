@@ -9,7 +9,7 @@
 
 typedef enum TurnOutcome
 {
-	TURN_PASSED, /* the tenant has nothing to deliver, until the blocker clears */
+	TURN_PASSED, /* the tenant has nothing to deliver, and "left" says until when */
 	TURN_SERVED,
 
 	/* These end the round.  After the second it is still this tenant's turn. */
@@ -17,7 +17,7 @@ typedef enum TurnOutcome
 	TURN_STOPPED
 } TurnOutcome;
 
-typedef TurnOutcome (*TurnOffer)(void *argument, int rank, TenantKey tenant, Blocker *blocker);
+typedef TurnOutcome (*TurnOffer)(void *argument, int rank, TenantKey tenant, ScanResult *left);
 
 /*
  * Offers the turn to one tenant after another, by rank, until one ends the round or all pass.

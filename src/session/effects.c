@@ -13,7 +13,6 @@
 #include "utils/memutils.h"
 
 #include "session/effects.h"
-#include "shmem/bucket.h"
 #include "shmem/hint.h"
 #include "shmem/prepared.h"
 #include "shmem/waiter.h"
@@ -223,8 +222,6 @@ announce(const Record *record, Outcome outcome)
 	if (effects->dropped && outcome == OUTCOME_COMMIT)
 	{
 		stats_forget(record->id);
-		if (effects->had_rate)
-			bucket_forget(record->id);
 		if (change.added == 0)
 			return;
 	}
@@ -288,7 +285,6 @@ absorb(Effects *into, const Effects *from)
 	into->ready += from->ready;
 	into->locked += from->locked;
 	into->dropped |= from->dropped;
-	into->had_rate |= from->had_rate;
 	into->distrusts_hints |= from->distrusts_hints;
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 		for (int i = 0; i < from->span_count[unlogged]; i++)

@@ -24,7 +24,6 @@ typedef struct Effects
 	int64 ready;		/* messages that a commit makes receivable */
 	int64 locked;		/* messages that an abort may make receivable */
 	bool dropped;
-	bool had_rate; /* when it was dropped */
 	bool distrusts_hints;
 
 	/* Covers the rows that maintenance may have to look at.  Use effects_touch(). */

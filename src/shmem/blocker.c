@@ -14,11 +14,14 @@
 #include "shmem/blocker.h"
 
 static bool
-holder_stands(const Blocker *blocker, int64 epoch)
+holder_stands(Blocker *blocker, int64 epoch)
 {
-	if (blocker->holder < 0)
-		return -blocker->holder == epoch;
-	return blocker->holder == 0 || liveness_is_alive(blocker->holder);
+	if (blocker->holder >= 0)
+		return blocker->holder == 0 || liveness_is_alive(blocker->holder);
+	if (-blocker->holder != epoch && liveness_has_ended_since(blocker->classes, -blocker->holder))
+		return false;
+	blocker->holder = -epoch;
+	return true;
 }
 
 static bool
@@ -48,7 +51,8 @@ blocker_lets_me_pass(const Blocker *blocker)
 
 	if (!blocker->yields_to_owner)
 		return blocker_is_none(blocker);
-	return (me != 0 && (blocker->holder < 0 || blocker->holder == me)) ||
+	return (me != 0 && (blocker->holder < 0 ? (blocker->classes & liveness_class(me)) != 0
+											: blocker->holder == me)) ||
 		   (TransactionIdIsValid(blocker->xid) &&
 			TransactionIdIsCurrentTransactionId(blocker->xid));
 }
@@ -62,7 +66,8 @@ blocker_is_similar(const Blocker *a, const Blocker *b, TimestampTz now)
 	if (a->xid != b->xid || a->until_commit != b->until_commit ||
 		a->yields_to_owner != b->yields_to_owner)
 		return false;
-	if (a->holder != b->holder && !(a->holder < 0 && b->holder != 0))
+	if (a->holder != b->holder &&
+		!(a->holder < 0 && b->holder != 0 && (b->classes & ~a->classes) == 0))
 		return false;
 	return sooner == later || (sooner > now && later - sooner <= (sooner - now) / 4);
 }
@@ -73,6 +78,7 @@ blocker_merge(const Blocker *a, const Blocker *b, int64 epoch)
 	Blocker merged = *a;
 
 	merged.until = Min(a->until, b->until);
+	merged.classes |= b->classes;
 	merged.until_commit |= b->until_commit;
 	merged.yields_to_owner |= b->yields_to_owner;
 

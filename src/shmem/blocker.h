@@ -14,7 +14,8 @@
 typedef struct Blocker
 {
 	TimestampTz until;		/* this time comes */
-	ConnectionToken holder; /* this connection ends; if negative, any does after epoch -holder */
+	ConnectionToken holder; /* this connection ends; if < 0, one of "classes" after epoch -holder */
+	uint64 classes;			/* those of the connections that "holder" stands for */
 	TransactionId xid;		/* this (sub)transaction aborts */
 	bool until_commit;		/* or it commits */
 	bool yields_to_owner;	/* the one who looks is that connection or transaction */
@@ -32,7 +33,7 @@ blocker_until(TimestampTz time)
 static inline Blocker
 blocker_holder(ConnectionToken holder)
 {
-	return (Blocker){.until = TIME_NEVER, .holder = holder};
+	return (Blocker){.until = TIME_NEVER, .holder = holder, .classes = liveness_class(holder)};
 }
 
 static inline Blocker

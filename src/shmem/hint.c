@@ -24,7 +24,7 @@
  *	  the span.  A's result lacks the row, but its version is older than B's, so it is dropped.
  *
  * A tenant's hints cannot be found from its queue's side.  So their tags include a generation of
- *the queue's, and changing that drops them all.
+ * the queue's, and changing that drops them all.
  */
 #include "postgres.h"
 
@@ -48,7 +48,7 @@
 
 #define USUAL_REOPENED 12
 #define BORROWED_REOPENED 2
-#define TURNS_REOPENED 64
+#define SCATTERED_REOPENED 64 /* for turns and for flights, which follow no order */
 
 #define KIND(kind) (1U << (kind))
 
@@ -69,7 +69,9 @@ hint_begin(Hint *hint)
 	{
 		range_set_start(&hint->sets[table], USUAL_RANGES, USUAL_RANGES);
 		range_set_start(&hint->inserts[table], USUAL_RANGES, USUAL_RANGES);
-		range_set_push(&hint->sets[table], &(Range){hint->domain, BLOCKER_NONE, 0});
+		hint->sets[table].is_counted = hint->kind == HINT_IN_FLIGHT;
+		if (hint->kind != HINT_TURNS || table == TURNS_TENANTS)
+			range_set_push(&hint->sets[table], &(Range){hint->domain, BLOCKER_NONE, 0});
 	}
 	hint->most_ranges = USUAL_RANGES;
 	hint->is_new = true;
@@ -261,7 +263,8 @@ hint_check_out(Hint *hint, bool create, TimestampTz now)
 		waiting += copy_out(pool, entry, table, hint, now);
 
 	/* The removals pay for the look, so long holds beside little traffic are left alone. */
-	hint->tidy = rows_removed(owner) - entry->removed_at_tidy >= TIDY_ROWS + waiting / 2;
+	hint->tidy = hint->kind != HINT_IN_FLIGHT &&
+				 rows_removed(owner) - entry->removed_at_tidy >= TIDY_ROWS + waiting / 2;
 	pool_unlock(pool);
 	return true;
 }
@@ -368,32 +371,47 @@ merge_reopened(Pool *pool, RangeNode *node)
  * from ever being removed, and every scan would start further behind.
  */
 static void
-add_reopened(Pool *pool, HintEntry *entry, const Reopening *reopening, bool is_borrowed)
+add_span(Pool *pool, HintEntry *entry, int table, Range added, bool is_borrowed)
 {
-	bool is_turn = entry->kind == HINT_TURNS;
-	const Span *span = is_turn ? &reopening->turn : &reopening->span;
-	Link *list = &entry->reopened[!is_turn && reopening->unlogged];
+	bool is_scattered = entry->kind == HINT_TURNS || entry->kind == HINT_IN_FLIGHT;
+	Link *list = &entry->reopened[table];
 	RangeNode *node;
 	int count = 0;
 
 	for (Link link = *list; link != 0; link = node->next, count++)
 	{
 		node = &pool->nodes[link];
-		if (node->stamp == entry->checkouts &&
-			(is_turn ? span_distance(&node->range.span, span) == 0
-					 : span_is_near(&node->range.span, span)))
+		if (node->stamp == entry->checkouts && span_is_near(&node->range.span, &added.span))
 		{
-			span_cover(&node->range.span, span);
-			node->range.waiting += reopening->rows;
+			span_cover(&node->range.span, &added.span);
+			node->range.waiting += added.waiting;
 			return;
 		}
 	}
-	if (count >= (is_borrowed ? BORROWED_REOPENED : is_turn ? TURNS_REOPENED : USUAL_REOPENED))
+	if (count >= (is_borrowed	 ? BORROWED_REOPENED
+				  : is_scattered ? SCATTERED_REOPENED
+								 : USUAL_REOPENED))
 		merge_reopened(pool, &pool->nodes[*list]);
 	node = pool_insert_node(pool, list);
-	node->range.span = *span;
-	node->range.waiting = reopening->rows;
+	node->range = added;
 	node->stamp = entry->checkouts;
+}
+
+/* Either set of a HINT_TURNS leads a receive to the row, so the clock need not be exact. */
+static void
+add_reopened(Pool *pool, HintEntry *entry, const Reopening *reopening, bool is_borrowed)
+{
+	Range added = {reopening->span, BLOCKER_NONE, reopening->rows};
+	int table = reopening->unlogged;
+
+	if (entry->kind == HINT_TURNS)
+	{
+		table = added.span.first.due > segment_clock() ? TURNS_DELAYED : TURNS_TENANTS;
+		added.span.last = position_rank_end(added.span.first.rank);
+		if (table == TURNS_TENANTS)
+			added.span = reopening->turn;
+	}
+	add_span(pool, entry, table, added, is_borrowed);
 }
 
 /* Gives how many hints are left. */
@@ -463,19 +481,25 @@ hint_reopen_for_maintenance(QueueId id, bool unlogged, const Span *span)
 	reopen(hint_owner_queue(id), &(Reopening){KIND(HINT_MAINTENANCE), unlogged, *span});
 }
 
-/* Here the queue's come first, since a tenant's new hint starts from those. */
+/*
+ * Here the queue's come first, since a tenant's new hint starts from those.  The turn comes last,
+ * so that a receive which gets it counts again.
+ */
 void
-hint_note_in_flight(const HintPlace *place, int64 count)
+hint_note_flight(const HintPlace *place, int64 started, bool may_end)
 {
-	Reopening reopening = {KIND(HINT_IN_FLIGHT), place->unlogged, place->span, .rows = count};
+	Reopening reopening = {KIND(HINT_IN_FLIGHT), place->unlogged, place->span, .rows = started};
 	Pool *pool = pool_lock(place->queue);
 	QueueEntry *queue = pool_enter_queue(pool, place->queue);
+	bool is_limited = queue->limited_ranks != 0;
 
 	queue->facts.used_until = position_due_later(queue->facts.used_until, place->span.last);
 	reopen_in(pool, &queue->owner, &reopening);
 	pool_unlock(pool);
 	if (place->tenant != TENANT_UNTAGGED)
 		reopen((HintOwner){place->queue, place->tenant}, &reopening);
+	if (may_end && (is_limited || place->tenant != TENANT_UNTAGGED))
+		hint_reopen_limited_tenant(place->queue, Max(place->tenant, TENANT_NONE));
 }
 
 void

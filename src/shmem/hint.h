@@ -13,7 +13,7 @@ typedef enum HintKind
 	HINT_RECEIVE,	  /* those that a receive may get */
 	HINT_MAINTENANCE, /* those that maintenance may have to move */
 	HINT_LENGTH,	  /* all that exist */
-	HINT_IN_FLIGHT,	  /* those that may be in flight; "waiting" counts them, and never too few */
+	HINT_IN_FLIGHT,	  /* those that may be in flight; "waiting" counts them: see queue/limit.c */
 	HINT_UNTAGGED,	  /* as HINT_RECEIVE, but of the untagged ones only */
 	HINT_TURNS		  /* not rows but tenants, at hint_turn_position(), that a receive may serve */
 } HintKind;
@@ -31,7 +31,14 @@ hint_owner_queue(QueueId queue)
 	return (HintOwner){queue, TENANT_UNTAGGED};
 }
 
-/* A scan's private copy of a hint.  The arrays are indexed by "unlogged". */
+/*
+ * The two sets of a HINT_TURNS.  The second is of rows: those that were not yet due when they were
+ * last seen, and whose tenants the first may therefore lack.
+ */
+#define TURNS_TENANTS 0
+#define TURNS_DELAYED 1
+
+/* A scan's private copy of a hint.  Except in a HINT_TURNS, "unlogged" indexes the arrays. */
 typedef struct Hint
 {
 	/* Set by the caller. */
@@ -65,7 +72,7 @@ typedef struct HintPlace
 static inline Position
 hint_turn_position(int rank, TenantKey tenant)
 {
-	return (Position){rank, tenant, tenant >> 48};
+	return (Position){rank, tenant, tenant >> 38};
 }
 
 /* Starts the sets, as a hint that rules nothing out. */
@@ -87,11 +94,12 @@ extern void hint_reopen(const HintPlace *place);
 /* The same for maintenance. */
 extern void hint_reopen_for_maintenance(QueueId id, bool unlogged, const Span *span);
 
-/* So many rows there have gone in flight. */
-extern void hint_note_in_flight(const HintPlace *place, int64 count);
+/* Of these rows, which are locked, so many have gone in flight; and others may be about to land. */
+extern void hint_note_flight(const HintPlace *place, int64 started, bool may_end);
 
 /*
- * Call the first before counting what a tenant has in flight, and the second when some of it ends.
+ * Call the first before reading a tenant's settings or counting what it has in flight.  The second
+ * gives the tenant its turn again, in the ranks in which that has been done.
  */
 extern void hint_note_tenant_limit(QueueId id, int rank);
 extern void hint_reopen_limited_tenant(QueueId id, TenantKey tenant);

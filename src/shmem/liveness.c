@@ -10,15 +10,21 @@
 
 #include "miscadmin.h"
 #include "port/atomics.h"
+#include "port/pg_bitutils.h"
+#include "storage/spin.h"
 
 #include "base/compat.h"
 #include "shmem/liveness.h"
 
 #define SLOT_MASK INT64CONST(0x3FFFF) /* covers MAX_BACKENDS */
+#define CLASSES 64
 
 typedef struct Liveness
 {
+	/* Only writers take the lock.  Whoever reads an epoch can then see the ends that led to it. */
+	slock_t lock;
 	pg_atomic_uint64 epoch;
+	pg_atomic_uint64 last_ends[CLASSES]; /* the epoch that each class's latest end began */
 
 	/* Mixed with the database's OID, so that a copy of the database holds nothing. */
 	pg_atomic_uint64 tokens[FLEXIBLE_ARRAY_MEMBER];
@@ -39,7 +45,10 @@ area_attach(void *memory, int tracked_queues, bool initialize)
 	liveness = memory;
 	if (!initialize)
 		return;
+	SpinLockInit(&liveness->lock);
 	pg_atomic_init_u64(&liveness->epoch, 1);
+	for (int i = 0; i < CLASSES; i++)
+		pg_atomic_init_u64(&liveness->last_ends[i], 0);
 	for (int i = 0; i < MaxBackends; i++)
 		pg_atomic_init_u64(&liveness->tokens[i], 0);
 }
@@ -58,7 +67,10 @@ liveness_end(void)
 {
 	my_token = 0;
 	pg_atomic_exchange_u64(&liveness->tokens[MyProcNumber], 0);
+	SpinLockAcquire(&liveness->lock);
+	pg_atomic_write_u64(&liveness->last_ends[MyProcNumber % CLASSES], liveness_epoch() + 1);
 	pg_atomic_fetch_add_u64(&liveness->epoch, 1);
+	SpinLockRelease(&liveness->lock);
 }
 
 ConnectionToken
@@ -84,4 +96,20 @@ liveness_epoch(void)
 	/* A token that is found alive after this ends in a later epoch. */
 	pg_read_barrier();
 	return epoch;
+}
+
+uint64
+liveness_class(ConnectionToken token)
+{
+	return UINT64CONST(1) << (token % CLASSES);
+}
+
+bool
+liveness_has_ended_since(uint64 classes, int64 epoch)
+{
+	for (; classes != 0; classes &= classes - 1)
+		if ((int64) pg_atomic_read_u64(&liveness->last_ends[pg_rightmost_one_pos64(classes)]) >
+			epoch)
+			return true;
+	return false;
 }

@@ -22,4 +22,10 @@ extern bool liveness_is_alive(ConnectionToken token);
 /* Rises after each token's end, and is never 0. */
 extern int64 liveness_epoch(void);
 
+/* Tokens fall into 64 classes.  This gives a mask with the bit of one. */
+extern uint64 liveness_class(ConnectionToken token);
+
+/* Has a token of one of these classes ended since the epoch was read? */
+extern bool liveness_has_ended_since(uint64 classes, int64 epoch);
+
 #endif

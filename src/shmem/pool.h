@@ -16,16 +16,8 @@
 #include "shmem/stats.h"
 
 #define POOL_COUNT 16
-#define ROUNDS_PER_QUEUE 16
 
 typedef int32 Link;
-
-/* The turns that tenants take within one rank, under one selector. */
-typedef struct Round
-{
-	int64 key;
-	TenantKey last_served;
-} Round;
 
 typedef struct RangeNode
 {
@@ -79,8 +71,7 @@ typedef struct QueueEntry
 	TimestampTz window_start; /* since when "window_deliveries" have been counted */
 	int64 window_deliveries;
 	TimestampTz busy_until;
-	Round rounds[ROUNDS_PER_QUEUE]; /* the latest first */
-	uint32 limited_ranks;			/* those in which a tenant's max_in_flight has been checked */
+	uint32 limited_ranks; /* those in which a tenant's limits have been checked */
 } QueueEntry;
 
 /* Which members of an array are in use. */

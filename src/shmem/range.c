@@ -14,6 +14,9 @@
 #define NEAR_ROWS 16
 #define FAR_ROWS 1e12
 
+/* A counted range has about a page of rows, unless that would take too many ranges. */
+#define COUNTED_ROWS 32
+
 /* Rows that every scan must read again weigh this much more than rows that one scan must. */
 #define EVERY_SCAN_WEIGHT 1000
 
@@ -63,6 +66,7 @@ range_set_start(RangeSet *set, int usual, int most)
 	set->ranges = set->first_ranges;
 	set->usual = Min(usual, most);
 	set->most = most;
+	set->is_counted = false;
 	set->capacity = lengthof(set->first_ranges);
 	set->context = CurrentMemoryContext;
 }
@@ -120,6 +124,8 @@ range_set_open(RangeSet *set, const Span *span)
 	to = from;
 	while (to < set->count && position_compare(&set->ranges[to].span.first, &span->last) <= 0)
 		to++;
+	for (int i = from; i < to && set->is_counted; i++)
+		set->ranges[i].blocker = BLOCKER_NONE;
 
 	/* What sticks out at either end keeps its blocker, or joins the span if it has none. */
 	if (from < to && !blocker_is_none(&set->ranges[from].blocker) &&
@@ -151,40 +157,75 @@ merge(const Range *a, const Range *b, int64 epoch)
 				   a->waiting + b->waiting};
 }
 
-/* How many more rows scans would read if two neighbours were one. */
+/* How many more rows scans would read if a range and the next were one. */
 static double
-merge_cost(const Range *a, const Range *b, TimestampTz now, int64 epoch)
+merge_cost(const RangeSet *set, const Range *a, TimestampTz now, int64 epoch)
 {
-	double rows = span_distance(&a->span, &b->span);
+	const Range *b = a + 1;
+	double rows = set->is_counted ? position_distance(&a->span.first, &b->span.last)
+								  : span_distance(&a->span, &b->span);
 	Blocker merged;
 
-	if (blocker_is_similar(&a->blocker, &b->blocker, now))
+	if (!set->is_counted && blocker_is_similar(&a->blocker, &b->blocker, now))
 		return rows;
 	rows += (double) (a->waiting + b->waiting);
 	merged = blocker_merge(&a->blocker, &b->blocker, epoch);
 	return blocker_is_none(&merged) ? rows * EVERY_SCAN_WEIGHT : rows;
 }
 
-/* Looks only near the end, so that building a long set takes linear time. */
-static void
-merge_cheapest(RangeSet *set, TimestampTz now, int64 epoch)
+static int
+compare_costs(const void *a, const void *b)
 {
-	double least = HUGE_VAL;
-	int best = Max(set->count - 1 - USUAL_RANGES, 0);
-	Range merged;
+	return (*(const double *) a > *(const double *) b) -
+		   (*(const double *) a < *(const double *) b);
+}
 
-	for (int i = best; i + 1 < set->count; i++)
+/*
+ * Building a long set must take linear time.  So this looks only at as many ranges, from the end,
+ * as the set usually has; and if those are many, it merges many of the cheapest pairs at once.
+ */
+void
+range_set_shrink(RangeSet *set, TimestampTz now, int64 epoch)
+{
+	int pairs = Min(set->count - 1, set->usual);
+	int merges = 1 + (set->usual - USUAL_RANGES) / 4;
+	Range *kept;
+	double *costs;
+	double highest = HUGE_VAL;
+
+	if (set->count <= Min(set->usual + 2 * set->kept_apart, set->most))
+		return;
+	kept = &set->ranges[set->count - 1 - pairs];
+	costs = palloc(2 * pairs * sizeof(double));
+	for (int i = 0; i < pairs; i++)
 	{
-		double cost = merge_cost(&set->ranges[i], &set->ranges[i + 1], now, epoch);
+		costs[i] = costs[pairs + i] = merge_cost(set, &kept[i], now, epoch);
+		highest = Min(highest, costs[i]);
+	}
+	if (merges > 1)
+	{
+		qsort(costs + pairs, pairs, sizeof(double), compare_costs);
+		highest = costs[pairs + merges - 1];
+	}
 
-		if (cost < least)
+	for (int i = 0, count = 0; i <= pairs; i++, count++)
+	{
+		kept[count] = kept[i];
+		if (i < pairs && costs[i] <= highest && merges-- > 0)
 		{
-			least = cost;
-			best = i;
+			kept[count] = merge(&kept[count], &kept[++i], epoch);
+			set->count--;
 		}
 	}
-	merged = merge(&set->ranges[best], &set->ranges[best + 1], epoch);
-	replace_ranges(set, best, 2, &merged, 1);
+	pfree(costs);
+}
+
+static bool
+go_together(const RangeSet *set, const Range *a, const Range *b, TimestampTz now)
+{
+	if (set->is_counted)
+		return a->blocker.xid == b->blocker.xid && a->waiting + b->waiting <= COUNTED_ROWS;
+	return blocker_is_similar(&a->blocker, &b->blocker, now);
 }
 
 void
@@ -196,7 +237,7 @@ range_set_append(RangeSet *set, const Range *range, bool adjacent, TimestampTz n
 
 		/* A row that is being replaced shares its position with its successor. */
 		if (position_compare(&last->span.last, &range->span.first) >= 0 ||
-			(blocker_is_similar(&last->blocker, &range->blocker, now) &&
+			(go_together(set, last, range, now) &&
 			 (adjacent || span_is_near(&last->span, &range->span))))
 		{
 			*last = merge(last, range, epoch);
@@ -211,6 +252,5 @@ range_set_append(RangeSet *set, const Range *range, bool adjacent, TimestampTz n
 		set->last_xid = range->blocker.xid;
 		set->kept_apart++;
 	}
-	if (set->count > Min(set->usual + 2 * set->kept_apart, set->most))
-		merge_cheapest(set, now, epoch);
+	range_set_shrink(set, now, epoch);
 }

@@ -35,6 +35,9 @@ typedef struct RangeSet
 	int kept_apart;
 	TransactionId last_xid;
 
+	/* Each range's "waiting" is exact while its blocker stands.  They are small, and never cut. */
+	bool is_counted;
+
 	int capacity;
 	MemoryContext context;
 	Range first_ranges[USUAL_RANGES / 4];
@@ -76,6 +79,9 @@ extern void range_set_push(RangeSet *set, const Range *range);
 
 /* Adds a span with no blocker, in place of whatever it overlaps. */
 extern void range_set_open(RangeSet *set, const Span *span);
+
+/* Merges neighbours if there are too many. */
+extern void range_set_shrink(RangeSet *set, TimestampTz now, int64 epoch);
 
 /*
  * Adds a range that follows all others, and merges neighbours to keep the set small.

@@ -18,9 +18,9 @@
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
 
+#include "base/clock.h"
 #include "base/settings.h"
 #include "base/version.h"
-#include "shmem/bucket.h"
 #include "shmem/group_hint.h"
 #include "shmem/handler_error.h"
 #include "shmem/liveness.h"
@@ -29,6 +29,7 @@
 #include "shmem/prepared.h"
 #include "shmem/runner_slot.h"
 #include "shmem/segment.h"
+#include "shmem/turn.h"
 #include "shmem/waiter.h"
 #include "shmem/write_failure.h"
 #include "shmem/worker_state.h"
@@ -44,13 +45,15 @@ typedef struct SegmentHeader
 {
 	int tracked_queues;
 	TimestampTz created_at;
+	int64 monotonic_at_creation;
 	pg_atomic_uint64 last_stamp;
 } SegmentHeader;
 
 static const SegmentArea *const areas[] = {
-	&liveness_area,	   &worker_directory_area, &waiter_area,		&pool_area,
-	&group_hint_area,  &bucket_area,		   &prepared_area,		&orphans_area,
-	&runner_slot_area, &write_failure_area,	   &handler_error_area,
+	&liveness_area,		 &worker_directory_area, &waiter_area,
+	&pool_area,			 &group_hint_area,		 &turn_area,
+	&prepared_area,		 &orphans_area,			 &runner_slot_area,
+	&write_failure_area, &handler_error_area,
 };
 
 static SegmentHeader *header = NULL;
@@ -86,6 +89,7 @@ create_segment(int tracked_queues)
 	memset(start, 0, size);
 	start->tracked_queues = tracked_queues;
 	start->created_at = GetCurrentTimestamp();
+	start->monotonic_at_creation = clock_monotonic();
 	pg_atomic_init_u64(&start->last_stamp, start->created_at);
 	attach_areas(start, true);
 	dsm_pin_segment(mapping);
@@ -190,6 +194,12 @@ segment_clock(void)
 	TimestampTz last = (TimestampTz) pg_atomic_read_u64(&header->last_stamp);
 
 	return Max(now, last);
+}
+
+TimestampTz
+segment_steady_clock(void)
+{
+	return header->created_at + (clock_monotonic() - header->monotonic_at_creation);
 }
 
 int64

@@ -37,4 +37,7 @@ extern TimestampTz segment_stamp(void);
 /* By how many microseconds that clock is ahead.  It stands still until the system's catches up. */
 extern int64 segment_clock_lead(void);
 
+/* The wall clock as it would be if nobody had set it since segment_created_at(). */
+extern TimestampTz segment_steady_clock(void);
+
 #endif

@@ -9,59 +9,117 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
+#include "miscadmin.h"
+
 #include "base/clock.h"
 #include "shmem/pool.h"
 #include "shmem/turn.h"
 
-static QueueEntry *
-lock_queue(QueueId id, Pool **pool)
+#define WAYS 8
+#define ROUNDS_PER_QUEUE 4
+
+/* In place of a rank, for whichever of a queue's rounds has served last. */
+#define ANY_RANK (-1)
+
+/* The turns that tenants take within one rank, under one selector. */
+typedef struct Round
 {
-	*pool = pool_lock(id);
-	return pool_enter_queue(*pool, id);
+	uint64 key;
+	uint64 used_at;
+	TenantKey last_served;
+} Round;
+
+/* A set-associative cache.  The lock guards it all, and no other is taken under it. */
+typedef struct Rounds
+{
+	LWLock lock;
+	uint64 uses;
+	int capacity;
+	Round slots[FLEXIBLE_ARRAY_MEMBER];
+} Rounds;
+
+static Rounds *rounds;
+
+static Size
+area_size(int tracked_queues)
+{
+	return offsetof(Rounds, slots) + tracked_queues * ROUNDS_PER_QUEUE * sizeof(Round);
+}
+
+static void
+area_attach(void *memory, int tracked_queues, bool initialize)
+{
+	rounds = memory;
+	if (!initialize)
+		return;
+	segment_initialize_lock(&rounds->lock);
+	rounds->capacity = tracked_queues * ROUNDS_PER_QUEUE;
+}
+
+const SegmentArea turn_area = {area_size, area_attach};
+
+static uint64
+key_of(QueueId id, int64 tag, int rank)
+{
+	int64 parts[] = {MyDatabaseId, id.installation, id.key, tag, rank};
+
+	return hash_bytes_extended((const unsigned char *) parts, sizeof(parts), 0);
 }
 
 /* Gives the key's round, or else the one that has been idle longest. */
 static Round *
-find_round(QueueEntry *queue, int64 key)
+find_round(uint64 key)
 {
-	Round *round = queue->rounds;
+	Round *oldest = &rounds->slots[key % rounds->capacity];
 
-	while (round->key != key && round < queue->rounds + ROUNDS_PER_QUEUE - 1)
-		round++;
-	return round;
+	for (int way = 0; way < WAYS; way++)
+	{
+		Round *round = &rounds->slots[(key + way) % rounds->capacity];
+
+		if (round->key == key)
+			return round;
+		if (round->used_at < oldest->used_at)
+			oldest = round;
+	}
+	return oldest;
 }
 
+/* If new rounds began at the first tenant, selectors that never repeat would serve no other. */
 TenantKey
 turn_last_tenant(QueueId id, int64 tag, int rank)
 {
-	Pool *pool;
-	QueueEntry *queue = lock_queue(id, &pool);
-	const Round *round = find_round(queue, tag ^ rank);
+	uint64 keys[] = {key_of(id, 0, ANY_RANK), key_of(id, tag, rank)};
+	TenantKey tenant = TENANT_UNTAGGED;
 
-	/* If new rounds began at the first tenant, selectors that never repeat would serve no other. */
-	TenantKey tenant = (round->key == (tag ^ rank) ? round : queue->rounds)->last_served;
+	LWLockAcquire(&rounds->lock, LW_SHARED);
+	for (size_t i = 0; i < lengthof(keys); i++)
+	{
+		const Round *round = find_round(keys[i]);
 
-	pool_unlock(pool);
+		if (round->key == keys[i])
+			tenant = round->last_served;
+	}
+	LWLockRelease(&rounds->lock);
 	return tenant;
 }
 
 void
 turn_note_tenant(QueueId id, int64 tag, int rank, TenantKey tenant)
 {
-	Pool *pool;
-	QueueEntry *queue = lock_queue(id, &pool);
-	const Round *round = find_round(queue, tag ^ rank);
+	uint64 keys[] = {key_of(id, 0, ANY_RANK), key_of(id, tag, rank)};
 
-	memmove(queue->rounds + 1, queue->rounds, (round - queue->rounds) * sizeof(Round));
-	queue->rounds[0] = (Round){tag ^ rank, tenant};
-	pool_unlock(pool);
+	LWLockAcquire(&rounds->lock, LW_EXCLUSIVE);
+	for (size_t i = 0; i < lengthof(keys); i++)
+		*find_round(keys[i]) = (Round){keys[i], ++rounds->uses, tenant};
+	LWLockRelease(&rounds->lock);
 }
 
 int64
 turn_last_named(QueueId id)
 {
-	Pool *pool;
-	int64 named_at = lock_queue(id, &pool)->named_at;
+	Pool *pool = pool_lock(id);
+	int64 named_at = pool_enter_queue(pool, id)->named_at;
 
 	pool_unlock(pool);
 	return named_at;
@@ -71,8 +129,8 @@ void
 turn_note_named(QueueId id)
 {
 	int64 now = clock_monotonic();
-	Pool *pool;
+	Pool *pool = pool_lock(id);
 
-	lock_queue(id, &pool)->named_at = now;
+	pool_enter_queue(pool, id)->named_at = now;
 	pool_unlock(pool);
 }

@@ -6,6 +6,9 @@
 #define JMSQ_TURN_H
 
 #include "base/position.h"
+#include "shmem/segment.h"
+
+extern const SegmentArea turn_area;
 
 /*
  * Gives TENANT_UNTAGGED, which is before all tenants, if none has been served.  The tag stands for

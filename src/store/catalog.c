@@ -163,8 +163,8 @@ catalog_changer(List *rows)
 static bool
 is_announced_by_table(StoreId id)
 {
-	return id != STORE_DEDUPE && id != STORE_DESTINATION && id != STORE_CREATOR &&
-		   id != STORE_ATTACHMENT && id != STORE_JOB_HOME;
+	return id != STORE_DEDUPE && id != STORE_TENANT_LIMIT && id != STORE_DESTINATION &&
+		   id != STORE_CREATOR && id != STORE_ATTACHMENT && id != STORE_JOB_HOME;
 }
 
 /* Shows a change to this transaction at once, and to every cache when it commits. */

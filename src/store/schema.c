@@ -19,6 +19,7 @@ const TableDefinition table_definitions[STORE_COUNT] = {
 	[STORE_BODY] = {{"stored_body", NULL}},
 	[STORE_EVENT] = {{"event", "event_unlogged"}},
 	[STORE_TENANT_LIMIT] = {{"tenant_limit", "tenant_limit_unlogged"}},
+	[STORE_RATE_WINDOW] = {{"rate_window", NULL}},
 	[STORE_RETIRED_VALUE] = {{"retired_value", "retired_value_unlogged"}},
 };
 

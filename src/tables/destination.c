@@ -291,6 +291,8 @@ destination_read_for_change(QueueKey key)
 	{
 		const CatalogRow *row = lfirst(cell);
 
+		if (row->exists && TransactionIdIsValid(row->inserter))
+			result.current->inserter = row->inserter;
 		if (!TransactionIdIsValid(row->changer))
 			continue;
 		if (row->exists || catalog_int64(row, DESTINATION_REVISION) > 0)

@@ -32,7 +32,7 @@ typedef struct Destination
 	int64 row_id;	/* differs after every change, even one that was rolled back */
 	bool paused;
 
-	/* Set by destination_read(): this transaction, if it made a row; another that deletes one. */
+	/* Set by a read of one key: this transaction, if it made a row; another that deletes one. */
 	TransactionId inserter;
 	TransactionId changer;
 

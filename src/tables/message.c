@@ -19,6 +19,9 @@
 #include "tables/message.h"
 #include "tables/shared_body.h"
 
+/* A few leaf pages.  The entries may all be one tenant's, which a new descent skips. */
+#define MAX_PASSED_ENTRIES 512
+
 static const IndexKey by_position = {3, {MESSAGE_LANE, MESSAGE_DUE, MESSAGE_ID}};
 static const IndexKey by_correlation = {
 	4, {MESSAGE_CORRELATION_KEY, MESSAGE_LANE, MESSAGE_DUE, MESSAGE_ID}};
@@ -313,7 +316,8 @@ message_table_is_unused(Store *store)
 }
 
 TenantKey
-message_find_tenant(Store *store, QueueKey queue, int rank, TenantKey first, TenantKey last)
+message_find_tenant(Store *store, QueueKey queue, int rank, TenantKey first, TenantKey last,
+					TimestampTz now, TimestampTz *first_delayed)
 {
 	int64 from[] = {queue + rank, first};
 	int64 to[] = {queue + rank, last};
@@ -325,7 +329,10 @@ message_find_tenant(Store *store, QueueKey queue, int rank, TenantKey first, Ten
 		return TENANT_UNTAGGED;
 	cursor_open(&cursor, store, &by_tenant, NULL);
 	cursor_seek_keys(&cursor, 2, from, to);
-	key = cursor_next_key(&cursor);
+	for (int passed = 0;
+		 (key = cursor_next_key(&cursor)) != NULL && key[2] > now && passed < MAX_PASSED_ENTRIES;
+		 passed++)
+		*first_delayed = Min(*first_delayed, key[2]);
 	tenant = key != NULL ? key[1] : TENANT_UNTAGGED;
 	cursor_close(&cursor);
 	return tenant;

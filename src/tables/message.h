@@ -139,9 +139,12 @@ extern void message_cursor_open_last_value(MessageCursor *cursor, Store *store, 
 /* Is it the unlogged one, and has it never had a row?  Asking costs less than a descent. */
 extern bool message_table_is_unused(Store *store);
 
-/* The first tenant in a span of keys that has an index entry in a rank, or TENANT_UNTAGGED. */
+/*
+ * The first tenant in a span of keys that may have a row that is due in a rank, or TENANT_UNTAGGED.
+ * Lowers *first_delayed to the time of each row that it passes over.
+ */
 extern TenantKey message_find_tenant(Store *store, QueueKey queue, int rank, TenantKey first,
-									 TenantKey last);
+									 TenantKey last, TimestampTz now, TimestampTz *first_delayed);
 
 /* All queues, in order of expiry. */
 extern void message_cursor_open_expiring(MessageCursor *cursor, Store *store, TimestampTz first,

@@ -1,6 +1,6 @@
 /*
  * tenant_limit.h
- *	  The rows that give single tenants limits of their own.
+ *	  The rows that give single tenants limits of their own, or pause them.
  */
 #ifndef JMSQ_TENANT_LIMIT_H
 #define JMSQ_TENANT_LIMIT_H
@@ -9,17 +9,28 @@
 
 #define LIMIT_OF_QUEUE (-1)
 
-/* 0 is no limit. */
+/* Either limit can be 0 for none, or LIMIT_OF_QUEUE. */
 typedef struct TenantLimit
 {
 	int32 max_in_flight;
 	int32 rate;
+	bool paused;
+
+	/* Set by a read: others may see something else, now or soon; and whose change it is, if known.
+	 */
+	bool is_changing;
+	TransactionId changer; /* never this transaction */
+
+	text *name; /* set by tenant_limit_list() */
 } TenantLimit;
 
-/* Either limit can be LIMIT_OF_QUEUE. */
-extern TenantLimit tenant_limit_read(const Destination *queue, TenantKey tenant);
+#define TENANT_LIMIT_NONE ((TenantLimit){LIMIT_OF_QUEUE, LIMIT_OF_QUEUE})
 
-/* For these, the caller must be changing or removing the queue's own row. */
+/* These read what is last committed, plus this transaction's changes. */
+extern TenantLimit tenant_limit_read(const Destination *queue, TenantKey tenant);
+extern List *tenant_limit_list(const Destination *queue);
+
+/* For these, this transaction must have changed or removed the queue's own row. */
 extern void tenant_limit_write(const Destination *queue, TenantKey tenant, text *name,
 							   TenantLimit limit);
 extern void tenant_limit_delete_all(const Destination *queue);

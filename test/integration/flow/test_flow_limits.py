@@ -227,40 +227,8 @@ def test_a_receive_at_the_limit_reads_only_what_is_in_flight(conn):
     assert buffers_touched(conn, "SELECT * FROM jmsq.receive('q')") <= 30
 
 
-def test_the_bucket_is_full_at_first_and_a_rollback_does_not_refill_it(conn, connect):
-    configure(conn, "rate => 3, rate_period_ms => 36000000")
-    send(conn, *"abcde")
-    conn.execute("CALL jmsq.wait(ARRAY['q'], 0)")
-    with conn.transaction(force_rollback=True):
-        assert take(conn) == ["a", "b", "c"]
-    assert take(connect()) == []
-    query = "SELECT until - now() BETWEEN '3 h' AND '4 h', detail FROM jmsq.explain('q', 1)"
-    assert rows(conn, query) == [(True, "The queue has used up its rate of 3 in 36000000 ms.")]
-    configure(conn, "rate => 0")
-    assert drain(conn) == [("a", 2), ("b", 2), ("c", 2), ("d", 1), ("e", 1)]
-
-
-@pytest.mark.parametrize("limit", ["rate => 100", "tenant_property => 't', tenant_rate => 100"])
-def test_waiters_get_no_more_than_the_bucket_and_the_rate(conn, connect, limit):
-    configure(conn, limit)
-    send_as_tenant(conn, *map(str, range(250)))
-    start = scalar(conn, "SELECT clock_timestamp()")
-
-    def consume(client):
-        times = []
-        while browse(client):
-            times += column(client, "SELECT clock_timestamp() FROM jmsq.receive('q', 500)")
-        return times
-
-    with ThreadPoolExecutor(8) as pool:
-        times = sorted(sum(pool.map(consume, [connect() for _ in range(8)]), []))
-    assert len(times) == 250
-    for count, at in enumerate(times, 1):
-        assert count <= 100 + 100 * (at - start).total_seconds() + 0.01
-
-
 @pytest.mark.parametrize("limit", ["rate => 1", "tenant_property => 't', tenant_rate => 1"])
-def test_a_token_wakes_a_listener_and_a_waiter(conn, connect, limit):
+def test_the_end_of_a_period_wakes_a_listener_and_a_waiter(conn, connect, limit):
     configure(conn, f"{limit}, rate_period_ms => 300")
     send_as_tenant(conn, *"abc")
     listener = listen(connect())
@@ -269,34 +237,6 @@ def test_a_token_wakes_a_listener_and_a_waiter(conn, connect, limit):
     for body in "bc":
         waiter = execute_in_background(conn, "SELECT jmsq.receive_body('q', -1)")
         assert waiter.result(PROMPTLY) == [(body,)]
-
-
-@pytest.mark.parametrize("limit", ["rate => 1", "tenant_property => 't', tenant_rate => 1"])
-def test_a_queue_that_is_made_again_has_a_full_bucket(conn, limit):
-    for _ in range(2):
-        configure(conn, f"{limit}, rate_period_ms => 3600000")
-        send_as_tenant(conn, "a", "b")
-        assert take(conn) == ["a"]
-        with conn.transaction(force_rollback=True):
-            conn.execute("SELECT jmsq.drop('q', force => true)")
-        assert take(conn) == []
-        conn.execute("SELECT jmsq.drop('q', force => true)")
-
-
-def test_tenants_that_use_up_the_buckets_hold_up_no_queues_rate(make_cluster):
-    with make_cluster({"jmsq.max_tracked_queues": 256}).connect() as conn:
-        configure(conn, "tenant_property => 't', tenant_rate => 1, rate_period_ms => 3600000")
-        conn.execute(
-            """SELECT jmsq.send('q', 'x', properties => jsonb_build_object('t', n))
-                 FROM generate_series(1, 3000) n"""
-        )
-        while take(conn):
-            pass
-        why = "SELECT e.detail FROM jmsq.browse('q') m, jmsq.explain('q', m.id) e LIMIT 1"
-        assert "jmsq.max_tracked_queues" in scalar(conn, why)
-
-        conn.execute("SELECT jmsq.configure('other', rate => 1), jmsq.send('other', 'a')")
-        assert scalar(conn, "SELECT jmsq.receive_body('other')") == "a"
 
 
 def test_jitter_spreads_retry_delays_evenly(conn):

@@ -1,6 +1,5 @@
 """The tenants of a queue take turns, and each can have limits of its own."""
 
-import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,40 +7,9 @@ import pytest
 
 from helpers.consumers import drain, lease
 from helpers.support import SOAK, buffers_touched, column, raises_sqlstate, rows, scalar
+from helpers.tenants import LEASED, make_fair, receive_cost, send, send_to_each, take
 
 FLOOD = 1_000_000 if SOAK else 100_000
-LEASED = ", lease_ms => 3600000"
-
-
-def make_fair(conn, settings=""):
-    conn.execute(f"SELECT jmsq.configure('q', tenant_property => 'tenant' {settings})")
-
-
-def send(conn, tenant, count=1, options="", body=None):
-    """The body of each message is by default the tenant's name."""
-    conn.execute(
-        "SELECT count(*) FROM jmsq.send_batch('q', array_fill(%s::text, ARRAY[%s::int]),"
-        f" properties => %s {options})",
-        [body or str(tenant), count, json.dumps({"tenant": tenant})],
-    )
-
-
-def send_to_each(conn, tenants, count):
-    conn.execute(
-        """SELECT count(*) FROM generate_series(1, %s::int) t,
-                  jmsq.send_batch('q', array_fill(t::text, ARRAY[%s::int]),
-                                  properties => jsonb_build_object('tenant', t))""",
-        [tenants, count],
-    )
-
-
-def take(conn, count=1, options=""):
-    return column(conn, f"SELECT body FROM jmsq.receive('q', max_messages => {count} {options})")
-
-
-def receive_cost(conn):
-    query = "SELECT 1 / count(*) FROM jmsq.receive('q')"
-    return sum([buffers_touched(conn, query) for _ in range(42)][2:]) / 40
 
 
 def test_a_small_tenant_does_not_wait_behind_a_flood(conn):
@@ -62,6 +30,16 @@ def test_each_tenant_is_served_once_before_any_is_served_twice(conn, connect, us
             shares = pool.map(lambda c: [b for n in [1, 7, 2] * 25 for b in take(c, n)], clients)
             assert sorted(map(int, sum(shares, []))) == list(range(1, 1001))
     assert take(conn) == []
+
+
+def test_turns_stay_even_under_many_selectors(conn):
+    make_fair(conn)
+    send_to_each(conn, 4, 100)
+    served = {f", selector => 'tenant <> {-n}'": [] for n in range(1, 101)}
+    for _ in range(4):
+        for selector, tenants in served.items():
+            tenants += take(conn, 1, selector)
+    assert {tuple(sorted(tenants)) for tenants in served.values()} == {("1", "2", "3", "4")}
 
 
 def test_priority_comes_first_and_a_tenants_own_order_is_the_usual_one(conn):

@@ -61,6 +61,11 @@ CALLS = {
     "pause_schedule": ("SELECT jmsq.pause_schedule('yearly')", needs("manage")),
     "resume_schedule": ("SELECT jmsq.resume_schedule('yearly')", needs("manage")),
     "run_schedule": ("SELECT jmsq.run_schedule('yearly')", needs("manage")),
+    "pause_tenant": (
+        "SELECT jmsq.configure('q', tenant_property => 't'), jmsq.pause_tenant('q', 'a')",
+        needs("manage"),
+    ),
+    "resume_tenant": ("SELECT jmsq.resume_tenant('q', 'a')", needs("manage")),
     "unhandle": ("SELECT jmsq.unhandle('handled')", needs("manage")),
     # Another role sent this message, so the right to send is not enough.
     "cancel": ("SELECT jmsq.cancel('q', 4)", needs("manage")),
@@ -123,6 +128,8 @@ LISTINGS = {
     "_destinations": ("jmsq._destinations(true)", needs(*RIGHTS, "pg_monitor")),
     "_status": ("jmsq._status('q')", needs(*RIGHTS, "pg_monitor")),
     "settings": ("jmsq.settings", needs(*RIGHTS)),
+    "tenant_settings": ("jmsq.tenant_settings", needs("browse", "manage")),
+    "_tenant_settings": ("jmsq._tenant_settings()", needs("browse", "manage")),
     "_settings": ("jmsq._settings()", needs(*RIGHTS)),
     **{
         source.partition("(")[0]: (f"jmsq.{source}", needs(*RIGHTS, "pg_monitor"))
@@ -162,6 +169,7 @@ def lease(conn, queue):
 def stock(conn):
     """Make a queue with ready, leased and dead messages, and one of all else. Gives a receipt."""
     conn.execute("SELECT jmsq.configure('q', max_deliveries => 0, retention_ms => 3600000)")
+    conn.execute("SELECT jmsq.configure_tenant('q', 'b', rate => 0)")
     conn.execute("CREATE FUNCTION work(jmsq.message) RETURNS int RETURN 1")
     conn.execute("SELECT jmsq.handle('handled', 'work')")
     conn.execute("SELECT jmsq.schedule('yearly', '@every 1 year', 'q', 'secret')")
