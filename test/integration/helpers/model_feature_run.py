@@ -1,4 +1,4 @@
-"""A model run with tenants, limits, last values, large bodies, and the calls on one message.
+"""A model run with tenants, limits, rates, last values, large bodies, and the calls on one message.
 
 Settings change under way. Like UpkeepRun, it needs a server with no background worker.
 """
@@ -48,7 +48,9 @@ class FeatureRun(UpkeepRun):
             self.amend: 3,
             self.explain: 8,
             self.configure: 1,
-            self.configure_tenant: 1,
+            self.configure_tenant: 2,
+            self.configure_rate: 3,
+            self.pause_or_resume_tenant: 3,
             self.evict: 4 * bool(self.idle_queues),
         }
 
@@ -56,6 +58,9 @@ class FeatureRun(UpkeepRun):
         super().create_queues()
         self.add(Queue(f"{self.name}.unending"))
         for queue in self.queues:
+            query = "SELECT jmsq.configure(%s, rate => 1, rate_period_ms => %s)"
+            self.call(self.observer, query, queue.name, 24 * HOUR_MS)
+            self.set(queue, "rate", 0)
             for name, values in SETTINGS.items():
                 self.set(queue, name, self.random.choice(values))
 
@@ -85,16 +90,41 @@ class FeatureRun(UpkeepRun):
         name = self.random.choice(list(SETTINGS))
         self.set(self.random.choice(self.queues), name, self.random.choice(SETTINGS[name]))
 
+    def some_rate(self, spent: int) -> int:
+        """Mostly none. Otherwise one that is used up, or soon will be."""
+        return 0 if self.chance(0.6) else max(spent + self.random.choice([-1, 2, 9]), 1)
+
+    def configure_rate(self, client: Client) -> None:
+        queue = self.random.choice(self.queues)
+        self.set(queue, "rate", self.some_rate(queue.spent))
+        self.set(queue, "tenant_rate", self.some_rate(max(queue.spent_by.values(), default=0)))
+
     def configure_tenant(self, client: Client) -> None:
         queue = self.random.choice(self.queues)
         tenant = self.random.choice([None, "a", *TENANTS])
-        self.limit_tenant(queue, tenant, self.random.choice([None, 0, 1, 2]))
+        rate = self.random.choice([None, self.some_rate(queue.spent_by[tenant])])
+        self.limit_tenant(queue, tenant, self.random.choice([None, 0, 1, 2]), rate)
 
-    def limit_tenant(self, queue: Queue, tenant: Tenant, most: int | None) -> None:
-        query = "SELECT jmsq.configure_tenant(%s, %s, %s)"
-        changed = queue.tenant_limits.get(tenant) != most
-        self.expect(self.call(self.observer, query, queue.name, tenant, most), [(changed,)])
-        queue.tenant_limits[tenant] = most
+    def limit_tenant(
+        self, queue: Queue, tenant: Tenant, most: int | None, rate: int | None
+    ) -> None:
+        query = "SELECT jmsq.configure_tenant(%s, %s, %s, %s)"
+        changed = (queue.tenant_limits.get(tenant), queue.tenant_rates.get(tenant)) != (most, rate)
+        self.expect(self.call(self.observer, query, queue.name, tenant, most, rate), [(changed,)])
+        queue.tenant_limits[tenant], queue.tenant_rates[tenant] = most, rate
+
+    def pause_or_resume_tenant(self, client: Client) -> None:
+        queue = self.random.choice(self.queues)
+        if queue.paused_tenants and self.chance(0.7):
+            self.toggle_pause(queue, min(queue.paused_tenants, key=str))
+        elif queue.tenant_property:
+            self.toggle_pause(queue, self.random.choice([None, "a", *TENANTS]))
+
+    def toggle_pause(self, queue: Queue, tenant: Tenant) -> None:
+        verb = "resume" if tenant in queue.paused_tenants else "pause"
+        query = f"SELECT jmsq.{verb}_tenant(%s, %s)"
+        self.expect(self.call(self.observer, query, queue.name, tenant), [(True,)])
+        queue.paused_tenants ^= {tenant}
 
     # Where the server has a choice
 
@@ -257,8 +287,10 @@ class FeatureRun(UpkeepRun):
     def drain(self) -> None:
         """Takes the limits away first: a batch counts against them until it commits."""
         for queue in self.queues:
-            self.set(queue, "max_in_flight", 0)
-            self.set(queue, "tenant_max_in_flight", 0)
+            for name in "max_in_flight", "tenant_max_in_flight", "rate", "tenant_rate":
+                self.set(queue, name, 0)
             for tenant in queue.tenant_limits:
-                self.limit_tenant(queue, tenant, None)
+                self.limit_tenant(queue, tenant, None, None)
+            for tenant in sorted(queue.paused_tenants, key=str):
+                self.toggle_pause(queue, tenant)
         super().drain()

@@ -3,10 +3,11 @@
 A transaction changes messages in place and keeps an undo log. Nobody else can observe that early,
 since it first locks each message, and a locked message goes to nobody.
 
-Time plays no part: a delay outlasts the run, and a message is either expired from the start or
-outlives its delays. Only maintain() does what the background worker would.
+Time plays no part: a delay or a rate's period outlasts the run, and a message is either expired
+from the start or outlives its delays. Only maintain() does what the background worker would.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy as shallow_copy
 from dataclasses import dataclass, field, replace
@@ -35,6 +36,29 @@ class Queue:
     max_in_flight: int = 0
     tenant_max_in_flight: int = 0
     tenant_limits: dict[Tenant, int | None] = field(default_factory=dict)
+    paused_tenants: set[Tenant] = field(default_factory=set)
+    rate: int = 0
+    tenant_rate: int = 0
+    tenant_rates: dict[Tenant, int | None] = field(default_factory=dict)
+
+    # The deliveries that were made under a rate. No rollback undoes them.
+    spent: int = 0
+    spent_by: Counter[Tenant] = field(default_factory=Counter)
+
+    def is_paused_for(self, tenant: Tenant) -> bool:
+        return bool(self.tenant_property) and tenant in self.paused_tenants
+
+    def rate_of(self, tenant: Tenant) -> int:
+        own = self.tenant_rates.get(tenant)
+        return (self.tenant_rate if own is None else own) if self.tenant_property else 0
+
+    def is_within_rates(self, tenant: Tenant) -> bool:
+        has_used_its_own = 0 < self.rate_of(tenant) <= self.spent_by[tenant]
+        return not (has_used_its_own or 0 < self.rate <= self.spent)
+
+    def spend(self, tenant: Tenant) -> None:
+        self.spent += self.rate > 0
+        self.spent_by[tenant] += self.rate_of(tenant) > 0
 
     def limit_of(self, tenant: Tenant) -> int:
         own = self.tenant_limits.get(tenant)
@@ -307,6 +331,8 @@ class Model:
             if m.sender in (None, transaction)
             and self._is_ready(transaction, m)
             and request.selector(m)
+            and not m.queue.is_paused_for(m.tenant)
+            and m.queue.is_within_rates(m.tenant)
             and self._has_room(m, slots)
             and self._has_turn(transaction, m, contents, request.holder)
             and not self.is_replaced(transaction, m)
@@ -335,6 +361,7 @@ class Model:
 
     def _deliver(self, transaction: Transaction, message: Message, holder: Holder | None) -> None:
         # No rollback undoes these.
+        message.queue.spend(message.tenant)
         message.delivery_count += 1
         message.holder = message.receipt = None
         message.was_delivered = message.has_token = True
@@ -510,9 +537,12 @@ class Model:
         if message.state == "delayed":
             is_as_asked = message.rescheduled_at == (message.retry_delayed_at or message.delayed_at)
             return "delay" if is_as_asked or message.delivery_count == 0 else "retry"
+        if message.queue.is_paused_for(message.tenant):
+            return "paused"
         if not self._has_turn(stranger, message, self.contents(message.queue), None):
             return "group"
-        return None if self.has_room(message) else "limit"
+        may_go = self.has_room(message) and message.queue.is_within_rates(message.tenant)
+        return None if may_go else "limit"
 
     # Upkeep
 
