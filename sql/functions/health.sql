@@ -15,6 +15,7 @@ BEGIN
     RETURN QUERY SELECT * FROM jmsq._health_handlers();
     RETURN QUERY SELECT * FROM jmsq._health_queues(threshold);
     RETURN QUERY SELECT * FROM jmsq._health_privileges();
+    RETURN QUERY SELECT * FROM jmsq._health_barriers(threshold);
     RETURN QUERY SELECT * FROM jmsq._health_vacuum(threshold);
 END
 $$;

@@ -7,6 +7,7 @@
 #include "api/args.h"
 #include "api/result.h"
 #include "base/duration.h"
+#include "message/properties.h"
 #include "ops/edit.h"
 #include "ops/explain.h"
 #include "session/connection.h"
@@ -55,6 +56,11 @@ jmsq_amend(PG_FUNCTION_ARGS)
 						   .has_properties = !PG_ARGISNULL(3),
 						   .properties = arg_properties(fcinfo, 3)};
 
+	if (properties_get_stored(amendment.properties, PROPERTY_JOIN).type != SELECTOR_NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("only a send can join a barrier"),
+				errhint("Cancel the message, and send it again. A member stays one without %s.",
+						PROPERTY_JOIN));
 	body_prepare(&amendment.converter, arg_type(fcinfo, 2), NULL);
 	PG_RETURN_BOOL(edit_amend(name, arg_id(fcinfo), &amendment));
 }

@@ -95,3 +95,9 @@ digest_string(int64 seed, const char *string)
 {
 	return digest_text(seed, string, (int) strlen(string));
 }
+
+int64
+digest_bytes(int64 seed, const char *data, int length)
+{
+	return (int64) siphash((uint64) seed, data, length);
+}

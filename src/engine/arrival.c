@@ -3,7 +3,7 @@
  *	  The one way by which a message gets into a queue.
  *
  * A caller says where messages come from and where they go.  All the rest follows here: routing and
- * selectors, expiry, last values, max_length, the sharing of bodies, history and totals.
+ * selectors, expiry, barriers, last values, max_length, the sharing of bodies, history and totals.
  * queue/change.c is the counterpart for a message that changes or leaves.
  */
 #include "postgres.h"
@@ -16,6 +16,7 @@
 #include "destination/removal.h"
 #include "destination/since.h"
 #include "engine/arrival.h"
+#include "engine/join.h"
 #include "message/filter.h"
 #include "message/tags.h"
 #include "queue/last_value.h"
@@ -122,7 +123,7 @@ publish(Changes *changes, const Arrival *arrival, Message *messages, int count, 
 static bool
 store_last_value(Changes *changes, Origin origin, const Destination *queue, Message *message)
 {
-	if (origin != ORIGIN_SEND && last_value_is_superseded(&changes->tables, queue, message))
+	if (origin > ORIGIN_FOLLOW_UP && last_value_is_superseded(&changes->tables, queue, message))
 		return false;
 	last_value_replace_earlier(changes, queue, message);
 	enqueue_check_room(&changes->enqueuer, queue, 1);
@@ -245,6 +246,8 @@ int
 arrival_add(Changes *changes, const Arrival *arrival, Message *messages, int count)
 {
 	Assert(count > 0 && count <= (has_had_row(arrival->origin) ? 1 : MAX_ARRIVING));
+	if (arrival->origin == ORIGIN_SEND)
+		join_if_asked(&changes->enqueuer.members, messages, count);
 	return has_had_row(arrival->origin) ? add_again(changes, arrival, messages)
 										: add_copies(changes, arrival, messages, count);
 }

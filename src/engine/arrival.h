@@ -16,6 +16,7 @@ typedef enum Origin
 {
 	/* New messages, which get their expiry here, and perhaps another id. */
 	ORIGIN_SEND,
+	ORIGIN_FOLLOW_UP, /* of a barrier */
 	ORIGIN_REPLAY,
 
 	/* A published message, for a subscription that starts in the past. */

@@ -24,6 +24,7 @@ static const char *const reasons[] = {
 	[DEATH_MAX_DELIVERIES] = "max_deliveries",
 	[DEATH_REJECTED] = "rejected",
 	[DEATH_EXPIRED] = "expired",
+	[DEATH_BARRIER_FAILED] = "barrier_failed",
 };
 
 static void
@@ -90,30 +91,50 @@ relocate_last_failure(const MessageRow *row)
 }
 
 void
-relocate_dead_letter(Changes *changes, const Destination *queue, MessageRow *row,
-					 DeathReason reason, const char *detail)
+relocate_bury(Changes *changes, const Destination *queue, Message *message, DeathReason reason,
+			  const char *detail)
 {
 	bool expired = reason == DEATH_EXPIRED;
 	const char *configured = expired ? queue->expiry_queue : queue->dead_letter_queue;
 	Destination *target;
-	Message message;
 
-	lift(changes, queue, row, expired ? REASON_EXPIRED : REASON_DEAD_LETTERED, detail, &message);
 	if (queue->transient || (expired && configured == NULL))
 		return;
 
-	set_property(&message, PROPERTY_DETAIL,
+	set_property(message, PROPERTY_DETAIL,
 				 detail != NULL ? property_cstring(detail) : (SelectorValue){SELECTOR_NULL});
-	set_property(&message, PROPERTY_ORIGIN, property_cstring(queue->name));
-	set_property(&message, PROPERTY_REASON, property_cstring(reasons[reason]));
-	set_property(&message, PROPERTY_DELIVERY_COUNT, property_integer(message.delivery.count));
-	set_property(&message, PROPERTY_DEAD_AT, property_integer(duration_since_1970(changes->now)));
-	message.delivery = (Delivery){0};
-	message.dead_letter = true;
-	message.expires_at = TIME_NEVER;
+	set_property(message, PROPERTY_ORIGIN, property_cstring(queue->name));
+	set_property(message, PROPERTY_REASON, property_cstring(reasons[reason]));
+	set_property(message, PROPERTY_DELIVERY_COUNT, property_integer(message->delivery.count));
+	set_property(message, PROPERTY_DEAD_AT, property_integer(duration_since_1970(changes->now)));
+	message->delivery = (Delivery){0};
+	message->dead_letter = true;
+	message->barrier = 0;
+	message->expires_at = TIME_NEVER;
 	target = find_dead_letter_queue(queue, configured);
-	leave_queue(queue, &message);
-	arrival_add_stored(changes, ORIGIN_DEATH, target, &message);
+	leave_queue(queue, message);
+	arrival_add_stored(changes, ORIGIN_DEATH, target, message);
+}
+
+void
+relocate_dead_letter(Changes *changes, const Destination *queue, MessageRow *row,
+					 DeathReason reason, const char *detail)
+{
+	Message message;
+
+	lift(changes, queue, row, reason == DEATH_EXPIRED ? REASON_EXPIRED : REASON_DEAD_LETTERED,
+		 detail, &message);
+	relocate_bury(changes, queue, &message, reason, detail);
+}
+
+bool
+relocate_was_never_sent(const Message *dead_letter)
+{
+	SelectorValue reason = properties_get_stored(dead_letter->properties, PROPERTY_REASON);
+
+	return reason.type == SELECTOR_STRING &&
+		   strcmp(pnstrdup(reason.string.data, reason.string.length),
+				  reasons[DEATH_BARRIER_FAILED]) == 0;
 }
 
 void
@@ -150,6 +171,18 @@ relocate_retry(Changes *changes, const Destination *queue, MessageRow *row)
 	arrival_add_stored(changes, ORIGIN_REWRITE, queue, &message);
 }
 
+/* A follow-up that failed before it was published has been to no subscription yet. */
+static void
+publish(Changes *changes, const Destination *topic, Message *message)
+{
+	Arrival arrival = arrival_begin(ORIGIN_FOLLOW_UP, topic);
+
+	message->sent_at = message->deliver_at = message->position.due;
+	arrival_add(changes, &arrival, message, 1);
+	change_flush(changes);
+	arrival_end(&arrival);
+}
+
 void
 relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 				  const Destination *target, bool fresh)
@@ -163,10 +196,13 @@ relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 	if (fresh)
 	{
 		message.delivery = (Delivery){0};
-		message.properties = properties_without_own(message.properties);
+		message.properties = properties_without_history(message.properties);
 		tags_set_last_value(target, &message);
 	}
 	else
 		message.position.due = Max(message.position.due, ready_at);
-	arrival_add_stored(changes, ORIGIN_MOVE, target, &message);
+	if (target->kind == KIND_TOPIC)
+		publish(changes, target, &message);
+	else
+		arrival_add_stored(changes, ORIGIN_MOVE, target, &message);
 }

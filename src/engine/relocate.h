@@ -11,11 +11,19 @@ typedef enum DeathReason
 {
 	DEATH_MAX_DELIVERIES,
 	DEATH_REJECTED,
-	DEATH_EXPIRED
+	DEATH_EXPIRED,
+	DEATH_BARRIER_FAILED
 } DeathReason;
 
 /* How the last attempt ended, for a row that nobody has locked; or NULL if there was none. */
 extern const char *relocate_last_failure(const MessageRow *row);
+
+/* Makes a dead letter of a message that has no row.  No page is claimed. */
+extern void relocate_bury(Changes *changes, const Destination *queue, Message *message,
+						  DeathReason reason, const char *detail);
+
+/* Is it the follow-up of a barrier that failed, which went straight to the dead letters? */
+extern bool relocate_was_never_sent(const Message *dead_letter);
 
 /* The rest need the row to be claimed and not busy, and leave no page claimed. */
 
@@ -37,7 +45,10 @@ extern void relocate_release(Changes *changes, const Destination *queue, Message
 /* Gives a retry its place among the delayed messages.  Its receipt stays good. */
 extern void relocate_retry(Changes *changes, const Destination *queue, MessageRow *row);
 
-/* To the back of a queue that is locked for use.  A "fresh" message forgets its history. */
+/*
+ * To the back of a queue that is locked for use.  A "fresh" message forgets its history, and can go
+ * to a topic.
+ */
 extern void relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 							  const Destination *target, bool fresh);
 

@@ -144,6 +144,18 @@ lock_release(BriefLock kind, int64 key)
 	release(kind, key, ExclusiveLock);
 }
 
+void
+lock_briefly_shared(BriefLock kind, int64 key)
+{
+	acquire(kind, key, ShareLock, true);
+}
+
+void
+lock_release_shared(BriefLock kind, int64 key)
+{
+	release(kind, key, ShareLock);
+}
+
 /* Forgets the locks that the end of a transaction, or the abort of a subtransaction, has freed. */
 static void
 update_tally(FullTransactionId xid)
@@ -341,12 +353,13 @@ lock_restore(void)
 		LockAcquire(&tag, ShareLock, true, false);
 }
 
+/* The mode does not conflict with itself, so two who ask do not mislead each other. */
 bool
 lock_is_restoring(void)
 {
-	if (acquire(LOCK_RESTORE, 0, ExclusiveLock, false) == LOCKACQUIRE_NOT_AVAIL)
+	if (acquire(LOCK_RESTORE, 0, RowExclusiveLock, false) == LOCKACQUIRE_NOT_AVAIL)
 		return true;
-	release(LOCK_RESTORE, 0, ExclusiveLock);
+	release(LOCK_RESTORE, 0, RowExclusiveLock);
 	return false;
 }
 

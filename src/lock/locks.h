@@ -13,6 +13,8 @@
  */
 typedef enum BriefLock
 {
+	LOCK_BARRIER = 0x4A0B,	   /* the rows of the barrier with one name */
+	LOCK_NESTING = 0x4A0C,	   /* which barriers wait for which */
 	LOCK_CATALOG_KEY = 0x4A01, /* the catalog rows with one key */
 	LOCK_LAST_VALUE = 0x4A04,  /* the messages that have one of some last-value keys */
 	LOCK_FLOW = 0x4A05,		   /* a queue's turns and limits */
@@ -23,6 +25,8 @@ typedef enum BriefLock
 
 extern void lock_briefly(BriefLock kind, int64 key);
 extern void lock_release(BriefLock kind, int64 key);
+extern void lock_briefly_shared(BriefLock kind, int64 key);
+extern void lock_release_shared(BriefLock kind, int64 key);
 
 /*
  * Keeps a destination from being dropped; or, given a route, all the subscriptions that have it.

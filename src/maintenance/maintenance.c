@@ -21,6 +21,7 @@
 #include "engine/take.h"
 #include "lock/locks.h"
 #include "maintenance/body_sweep.h"
+#include "maintenance/fold.h"
 #include "maintenance/history_trim.h"
 #include "maintenance/maintenance.h"
 #include "queue/last_value.h"
@@ -343,6 +344,7 @@ maintenance_all(void)
 			stats_apply(queue->id, &(QueueChange){.notify = true, .maintain_at = TIME_NEVER});
 	}
 	removal_clean_up();
+	fold_all();
 	dedupe_delete_expired(segment_clock(), NO_LIMIT);
 	last_value_sweep(&(TimestampTz){TIME_PAST}, NO_LIMIT);
 	history_trim_all();

@@ -21,8 +21,10 @@
 typedef enum WhichToCopy
 {
 	COPY_ALL,
-	COPY_GIVEN, /* those that a sender gave */
-	COPY_OWN	/* those that jmsq added */
+	COPY_GIVEN,	  /* those that a sender gave */
+	COPY_OWN,	  /* those that jmsq added */
+	COPY_LASTING, /* those that were given, and a barrier's outcome */
+	COPY_ALL_BUT_JOIN
 } WhichToCopy;
 
 /* Where a sender should put what it gave as a property with a header's name. */
@@ -48,6 +50,19 @@ starts_with(const JsonbValue *key, const char *prefix)
 {
 	return (size_t) key->val.string.len >= strlen(prefix) &&
 		   memcmp(key->val.string.val, prefix, strlen(prefix)) == 0;
+}
+
+static bool
+is_named(const JsonbValue *key, const char *name)
+{
+	return (size_t) key->val.string.len == strlen(name) && starts_with(key, name);
+}
+
+static bool
+is_given(const JsonbValue *key, const JsonbValue *value)
+{
+	return !starts_with(key, PROPERTY_PREFIX) ||
+		   (is_named(key, PROPERTY_JOIN) && value->type != jbvNull);
 }
 
 static char *
@@ -82,6 +97,11 @@ check_name(const JsonbValue *key)
 
 	if (selector_is_reserved((SelectorString){name, length}))
 		refuse_reserved_name(quotable(key));
+	if (length == strlen(PROPERTY_JOIN) && pg_strncasecmp(name, PROPERTY_JOIN, length) == 0 &&
+		!is_named(key, PROPERTY_JOIN))
+		ereport(ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT),
+				errmsg("property \"%s\" would join no barrier", quotable(key)),
+				errhint("Names are case-sensitive. Use %s.", PROPERTY_JOIN));
 	if (length == 0)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT), errmsg("property name is empty"),
 				errhint("Use 1 to %d bytes.", MAX_PROPERTY_NAME_BYTES));
@@ -149,7 +169,7 @@ properties_accept(Jsonb *given)
 	while (properties_next(&iterator, &key, &value))
 	{
 		check_property(&key, &value);
-		has_own |= starts_with(&key, PROPERTY_PREFIX);
+		has_own |= !is_given(&key, &value);
 	}
 	if (has_own)
 		return (Jsonb *) properties_without_own((struct varlena *) given);
@@ -165,6 +185,26 @@ begin_object(void)
 	return state;
 }
 
+static bool
+is_copied(WhichToCopy which, const JsonbValue *key, const JsonbValue *value)
+{
+	switch (which)
+	{
+		case COPY_GIVEN:
+			return is_given(key, value);
+		case COPY_OWN:
+			return !is_given(key, value);
+		case COPY_LASTING:
+			return is_given(key, value) || is_named(key, PROPERTY_FINISHED) ||
+				   is_named(key, PROPERTY_ACKNOWLEDGED) || is_named(key, PROPERTY_FAILED);
+		case COPY_ALL_BUT_JOIN:
+			return !is_named(key, PROPERTY_JOIN);
+		case COPY_ALL:
+			break;
+	}
+	return true;
+}
+
 /* Adds some of the stored properties to an object.  Gives how many. */
 static int
 copy_properties(JsonbParseState **state, struct varlena *stored, WhichToCopy which)
@@ -178,7 +218,7 @@ copy_properties(JsonbParseState **state, struct varlena *stored, WhichToCopy whi
 		return 0;
 	iterator = JsonbIteratorInit(&((Jsonb *) pg_detoast_datum(stored))->root);
 	while (properties_next(&iterator, &key, &value))
-		if (which == COPY_ALL || (which == COPY_OWN) == starts_with(&key, PROPERTY_PREFIX))
+		if (is_copied(which, &key, &value))
 		{
 			pushJsonbValue(state, WJB_KEY, &key);
 			pushJsonbValue(state, WJB_VALUE, &value);
@@ -199,6 +239,14 @@ properties_without_own(struct varlena *stored)
 	JsonbParseState *state = begin_object();
 
 	return copy_properties(&state, stored, COPY_GIVEN) == 0 ? NULL : end_object(&state);
+}
+
+struct varlena *
+properties_without_history(struct varlena *stored)
+{
+	JsonbParseState *state = begin_object();
+
+	return copy_properties(&state, stored, COPY_LASTING) == 0 ? NULL : end_object(&state);
 }
 
 struct varlena *
@@ -228,17 +276,29 @@ to_jsonb_value(SelectorValue value)
 }
 
 /* Of two equal keys, jsonb keeps the later. */
-struct varlena *
-properties_with(struct varlena *stored, const char *name, SelectorValue value)
+static struct varlena *
+copy_with(struct varlena *stored, WhichToCopy which, const char *name, SelectorValue value)
 {
 	JsonbParseState *state = begin_object();
 	JsonbValue key = to_jsonb_value(property_cstring(name));
 	JsonbValue added = to_jsonb_value(value);
 
-	copy_properties(&state, stored, COPY_ALL);
+	copy_properties(&state, stored, which);
 	pushJsonbValue(&state, WJB_KEY, &key);
 	pushJsonbValue(&state, WJB_VALUE, &added);
 	return end_object(&state);
+}
+
+struct varlena *
+properties_with(struct varlena *stored, const char *name, SelectorValue value)
+{
+	return copy_with(stored, COPY_ALL, name, value);
+}
+
+struct varlena *
+properties_of_member(struct varlena *given, const char *barrier)
+{
+	return copy_with(given, COPY_ALL_BUT_JOIN, PROPERTY_BARRIER, property_cstring(barrier));
 }
 
 /* Through text, since the server's own conversions raise errors.  Its LC_NUMERIC is always C. */

@@ -22,12 +22,21 @@
 #define PROPERTY_REPLAY_OF PROPERTY_PREFIX "replay_of"
 #define PROPERTY_SCHEDULE PROPERTY_PREFIX "schedule"
 #define PROPERTY_SCHEDULED_AT PROPERTY_PREFIX "scheduled_at"
+#define PROPERTY_BARRIER PROPERTY_PREFIX "barrier"
+#define PROPERTY_FINISHED PROPERTY_PREFIX "finished"
+#define PROPERTY_ACKNOWLEDGED PROPERTY_PREFIX "acknowledged"
+#define PROPERTY_FAILED PROPERTY_PREFIX "failed"
+
+/* The one that a sender gives.  No message is stored with it. */
+#define PROPERTY_JOIN PROPERTY_PREFIX "join"
 
 /* Checks what a sender gave, and drops the properties that are jmsq's own. */
 extern Jsonb *properties_accept(Jsonb *given);
 
 /* These take properties as they are stored, and give a changed copy. */
 extern struct varlena *properties_without_own(struct varlena *stored);
+extern struct varlena *properties_without_history(struct varlena *stored);
+extern struct varlena *properties_of_member(struct varlena *given, const char *barrier);
 extern struct varlena *properties_with(struct varlena *stored, const char *name,
 									   SelectorValue value);
 

@@ -211,9 +211,10 @@ find_home(Bulk *bulk, const MessageRow *row)
 		return false;
 	}
 	bulk->target = create_for_sender(home, CREATE_QUEUE);
-	if (bulk->target->kind == KIND_TOPIC)
-		warn_homeless(bulk, home, "that name is now a topic's");
-	return bulk->target->kind != KIND_TOPIC;
+	if (bulk->target->kind != KIND_TOPIC || relocate_was_never_sent(&message))
+		return true;
+	warn_homeless(bulk, home, "that name is now a topic's");
+	return false;
 }
 
 static void

@@ -127,6 +127,7 @@ void
 change_end(Changes *changes)
 {
 	change_flush(changes);
+	members_flush(&changes->enqueuer.members);
 	count_again(changes);
 	table_pair_close(&changes->tables);
 	lock_end_call(changes->locks);
@@ -300,6 +301,27 @@ retire(Changes *changes, const Destination *queue, const MessageRow *row, Reason
 	last_value_retire(&changes->tables, queue, &message);
 }
 
+/* A member that is retried, edited or moved gets a new row, which counts again. */
+static void
+count_member(Changes *changes, const MessageRow *message, Reason reason)
+{
+	Members *members = &changes->enqueuer.members;
+	BarrierId barrier = message_barrier(message);
+
+	if (barrier == 0)
+		return;
+	members_count_row(members, barrier, message_is_unlogged(message), -1);
+	if (reason == REASON_ACKNOWLEDGED)
+		members_count(members, barrier, (MemberCounts){.acknowledged = 1});
+	else if (reason != REASON_RELEASED && reason != REASON_REWRITTEN && reason != REASON_MOVED)
+		members_count(members, barrier, (MemberCounts){.failed = 1});
+	if (members_are_many(members))
+	{
+		claim_leave(&changes->claim);
+		members_flush(members);
+	}
+}
+
 void
 change_delete(Changes *changes, const Destination *queue, MessageRow *message, Reason reason,
 			  const char *detail)
@@ -313,6 +335,7 @@ change_delete(Changes *changes, const Destination *queue, MessageRow *message, R
 	record(changes, queue, message, reason, detail);
 	effects->change.removed++;
 	reopen(changes, queue, message, false);
+	count_member(changes, message, reason);
 	if (message_shares_body(message))
 		release_body(changes, message);
 	if (is_version)
@@ -323,6 +346,8 @@ void
 change_discard(Changes *changes, const Destination *queue, Message *message)
 {
 	event_log_add(&changes->enqueuer.events, queue, message, EVENT_REPLACED, NULL);
+	if (message->barrier != 0)
+		members_count(&changes->enqueuer.members, message->barrier, (MemberCounts){.failed = 1});
 	if (message->shares_body)
 		note_orphan(changes, message->position.id);
 }

@@ -35,6 +35,7 @@ enqueue_start(Enqueuer *enqueuer, TablePair *tables)
 {
 	enqueuer->tables = tables;
 	event_log_start(&enqueuer->events, tables->context);
+	enqueuer->members = (Members){tables->context};
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 		enqueuer->buffers[unlogged] = (EnqueueBuffer){0};
 }
@@ -186,6 +187,8 @@ enqueue_add(Enqueuer *enqueuer, const Destination *queue, Message *message)
 	buffer->rows[buffer->count++] = (NewRow){queue->id, message->position, message_group(message),
 											 message->tenant_key, message->delivery.count > 0};
 	buffer->bytes += tuple->t_len;
+	if (message->barrier != 0)
+		members_count_row(&enqueuer->members, message->barrier, unlogged, 1);
 	if (buffer->count == ENQUEUE_ROWS || buffer->bytes >= ENQUEUE_BYTES)
 		flush_buffer(enqueuer, unlogged);
 }

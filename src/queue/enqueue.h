@@ -6,6 +6,7 @@
 #define JMSQ_ENQUEUE_H
 
 #include "queue/event_log.h"
+#include "queue/members.h"
 #include "tables/destination.h"
 #include "tables/message.h"
 
@@ -33,6 +34,7 @@ typedef struct Enqueuer
 	TablePair *tables;
 	EnqueueBuffer buffers[2];
 	EventLog events; /* flushed with the rows */
+	Members members; /* flushed by change_end() */
 } Enqueuer;
 
 static inline bool

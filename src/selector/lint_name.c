@@ -100,10 +100,12 @@ static const Misnomer unseen_headers[] = {
 };
 
 static const char *const own_properties[] = {
-	OWN_PREFIX "dead_at",  OWN_PREFIX "delivery_count",
-	OWN_PREFIX "detail",   OWN_PREFIX "original_destination",
-	OWN_PREFIX "reason",   OWN_PREFIX "replay_of",
-	OWN_PREFIX "schedule", OWN_PREFIX "scheduled_at",
+	OWN_PREFIX "dead_at",	   OWN_PREFIX "delivery_count",
+	OWN_PREFIX "detail",	   OWN_PREFIX "original_destination",
+	OWN_PREFIX "reason",	   OWN_PREFIX "replay_of",
+	OWN_PREFIX "schedule",	   OWN_PREFIX "scheduled_at",
+	OWN_PREFIX "barrier",	   OWN_PREFIX "finished",
+	OWN_PREFIX "acknowledged", OWN_PREFIX "failed",
 };
 
 static const char *

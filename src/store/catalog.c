@@ -164,7 +164,8 @@ static bool
 is_announced_by_table(StoreId id)
 {
 	return id != STORE_DEDUPE && id != STORE_TENANT_LIMIT && id != STORE_DESTINATION &&
-		   id != STORE_CREATOR && id != STORE_ATTACHMENT && id != STORE_JOB_HOME;
+		   id != STORE_CREATOR && id != STORE_ATTACHMENT && id != STORE_JOB_HOME &&
+		   id != STORE_BARRIER && id != STORE_FOLLOW_UP;
 }
 
 /* Shows a change to this transaction at once, and to every cache when it commits. */

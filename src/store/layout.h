@@ -49,7 +49,8 @@ enum
 	MESSAGE_SHARES_BODY,
 	MESSAGE_TENANT,
 	MESSAGE_AMENDED_AT,
-	MESSAGE_COLUMNS = MESSAGE_AMENDED_AT
+	MESSAGE_BARRIER,
+	MESSAGE_COLUMNS = MESSAGE_BARRIER
 };
 
 /* The tables that catalog.c serves start with these two, which are its primary key. */

@@ -21,6 +21,9 @@ const TableDefinition table_definitions[STORE_COUNT] = {
 	[STORE_TENANT_LIMIT] = {{"tenant_limit", "tenant_limit_unlogged"}},
 	[STORE_RATE_WINDOW] = {{"rate_window", NULL}},
 	[STORE_RETIRED_VALUE] = {{"retired_value", "retired_value_unlogged"}},
+	[STORE_BARRIER] = {{"stored_barrier", NULL}},
+	[STORE_FOLLOW_UP] = {{"follow_up", NULL}},
+	[STORE_TALLY] = {{"tally", "tally_unlogged"}},
 };
 
 bool
@@ -33,6 +36,11 @@ schema_is_for_jobs(const char *name)
 bool
 schema_awaits_restore(const char *name)
 {
-	return schema_is_for_jobs(name) ||
-		   strcmp(name, table_definitions[STORE_RETIRED_VALUE].names[false]) == 0;
+	static const StoreId awaiting[] = {STORE_RETIRED_VALUE, STORE_BARRIER, STORE_FOLLOW_UP,
+									   STORE_TALLY};
+
+	for (size_t i = 0; i < lengthof(awaiting); i++)
+		if (strcmp(name, table_definitions[awaiting[i]].names[false]) == 0)
+			return true;
+	return schema_is_for_jobs(name);
 }

@@ -109,6 +109,7 @@ message_form(Store *store, const Message *message)
 	columns_set_pointer(&row, MESSAGE_TENANT, message->tenant);
 	columns_set_if(&row, MESSAGE_AMENDED_AT, Int64GetDatum(message->amended_at),
 				   message->shares_body && message->amended_at != 0);
+	columns_set_if(&row, MESSAGE_BARRIER, Int64GetDatum(message->barrier), message->barrier != 0);
 
 	return columns_form(&row, store->rel->rd_att);
 }
@@ -175,6 +176,12 @@ message_correlation(const MessageRow *message)
 	return int64_column_or(message->row, MESSAGE_CORRELATION_KEY, 0);
 }
 
+int64
+message_barrier(const MessageRow *message)
+{
+	return int64_column_or(message->row, MESSAGE_BARRIER, 0);
+}
+
 void
 message_read(const MessageRow *row, Message *message)
 {
@@ -209,6 +216,7 @@ message_read(const MessageRow *row, Message *message)
 	message->shares_body = !columns.nulls[MESSAGE_SHARES_BODY];
 	message->tenant = columns_pointer(&columns, MESSAGE_TENANT);
 	message->amended_at = columns_int64_or(&columns, MESSAGE_AMENDED_AT, 0);
+	message->barrier = columns_int64_or(&columns, MESSAGE_BARRIER, 0);
 }
 
 void

@@ -45,6 +45,7 @@ typedef struct Message
 	bytea *body_bytes;
 	bool shares_body;		/* the body is not in the row: see message_fetch_body() */
 	TimestampTz amended_at; /* names the shared body, if that is not the one that was sent; or 0 */
+	int64 barrier;			/* the id of the one in which it is pending, or 0 */
 
 	/* These follow from the queue's settings at the time of the send.  The keys are 0 for none. */
 	TenantKey tenant_key;
@@ -103,6 +104,7 @@ extern bool message_shares_body(const MessageRow *message);
 extern TimestampTz message_body_time(const MessageRow *message);
 
 extern int64 message_correlation(const MessageRow *message);
+extern int64 message_barrier(const MessageRow *message);
 
 /* The result points into the row's buffer. */
 extern void message_read(const MessageRow *row, Message *message);

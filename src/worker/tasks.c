@@ -24,6 +24,7 @@
 #include "shmem/stats.h"
 #include "shmem/worker_state.h"
 #include "store/store.h"
+#include "worker/barriers.h"
 #include "worker/dispatcher.h"
 #include "worker/moves.h"
 #include "worker/periodic.h"
@@ -32,6 +33,9 @@
 /* Finding the due queues reads all tracked queues, and a sweep reads all queues. */
 #define MIN_MAINTAIN_INTERVAL_MS 2
 #define MIN_SWEEP_INTERVAL_MS 1000
+
+/* Under load, each look at the barriers ends in a commit. */
+#define MIN_BARRIER_INTERVAL_MS 50
 
 /* One transaction maintains queues for this long. */
 #define SLICE_MS 10
@@ -245,6 +249,9 @@ tasks_run(void)
 		list_free_deep(to_notify);
 		to_notify = NIL;
 	}
+
+	if (take_task(TASK_BARRIERS, MIN_BARRIER_INTERVAL_MS))
+		barriers_hurry();
 
 	/* Periodic work keeps its own times.  Its task serves only to wake the worker. */
 	worker_state_take(TASK_PERIODIC, TIME_NEVER);

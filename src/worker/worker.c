@@ -26,6 +26,7 @@
 #include "shmem/launcher_list.h"
 #include "shmem/waiter.h"
 #include "shmem/worker_state.h"
+#include "worker/barriers.h"
 #include "worker/database_lock.h"
 #include "worker/database_settings.h"
 #include "worker/jobs.h"
@@ -73,7 +74,7 @@ on_worker_exit(int code, Datum argument)
 	unregister(0);
 	if (has_clients())
 		launch_ensure_worker();
-	else if (worker_state_jobs_status() != JOBS_NONE)
+	else if (worker_state_jobs_status() != JOBS_NONE || barriers_need_worker())
 		launcher_list_request();
 }
 
@@ -81,7 +82,7 @@ on_worker_exit(int code, Datum argument)
 static bool
 is_needed(void)
 {
-	return worker_state_jobs_status() != JOBS_NONE ||
+	return worker_state_jobs_status() != JOBS_NONE || barriers_need_worker() ||
 		   (has_clients() && (step_found_extension() || worker_state_member_count() > 1));
 }
 
@@ -92,7 +93,7 @@ leave_if_unneeded(void)
 	static int idle_checks = 0;
 
 	idle_checks = is_needed() ? 0 : idle_checks + 1;
-	if (idle_checks < LINGER_CHECKS || !jobs_refresh() || is_needed())
+	if (idle_checks < LINGER_CHECKS || !jobs_refresh() || !barriers_refresh() || is_needed())
 		return;
 	unregister(GRACE_MS);
 	is_registered = is_needed() && launch_register();
@@ -162,6 +163,7 @@ work(uint32 wait_event)
 	while (is_registered)
 	{
 		int64 jobs_at;
+		int64 barriers_at;
 		int64 periodic_at;
 		int64 tasks_at;
 
@@ -171,7 +173,9 @@ work(uint32 wait_event)
 			jobs_refresh();
 		tasks_run();
 		jobs_at = jobs_run();
+		barriers_at = barriers_run();
 		periodic_at = periodic_run();
+		periodic_at = Min(periodic_at, barriers_at);
 		tasks_at = tasks_next_time();
 		sleep_until(Min(Min(check_at, jobs_at), Min(periodic_at, tasks_at)), wait_event);
 

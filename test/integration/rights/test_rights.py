@@ -30,6 +30,8 @@ CALLS = {
     "reserve_ids": ("SELECT jmsq.reserve_ids('q', 10)", needs("send")),
     "prefetch_limit": ("SELECT jmsq.prefetch_limit('q', 10)", needs("receive")),
     "schedule": ("SELECT jmsq.schedule('new', '@daily', 'q', 'x')", needs("send")),
+    "close_barrier": ("SELECT jmsq.close_barrier('b', 'q', 'x')", needs("send")),
+    "drop_barrier": ("SELECT jmsq.drop_barrier('b')", needs("send")),
     "explain": ("SELECT jmsq.explain('q', 4)", needs("browse")),
     "diagnose": ("SELECT jmsq.diagnose('q')", needs("browse")),
     "history": ("SELECT jmsq.history('q')", needs("browse")),
@@ -137,6 +139,8 @@ LISTINGS = {
             *("flow", "_flow_of('q')", "_hold_ups('q')", "latency", "_deliveries('q')"),
             *("schedules", "_schedules()", "handlers", "_handlers()"),
             *("schedule_states", "_schedule_states()"),
+            *("barriers", "_barrier('b')", "_health_barriers('0')"),
+            "_troubled_barriers('infinity')",
             *("_health_queues('1 h')", "_health_backlog('q', false, 2, '1 h', '1 h', true)"),
         )
     },
@@ -176,6 +180,7 @@ def stock(conn):
     conn.execute("SELECT jmsq.send_batch('q', array_fill('secret'::text, ARRAY[4]))")
     conn.execute("SELECT jmsq.subscribe('t', 's', selector => 'card = ''secret''')")
     conn.execute("SELECT jmsq.reject(%s, 'secret')", [lease(conn, "q")])
+    conn.execute("""SELECT jmsq.send('parts', 'secret', properties => '{"JMS_jmsq_join": "b"}')""")
     return lease(conn, "q")
 
 
