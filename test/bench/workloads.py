@@ -133,6 +133,13 @@ SELECT count(*) FROM generate_series(1, {TENANTS}) n,
     return Side(setup, f"\\set n random(1, {TENANTS})\n" + JMSQ_LEASE.replace(JMSQ_SEND, send))
 
 
+def in_one_barrier() -> Side:
+    """The lease cycle with the backlog, and each send, as members."""
+    join = """, properties => '{"JMS_jmsq_join": "all"}'"""
+    send = f"SELECT jmsq.send('q', {BODY}{join});\n"
+    return Side(JMSQ_EMPTY + fill(BACKLOG, join), JMSQ_LEASE.replace(JMSQ_SEND, send))
+
+
 def random_body(size: int) -> str:
     """Text that TOAST cannot compress away."""
     return "'" + base64.b64encode(random.Random(0).randbytes(size)).decode()[:size] + "'"
@@ -182,6 +189,7 @@ WORKLOADS = {
     "queues": Workload(spread_over(10_000), spread_over(1), "jmsq, one queue", 0.8),
     "history": Workload(RECORDING, LEASING, "jmsq, no history", 0.8),
     "tenants": Workload(with_tenants(True), with_tenants(False), "jmsq, a plain queue", 0.8),
+    "barrier": Workload(in_one_barrier(), LEASING, "jmsq, a plain queue", 0.85),
     "publish-batch": fan_out(2.0, 100),
     "publish-large": fan_out(4.0, 100, random_body(1500)),
     "publish": fan_out(1.0, 1),
