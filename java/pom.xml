@@ -6,7 +6,7 @@
 
   <groupId>jmsq</groupId>
   <artifactId>jmsq-jms</artifactId>
-  <version>1.1</version>
+  <version>1.2</version>
   <name>jmsq JMS provider</name>
   <description>Jakarta Messaging 3.1 on the jmsq extension for PostgreSQL.</description>
 
@@ -60,6 +60,26 @@
       <artifactId>junit-jupiter</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>org.apache.activemq</groupId>
+      <artifactId>artemis-jakarta-server</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.messaginghub</groupId>
+      <artifactId>pooled-jms</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.integration</groupId>
+      <artifactId>spring-integration-jms</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.aspectj</groupId>
+      <artifactId>aspectjweaver</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -91,6 +111,29 @@
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <version>3.8.1</version>
+      </plugin>
+      <plugin>
+        <artifactId>maven-install-plugin</artifactId>
+        <version>3.1.4</version>
+      </plugin>
+      <!-- The jar for javax.jms has other dependencies, and so a build of its own. -->
+      <plugin>
+        <artifactId>maven-invoker-plugin</artifactId>
+        <version>3.9.1</version>
+        <executions>
+          <execution>
+            <phase>install</phase>
+            <goals>
+              <goal>run</goal>
+            </goals>
+            <configuration>
+              <pom>javax/pom.xml</pom>
+              <goals>install</goals>
+              <noLog>true</noLog>
+              <streamLogs>true</streamLogs>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
       <!-- mvn spotless:apply formats the sources. -->
       <plugin>
@@ -172,13 +215,6 @@
       <properties>
         <tests>src/bench</tests>
       </properties>
-      <dependencies>
-        <dependency>
-          <groupId>org.apache.activemq</groupId>
-          <artifactId>artemis-jakarta-server</artifactId>
-          <scope>test</scope>
-        </dependency>
-      </dependencies>
       <build>
         <directory>target/bench</directory>
       </build>

@@ -4,7 +4,6 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
-import jakarta.jms.Connection;
 import jakarta.jms.InvalidDestinationRuntimeException;
 import jakarta.jms.InvalidSelectorException;
 import jakarta.jms.JMSConsumer;
@@ -88,10 +87,10 @@ class BadInputTest extends ServerTest {
         assertThrows(JMSException.class, factory::createConnection),
         "not installed",
         "CREATE EXTENSION jmsq");
-    sql("CREATE EXTENSION jmsq VERSION '1.0'");
+    sql("CREATE EXTENSION jmsq VERSION '1.1'");
     assertMentions(
         assertThrows(JMSException.class, factory::createConnection),
-        "1.0",
+        "1.1",
         "too old",
         "ALTER EXTENSION jmsq UPDATE");
     assertMentions(
@@ -99,16 +98,5 @@ class BadInputTest extends ServerTest {
         "too old");
     sql("ALTER EXTENSION jmsq UPDATE");
     context().createProducer().send(queue, "now it works");
-  }
-
-  @Test
-  void thePartsForApplicationServersSayThatTheyAreMissing() throws Exception {
-    Connection connection = started();
-    assertMentions(
-        assertThrows(
-            JMSException.class, () -> connection.createConnectionConsumer(queue, null, null, 1)),
-        "no ConnectionConsumer");
-    assertThrows(
-        JMSException.class, () -> connection.createSession().setMessageListener(message -> {}));
   }
 }

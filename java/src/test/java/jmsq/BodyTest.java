@@ -7,7 +7,9 @@ import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import jakarta.jms.JMSConsumer;
 import jakarta.jms.JMSContext;
 import jakarta.jms.MapMessage;
 import jakarta.jms.Message;
@@ -19,11 +21,17 @@ import java.io.Serializable;
 import java.lang.reflect.Proxy;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
+import java.util.Enumeration;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What Java sends, SQL reads, and the other way round. */
 class BodyTest extends ServerTest {
@@ -205,6 +213,62 @@ class BodyTest extends ServerTest {
         "setAllowedClasses");
     factory.setAllowedClasses(" com.example.* , jmsq.* ");
     assertEquals(values, roundTrip(refused, ObjectMessage.class).getObject());
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void anObjectThatCannotBeReadIsNotLostToAnAutomaticAcknowledgement(boolean asks)
+      throws Exception {
+    context.createProducer().send(queue, new Order("lamp"));
+    JMSConsumer consumer = context.createConsumer(queue);
+    ObjectMessage refused = (ObjectMessage) consumer.receiveNoWait();
+    if (asks) {
+      assertThrows(MessageFormatException.class, refused::getObject);
+    }
+    consumer.close();
+    assertEquals(List.of(), stored("work", "all"));
+    assertEquals(
+        asks ? List.of("t") : List.of(),
+        sql(
+            "SELECT properties ->> 'JMS_jmsq_detail' ~ 'not allowed' FROM jmsq.browse('work.DLQ')"));
+  }
+
+  /** Each level has the one below twice, so that reading it would take 2^60 steps. */
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void collectionsThatShareTheirElementsCannotMakeReadingEndless(boolean bottomUp)
+      throws Exception {
+    ArrayList<Set<Object>> levels = new ArrayList<>(List.of(new HashSet<>()));
+    Set<Object> twin = new HashSet<>();
+    for (int depth = 0; depth < (bottomUp ? 60 : 40); depth++) {
+      List<Set<Object>> below = List.of(new HashSet<>(), new HashSet<>(Set.of("x")));
+      levels.get(depth).addAll(below);
+      twin.addAll(below);
+      levels.add(below.get(0));
+      twin = below.get(1);
+    }
+    if (bottomUp) {
+      Collections.reverse(levels);
+    }
+    ObjectMessage bomb = roundTrip(context.createObjectMessage(levels), ObjectMessage.class);
+    assertMentions(assertThrows(MessageFormatException.class, bomb::getObject), "too long");
+  }
+
+  @Test
+  void aReceivedOrBrowsedMessageHasTheStandardsProperties() throws Exception {
+    context.createProducer().send(queue, "x");
+    Message browsed = (Message) context.createBrowser(queue).getEnumeration().nextElement();
+    assertEquals(2, browsed.getIntProperty("JMSXState"));
+    String sentIn = value("SELECT producer_txid FROM jmsq.browse('work')");
+    Message got = context.createConsumer(queue).receiveNoWait();
+    assertEquals("provider", got.getStringProperty("JMSXAppID"));
+    assertEquals(sentIn, got.getObjectProperty("JMSXProducerTXID"));
+    assertTrue(got.getLongProperty("JMSXConsumerTXID") > Long.parseLong(sentIn));
+    assertTrue(got.getLongProperty("JMSXRcvTimestamp") >= got.getJMSTimestamp());
+    context.createProducer().send(queue, got);
+    assertEquals("{}", value("SELECT properties FROM jmsq.browse('work')"));
+    Enumeration<?> names = context.getMetaData().getJMSXPropertyNames();
+    assertEquals(9, Collections.list(names).size());
   }
 
   @Test

@@ -134,31 +134,6 @@ class ListenerTest extends ServerTest {
   }
 
   @Test
-  void aPooledConnectionGoesBackClean() throws Exception {
-    HikariDataSource pool = pool(3);
-    pool.setAutoCommit(false);
-    factory = new JmsqConnectionFactory(pool);
-    try (JMSContext context = factory.createContext(Session.CLIENT_ACKNOWLEDGE)) {
-      context.setClientID("a");
-      context.createTemporaryQueue();
-      context.createDurableConsumer(topic, "s").setMessageListener(message -> {});
-      await("the listening connection", () -> backends("query LIKE '%jmsq.listen%'") == 1);
-      context.createProducer().send(queue, "held");
-      context.createConsumer(queue).receiveNoWait();
-    }
-    assertEquals(0, pool.getHikariPoolMXBean().getActiveConnections());
-    assertEquals(List.of("held"), stored("work", "ready"));
-    assertEquals(List.of(), sql("SELECT name FROM jmsq.destinations WHERE temporary"));
-    for (int i = 0; i < 3; i++) {
-      assertEquals(
-          List.of(),
-          sql(
-              closing(pool.getConnection()),
-              "SELECT pg_listening_channels() UNION ALL SELECT mode FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"));
-    }
-  }
-
-  @Test
   void aListenerThatThrowsGetsTheMessageUntilItIsADeadLetter() throws Exception {
     sql("SELECT jmsq.configure('work', max_deliveries => 3)");
     AtomicInteger attempts = new AtomicInteger();

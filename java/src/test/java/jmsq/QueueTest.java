@@ -166,26 +166,6 @@ class QueueTest extends ServerTest {
   }
 
   @Test
-  void dupsOkGivesBackUnmarkedWhatItTookAhead() throws Exception {
-    enqueueNumbers(500);
-    Session session = session(Session.DUPS_OK_ACKNOWLEDGE);
-    MessageConsumer consumer = session.createConsumer(queue);
-    int count = 0;
-    // Only a quick consumer takes ahead, so the slow look at the queue comes between runs.
-    do {
-      for (int i = 0; i < 25; i++) {
-        assertEquals(Integer.toString(++count), text(consumer.receiveNoWait()));
-      }
-    } while (count < 100 || stored("work", "in_flight").isEmpty());
-    consumer.close();
-    assertEquals(500 - count, stored("work", "all").size());
-    assertEquals(
-        List.of(),
-        sql(
-            "SELECT body FROM jmsq.browse('work', state => 'all') WHERE delivery_count > 0 OR state <> 'ready'"));
-  }
-
-  @Test
   void receiveBodyOfTheWrongTypeLeavesTheMessageUnmarked() throws Exception {
     enqueue("text");
     JMSConsumer consumer = context().createConsumer(queue);

@@ -76,7 +76,7 @@ public abstract class ServerTest {
   }
 
   @BeforeEach
-  void reset() throws Exception {
+  protected void reset() throws Exception {
     sql(
         "CREATE EXTENSION IF NOT EXISTS jmsq; DROP TABLE IF EXISTS ledger; CREATE TABLE ledger (entry text)");
     sql(
@@ -87,7 +87,7 @@ public abstract class ServerTest {
   }
 
   @AfterEach
-  void nothingIsLeft() throws Exception {
+  protected void nothingIsLeft() throws Exception {
     while (!toClose.isEmpty()) {
       toClose.pop().close();
     }

@@ -40,7 +40,13 @@ class TopicTest extends ServerTest {
     assertEquals("foreign", text(others.receiveNoWait()));
     Message own = all.receiveNoWait();
     assertEquals(
-        Set.of("JMSXDeliveryCount", "JMSXUserID"),
+        Set.of(
+            "JMSXDeliveryCount",
+            "JMSXUserID",
+            "JMSXAppID",
+            "JMSXProducerTXID",
+            "JMSXConsumerTXID",
+            "JMSXRcvTimestamp"),
         Set.copyOf(Collections.list((Enumeration<?>) own.getPropertyNames())));
   }
 

@@ -1,29 +1,41 @@
 package jmsq.client;
 
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
 import jmsq.sql.Stored;
 
-/** A message that a session has taken. Its unit of work guards the state. */
+/** A message that a session has taken. It keeps the content only until that is handed over. */
 final class Delivery {
-  enum State {
-    /** Taken ahead of time, and not yet shown to the application. */
-    AHEAD,
-    /** The application has it. */
-    DELIVERED,
-    /** The application has finished with it, and the provider owes the acknowledgement. */
-    HANDLED,
-    /** It was acknowledged in a transaction of the application's, which may yet roll back. */
-    DELEGATED,
-    /** It was taken in a transaction of the application's, and the session keeps no record. */
-    JOINED
+  final Source source;
+  final String receipt;
+  private Stored message;
+
+  Delivery(Source source, Stored message) {
+    this.source = source;
+    this.receipt = message.receipt();
+    this.message = message;
   }
 
-  final JmsqMessageConsumer consumer;
-  final Stored message;
-  State state;
+  boolean hasExpired() {
+    long expiresAt = message.stamp().expiresAt();
+    return expiresAt != 0 && expiresAt <= System.currentTimeMillis();
+  }
 
-  Delivery(JmsqMessageConsumer consumer, Stored message, State state) {
-    this.state = state;
-    this.consumer = consumer;
-    this.message = message;
+  Stored handOver() {
+    Stored content = message;
+    message = null;
+    return content;
+  }
+
+  /** Leaves out those that went with a temporary destination that the application has deleted. */
+  static List<String> receipts(Collection<Delivery> deliveries) {
+    List<String> receipts = new ArrayList<>(deliveries.size());
+    for (Delivery delivery : deliveries) {
+      if (!delivery.source.isDeleted()) {
+        receipts.add(delivery.receipt);
+      }
+    }
+    return receipts;
   }
 }

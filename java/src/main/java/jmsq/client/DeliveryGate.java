@@ -3,6 +3,7 @@ package jmsq.client;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BooleanSupplier;
+import jmsq.threads.Mutex;
 
 /**
  * Lets stop() and close() wait for the deliveries of a session that are under way. They first
@@ -11,6 +12,7 @@ import java.util.function.BooleanSupplier;
 final class DeliveryGate {
   private record Passage(Thread thread, JmsqMessageConsumer consumer) {}
 
+  private final Mutex mutex = new Mutex();
   private final List<Passage> passages = new ArrayList<>();
   private final BooleanSupplier open;
 
@@ -23,26 +25,31 @@ final class DeliveryGate {
   }
 
   /** Begins a delivery, if one may begin. */
-  synchronized boolean enter(JmsqMessageConsumer consumer) {
-    return isOpen()
-        && !consumer.isClosing()
-        && passages.add(new Passage(Thread.currentThread(), consumer));
+  boolean enter(JmsqMessageConsumer consumer) {
+    return mutex.get(
+        () ->
+            isOpen()
+                && !consumer.isClosing()
+                && passages.add(new Passage(Thread.currentThread(), consumer)));
   }
 
-  synchronized void leave(JmsqMessageConsumer consumer) {
-    passages.remove(new Passage(Thread.currentThread(), consumer));
-    notifyAll();
+  void leave(JmsqMessageConsumer consumer) {
+    mutex.change(() -> passages.remove(new Passage(Thread.currentThread(), consumer)));
   }
 
   /** Waits for other threads' deliveries to a consumer, or for null, to any. */
-  synchronized void awaitDeliveries(JmsqMessageConsumer consumer) {
-    Threads.await(
-        this,
+  void awaitDeliveries(JmsqMessageConsumer consumer) {
+    mutex.await(
         () ->
             passages.stream()
                 .noneMatch(
                     passage ->
                         passage.thread != Thread.currentThread()
                             && (consumer == null || passage.consumer == consumer)));
+  }
+
+  /** Has nobody wait for the deliveries that are under way. */
+  void abandon() {
+    mutex.change(passages::clear);
   }
 }

@@ -2,6 +2,7 @@ package jmsq.client;
 
 import java.lang.System.Logger.Level;
 import java.util.List;
+import jmsq.threads.Threads;
 
 /**
  * The thread that calls a session's listeners, in turns. It runs while there is one, and keeps the
@@ -21,7 +22,7 @@ final class Dispatcher {
       thread = Threads.create("listener", false, this::run);
       thread.start();
     }
-    session.bell.ring();
+    session.wakeup.wake();
   }
 
   boolean isCurrentThread() {
@@ -42,9 +43,10 @@ final class Dispatcher {
 
   private void run() {
     while (true) {
-      long rings = session.bell.rings();
+      long wakeups = session.wakeup.count();
       List<JmsqMessageConsumer> consumers = consumersOrEnd();
       if (consumers.isEmpty()) {
+        session.holdings.returnAhead(null);
         return;
       }
       boolean delivered = false;
@@ -53,7 +55,8 @@ final class Dispatcher {
       }
       try {
         if (!delivered) {
-          session.sleep(consumers, rings, Long.MAX_VALUE);
+          session.holdings.returnAhead(null);
+          session.sleep(consumers, wakeups, Long.MAX_VALUE);
         }
       } catch (InterruptedException e) {
         Threads.LOG.log(Level.DEBUG, "A listener's thread ends only with its listeners", e);

@@ -24,26 +24,30 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Supplier;
 import jmsq.message.AllowList;
 import jmsq.message.Codec;
 import jmsq.message.Escapes;
-import jmsq.sql.Link;
+import jmsq.threads.DelayedTask;
+import jmsq.threads.Mutex;
+import jmsq.threads.Threads;
 
 /**
  * A JMS connection. Any thread may call it. It outlives a failure of the server: calls fail
  * meanwhile, the ExceptionListener hears of it once, and listeners then carry on.
  */
-public final class JmsqConnection implements QueueConnection, TopicConnection {
+public class JmsqConnection implements QueueConnection, TopicConnection {
+  final Provider provider;
   final Login login;
-  final Home home;
+  final Links links;
+  final OwnerLink owner;
+  final int prefetch;
 
   /** How many JMSContexts share it. */
   final AtomicInteger contexts = new AtomicInteger();
 
-  private final Provider provider;
   private final Domain domain;
-  private final Supplier<java.sql.Connection> transaction;
+  private final Mutex mutex = new Mutex();
+  private final DelayedTask healthCheck = new DelayedTask(this::checkHealth);
   private final Set<JmsqSession> sessions = ConcurrentHashMap.newKeySet();
   private final AtomicBoolean inOutage = new AtomicBoolean();
   private final ExecutorService reports = Threads.serial("exceptions");
@@ -54,29 +58,20 @@ public final class JmsqConnection implements QueueConnection, TopicConnection {
   private volatile boolean closing;
   private volatile boolean closed;
 
-  JmsqConnection(
-      Provider provider,
-      Login login,
-      Domain domain,
-      String clientId,
-      Supplier<java.sql.Connection> transaction) {
+  JmsqConnection(Provider provider, Login login, Domain domain, ThreadTransactions application) {
+    String clientId = provider.settings.clientId;
     this.provider = provider;
     this.login = login;
     this.domain = domain;
-    this.transaction = transaction;
-    this.home = new Home(login.sessions, clientId, this::reportOutage);
+    this.prefetch = provider.settings.prefetch;
+    this.links = new Links(login, application);
+    this.owner = new OwnerLink(links, clientId, this::reportOutage);
     this.origin = originOf(clientId);
   }
 
-  /** The application's transaction that the calling thread's work should join, or null. */
-  java.sql.Connection currentTransaction() {
-    return transaction.get();
-  }
-
-  /** A thread that has a transaction must not wait for a second connection from the same pool. */
-  <T> T onAnyLink(Link.Call<T> call) throws JMSException {
-    java.sql.Connection joined = currentTransaction();
-    return joined == null ? login.sends.call(call) : call.on(new Link(joined));
+  /** Throws if its consumers would not get sessions of their own. */
+  public void checkCanConsume() throws JMSException {
+    links.checkCanHold();
   }
 
   AllowList allowList() {
@@ -139,27 +134,44 @@ public final class JmsqConnection implements QueueConnection, TopicConnection {
     }
   }
 
-  /** Call this when the server has answered. The home may have died unnoticed in the outage. */
+  /**
+   * Call this when the server has answered. The owner link may have died unnoticed in the outage.
+   */
   void recoverFromOutage() {
     if (inOutage.get()) {
       checkHealth();
     }
   }
 
-  void checkHealth() {
+  /** The same on another thread, since it may have to wait. */
+  void checkHealthSoon() {
+    if (owner.wasOpened()) {
+      healthCheck.planIn(0);
+    } else {
+      inOutage.set(false);
+    }
+  }
+
+  private void checkHealth() {
     try {
-      home.check();
+      owner.check();
       inOutage.set(false);
     } catch (JMSException e) {
       reportOutage(e);
     }
   }
 
-  synchronized JmsqSession newSession(int mode, Domain sessionDomain) throws JMSException {
-    use();
+  JmsqSession newSession(int mode, Domain sessionDomain) throws JMSException {
     JmsqSession.checkMode(mode);
-    JmsqSession session = new JmsqSession(this, mode, sessionDomain);
-    sessions.add(session);
+    return adopt(new JmsqSession(this, mode, sessionDomain));
+  }
+
+  <T extends JmsqSession> T adopt(T session) throws JMSException {
+    mutex.run(
+        () -> {
+          use();
+          sessions.add(session);
+        });
     return session;
   }
 
@@ -189,11 +201,26 @@ public final class JmsqConnection implements QueueConnection, TopicConnection {
     }
   }
 
-  private ConnectionConsumer noConnectionConsumer(Domain needed) throws JMSException {
+  private ConnectionConsumer consume(
+      Domain needed, ServerSessionPool pool, JmsqConnectionConsumer.Opener opener)
+      throws JMSException {
     use();
     domain.require(needed);
-    throw new JMSException(
-        "jmsq has no ConnectionConsumer. Use a MessageListener in each of several sessions.");
+    return JmsqConnectionConsumer.start(
+        newSession(Session.CLIENT_ACKNOWLEDGE, Domain.BOTH), opener, pool);
+  }
+
+  private void closeNow() {
+    // Until the last listener has returned, all of them have the full use of the connection.
+    sessions.forEach(JmsqSession::awaitStop);
+    mutex.run(() -> closed = true);
+    sessions.forEach(JmsqSession::closeNow);
+    owner.close();
+  }
+
+  private void abandon() {
+    links.hangUp();
+    sessions.forEach(JmsqSession::abandon);
   }
 
   @Override
@@ -226,20 +253,24 @@ public final class JmsqConnection implements QueueConnection, TopicConnection {
   @Override
   public String getClientID() throws JMSException {
     checkOpen();
-    return home.clientId();
+    return owner.clientId();
   }
 
   @Override
-  public synchronized void setClientID(String id) throws JMSException {
+  public void setClientID(String id) throws JMSException {
+    mutex.run(() -> claim(id));
+  }
+
+  private void claim(String id) throws JMSException {
     checkOpen();
-    if (used || home.clientId() != null) {
+    if (used || owner.clientId() != null) {
       throw new IllegalStateException(
           "A client id can be set only once, and before any other use of the connection.");
     }
     if (id == null || id.isEmpty() || !Escapes.isStorable(id)) {
       throw new InvalidClientIDException("A client id must have whole characters, other than NUL.");
     }
-    home.claim(id);
+    owner.claim(id);
     origin = originOf(id);
   }
 
@@ -268,7 +299,7 @@ public final class JmsqConnection implements QueueConnection, TopicConnection {
   public void start() throws JMSException {
     use();
     started = true;
-    sessions.forEach(session -> session.bell.ring());
+    sessions.forEach(session -> session.wakeup.wake());
   }
 
   @Override
@@ -288,16 +319,7 @@ public final class JmsqConnection implements QueueConnection, TopicConnection {
     }
     checkMayClose();
     closing = true;
-
-    // Until the last listener has returned, all of them have the full use of the connection.
-    sessions.forEach(JmsqSession::awaitStop);
-    synchronized (this) {
-      closed = true;
-    }
-    for (JmsqSession session : sessions) {
-      session.close();
-    }
-    home.close();
+    CloseLimit.run(links, this::abandon, this::closeNow);
     reports.shutdown();
     provider.forget(this);
   }
@@ -306,39 +328,44 @@ public final class JmsqConnection implements QueueConnection, TopicConnection {
   public ConnectionConsumer createConnectionConsumer(
       Destination destination, String selector, ServerSessionPool pool, int maxMessages)
       throws JMSException {
-    return noConnectionConsumer(domain);
+    return consume(domain, pool, session -> session.createConsumer(destination, selector));
   }
 
   @Override
   public ConnectionConsumer createConnectionConsumer(
       Queue queue, String selector, ServerSessionPool pool, int maxMessages) throws JMSException {
-    return noConnectionConsumer(Domain.QUEUES);
+    return consume(Domain.QUEUES, pool, session -> session.createConsumer(queue, selector));
   }
 
   @Override
   public ConnectionConsumer createConnectionConsumer(
       Topic topic, String selector, ServerSessionPool pool, int maxMessages) throws JMSException {
-    return noConnectionConsumer(Domain.TOPICS);
+    return consume(Domain.TOPICS, pool, session -> session.createConsumer(topic, selector));
   }
 
   @Override
   public ConnectionConsumer createSharedConnectionConsumer(
       Topic topic, String name, String selector, ServerSessionPool pool, int maxMessages)
       throws JMSException {
-    return noConnectionConsumer(Domain.TOPICS);
+    return consume(
+        Domain.TOPICS, pool, session -> session.createSharedConsumer(topic, name, selector));
   }
 
   @Override
   public ConnectionConsumer createDurableConnectionConsumer(
       Topic topic, String name, String selector, ServerSessionPool pool, int maxMessages)
       throws JMSException {
-    return noConnectionConsumer(Domain.TOPICS);
+    return consume(
+        Domain.TOPICS,
+        pool,
+        session -> session.createDurableConsumer(topic, name, selector, false));
   }
 
   @Override
   public ConnectionConsumer createSharedDurableConnectionConsumer(
       Topic topic, String name, String selector, ServerSessionPool pool, int maxMessages)
       throws JMSException {
-    return noConnectionConsumer(Domain.TOPICS);
+    return consume(
+        Domain.TOPICS, pool, session -> session.createSharedDurableConsumer(topic, name, selector));
   }
 }

@@ -22,20 +22,23 @@ import jakarta.jms.TemporaryTopic;
 import jakarta.jms.TextMessage;
 import jakarta.jms.Topic;
 import java.io.Serializable;
+import java.util.concurrent.atomic.AtomicBoolean;
+import jmsq.threads.Mutex;
 
 /**
  * A connection and a session, as the simplified API has them. It is for one thread at a time; any
  * may start, stop or close it.
  */
-final class JmsqContext implements JMSContext {
+class JmsqContext implements JMSContext {
   /** In place of a session mode: the application's JDBC transaction settles everything. */
   static final int JOINED = -1;
 
   private final JmsqConnection connection;
   private final boolean joined;
   private final int mode;
+  private final Mutex mutex = new Mutex();
   private JmsqSession session; // made at first use, so that a client id can be set before
-  private boolean closed;
+  private final AtomicBoolean closed = new AtomicBoolean();
   private boolean autoStart = true;
 
   private interface SessionCall<T> {
@@ -49,12 +52,19 @@ final class JmsqContext implements JMSContext {
     connection.contexts.incrementAndGet();
   }
 
-  private synchronized JmsqSession session() {
-    checkOpen();
-    if (session == null) {
-      session = Unchecked.get(() -> connection.newSession(mode, Domain.BOTH));
-    }
-    return session;
+  JmsqSession newSession() throws JMSException {
+    return connection.newSession(mode, Domain.BOTH);
+  }
+
+  JmsqSession session() {
+    return mutex.get(
+        () -> {
+          checkOpen();
+          if (session == null) {
+            session = Unchecked.get(this::newSession);
+          }
+          return session;
+        });
   }
 
   private <T> T inSession(SessionCall<T> call) {
@@ -74,8 +84,8 @@ final class JmsqContext implements JMSContext {
     return new JmsqConsumer(consumer, joined);
   }
 
-  private synchronized void checkOpen() {
-    if (closed) {
+  private void checkOpen() {
+    if (closed.get()) {
       throw new IllegalStateRuntimeException("The context is closed.");
     }
   }
@@ -87,25 +97,15 @@ final class JmsqContext implements JMSContext {
     }
   }
 
-  /** Says whether this call is the one that closed it. */
-  private synchronized boolean markClosed() {
-    boolean wasOpen = !closed;
-    closed = true;
-    return wasOpen;
-  }
-
   @Override
   public void close() {
-    JmsqSession own;
-    synchronized (this) {
-      own = session;
-    }
+    JmsqSession own = mutex.get(() -> session);
     Unchecked.run(
         () -> {
           if (own != null) {
             own.close();
           }
-          if (markClosed() && connection.contexts.decrementAndGet() == 0) {
+          if (closed.compareAndSet(false, true) && connection.contexts.decrementAndGet() == 0) {
             connection.close();
           }
         });

@@ -11,13 +11,10 @@ import jakarta.jms.QueueReceiver;
 import jakarta.jms.Session;
 import jakarta.jms.Topic;
 import jakarta.jms.TopicSubscriber;
-import java.lang.System.Logger.Level;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
-import jmsq.message.Codec;
 import jmsq.message.JmsqMessage;
-import jmsq.message.Receipt;
 import jmsq.sql.Errors;
 
 /** A consumer of a queue or subscription. It is for its session's thread; any may close it. */
@@ -29,22 +26,20 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
    */
   private static final long PATIENT_MS = 500;
 
-  // DUPS_OK takes more at a time for as long as the application gets through them this quickly.
-  private static final int MAX_BATCH = 64;
-  private static final long BRISK_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
-
-  final Source source;
-  final Lookout lookout;
+  final Feed feed;
+  final Poller poller;
   private final JmsqSession session;
-  private final UnitOfWork work;
+  private final Holdings holdings;
+  private final PrefetchSize prefetchSize;
   private final Destination destination;
   private final String selector;
   private final boolean noLocal;
   private final AtomicBoolean closed = new AtomicBoolean();
   private volatile boolean closing;
   private volatile MessageListener listener;
-  private int batch = 1;
-  private long takenAt;
+
+  /** Was returned with a body that cannot be read. It is a dead letter if that is tried. */
+  private volatile Delivery doubtful;
 
   JmsqMessageConsumer(
       JmsqSession session,
@@ -53,13 +48,14 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
       String selector,
       boolean noLocal) {
     this.session = session;
-    this.work = session.work;
+    this.holdings = session.holdings;
     this.destination = destination;
-    this.source = source;
+    this.feed = new Feed(source, selector);
+    this.prefetchSize = new PrefetchSize(session.connection.prefetch);
     this.selector = selector;
     this.noLocal = noLocal;
-    this.lookout =
-        new Lookout(session.connection.login.notifier, source, queueSelector(), session.bell);
+    this.poller =
+        new Poller(session.connection.login.notifier, source, feed.selector, session.wakeup);
   }
 
   @Override
@@ -88,21 +84,27 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
         timeoutMs == 0 ? Long.MAX_VALUE : TimeUnit.MILLISECONDS.toNanos(Math.max(timeoutMs, 0));
     boolean regardless = timeoutMs != 0 && timeoutMs < PATIENT_MS;
     try {
+      acceptDoubtful();
       while (true) {
-        long rings = session.bell.rings();
+        long wakeups = session.wakeup.count();
         Message message = tryReceive(regardless, bodyType);
         long remaining = patience - (System.nanoTime() - start);
-        if (message != null || remaining <= 0 || isClosing()) {
+        if (message != null || isClosing()) {
           return message;
         }
+        if (remaining <= 0) {
+          // It must not find the queue empty for what its neighbours have taken ahead.
+          boolean recalled = session.connection.login.recall(feed.source.queue());
+          return recalled ? tryReceive(true, bodyType) : null;
+        }
         regardless = false;
-        session.sleep(List.of(this), rings, remaining);
+        session.sleep(List.of(this), wakeups, remaining);
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       throw Errors.causedBy(new JMSException("The receive was interrupted."), e);
     } finally {
-      lookout.passOn();
+      poller.passOn();
     }
   }
 
@@ -111,22 +113,27 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
       return null;
     }
     try {
-      java.sql.Connection joined = session.connection.currentTransaction();
-      for (Delivery delivery = next(regardless, joined);
+      Transaction transaction = session.transaction();
+      for (Delivery delivery = next(transaction, regardless, true);
           delivery != null;
-          delivery = next(true, joined)) {
-        JmsqMessage message = decode(delivery);
-        boolean automatic = joined == null && session.acknowledgesAutomatically();
+          delivery = next(transaction, true, true)) {
+        JmsqMessage message = session.decode(delivery);
+        boolean automatic =
+            transaction instanceof NoTransaction && session.acknowledgesAutomatically();
         if (bodyType != null && !message.hasBodyOf(bodyType)) {
           if (automatic) {
-            work.untake(delivery);
+            holdings.untake(delivery);
           }
           throw new MessageFormatException(
               "The body of " + message + " cannot be received as a " + bodyType.getName() + ".");
         }
-        if (!automatic || acknowledgeOnReturn(delivery)) {
-          return message;
+        if (automatic && !message.isReadable()) {
+          doubtful = delivery;
+        } else if (automatic && !acknowledgeOnReturn(delivery)) {
+          continue;
         }
+        prefetchSize.handingOver(message.getJMSRedelivered());
+        return message;
       }
       return null;
     } finally {
@@ -137,10 +144,10 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
   /** Says whether the application should get the message. */
   private boolean acknowledgeOnReturn(Delivery delivery) throws JMSException {
     try {
-      work.handled(delivery);
+      holdings.acknowledge(delivery);
       return true;
     } catch (JMSException e) {
-      if (Errors.isConnectionLoss(e)) {
+      if (Errors.isInDoubt(e)) {
         // It may have been settled. The standard allows this one message to come twice.
         session.connection.reportOutage(e);
         return true;
@@ -152,6 +159,16 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
     }
   }
 
+  /** The application has gone on without asking for the body, as one does that forwards it. */
+  private void acceptDoubtful() {
+    Delivery delivery = doubtful;
+    if (delivery != null) {
+      doubtful = null;
+      holdings.handled(delivery);
+      holdings.returnAhead(feed);
+    }
+  }
+
   /** Gives the listener one message, if there is one. The others are served by the same thread. */
   boolean dispatch(List<JmsqMessageConsumer> others) {
     if (!session.gate.enter(this)) {
@@ -159,33 +176,37 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
     }
     try {
       MessageListener current = listener;
-      Delivery delivery = current == null ? null : next(false, null);
+      // An AUTO listener owes a round trip for each message anyway, and the next comes with that.
+      boolean mayPrefetch = session.mode != Session.AUTO_ACKNOWLEDGE;
+      Delivery delivery =
+          current == null ? null : next(session.ownTransaction(), false, mayPrefetch);
       if (delivery == null) {
         return false;
       }
-      others.stream().filter(other -> other != this).forEach(other -> other.lookout.passOn());
-      boolean succeeded = call(current, decode(delivery));
-      if (session.acknowledgesAutomatically()) {
-        if (succeeded) {
-          work.handled(delivery);
-        } else {
-          work.rollback();
+      for (JmsqMessageConsumer other : others) {
+        if (other != this) {
+          other.poller.passOn();
         }
       }
+      JmsqMessage message = session.decode(delivery);
+      prefetchSize.handingOver(message.getJMSRedelivered());
+      session.deliver(current, message, delivery);
       return true;
-    } catch (JMSException e) {
+    } catch (JMSException | RuntimeException e) {
       failed(e);
-      return false;
-    } catch (RuntimeException e) {
-      failed(Errors.causedBy(new JMSException("Could not deliver a message: " + e), e));
       return false;
     } finally {
       session.gate.leave(this);
     }
   }
 
-  private void failed(JMSException error) {
-    boolean first = lookout.failed();
+  /** For an error that has no caller to be thrown to. */
+  void failed(Exception cause) {
+    JMSException error =
+        cause instanceof JMSException own
+            ? own
+            : Errors.causedBy(new JMSException("Could not deliver a message: " + cause), cause);
+    boolean first = poller.failed();
     if (Errors.isConnectionLoss(error)) {
       session.connection.reportOutage(error);
     } else if (first) {
@@ -193,79 +214,16 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
     }
   }
 
-  private static boolean call(MessageListener listener, Message message) {
-    try {
-      listener.onMessage(message);
-      return true;
-    } catch (Throwable e) { // whatever it is, the session's other messages must still be delivered
-      Threads.LOG.log(Level.WARNING, "A MessageListener threw for " + message, e);
-      return false;
-    } finally {
-      Thread.interrupted();
-    }
-  }
-
-  private Delivery next(boolean regardless, java.sql.Connection joined) throws JMSException {
-    Delivery delivery = joined == null ? work.takeAhead(this) : null;
-    if (delivery != null && hasExpired(delivery)) {
-      work.untake(delivery);
-      return next(true, null);
-    }
-    if (delivery == null && lookout.shouldLook(joined != null || work.holdsGroup(), regardless)) {
-      if (joined != null) {
-        delivery = work.takeIn(joined, this);
-      } else {
-        delivery = work.take(this, nextBatch());
-        session.connection.recoverFromOutage();
-      }
-      if (delivery == null) {
-        batch = 1;
-        lookout.foundNothing();
-      } else {
-        lookout.found();
-      }
+  private Delivery next(Transaction transaction, boolean regardless, boolean mayPrefetch)
+      throws JMSException {
+    prefetchSize.asking();
+    Delivery delivery = transaction.takeAhead(holdings, feed);
+    if (delivery == null && poller.shouldLook(transaction.hasOwnView(holdings), regardless)) {
+      delivery = transaction.take(holdings, feed, mayPrefetch ? prefetchSize.limit() : 1);
+      session.connection.recoverFromOutage();
+      poller.looked(delivery != null);
     }
     return delivery;
-  }
-
-  private int nextBatch() {
-    if (session.mode == Session.DUPS_OK_ACKNOWLEDGE) {
-      long now = System.nanoTime();
-      batch = takenAt != 0 && now - takenAt < BRISK_NANOS ? Math.min(2 * batch, MAX_BATCH) : 1;
-      takenAt = now;
-    }
-    return batch;
-  }
-
-  private static boolean hasExpired(Delivery delivery) {
-    long expiresAt = delivery.message.stamp().expiresAt();
-    return expiresAt != 0 && expiresAt <= System.currentTimeMillis();
-  }
-
-  private JmsqMessage decode(Delivery delivery) throws JMSException {
-    JmsqMessage message =
-        Codec.decode(delivery.message, source.subscription != null, session.connection.allowList());
-    message.setReceipt(
-        new Receipt() {
-          @Override
-          public void acknowledge() throws JMSException {
-            session.acknowledge();
-          }
-
-          @Override
-          public void acknowledgeInTransaction() throws JMSException {
-            java.sql.Connection joined = session.connection.currentTransaction();
-            if (joined != null) {
-              work.acknowledgeIn(joined, delivery);
-            }
-          }
-        });
-    return message;
-  }
-
-  /** The selector for each receive. A subscription has applied its own at the publish. */
-  String queueSelector() {
-    return source.subscription == null ? selector : null;
   }
 
   boolean isListening() {
@@ -278,12 +236,19 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
 
   @Override
   public void close() {
+    if (!closed.get()) {
+      CloseLimit.run(session.connection.links, session::abandon, this::closeNow);
+    }
+  }
+
+  void closeNow() {
     closing = true;
-    session.bell.ring();
+    session.wakeup.wake();
     session.gate.awaitDeliveries(this);
     if (closed.compareAndSet(false, true)) {
-      lookout.close();
-      work.consumerClosed(this);
+      poller.close();
+      acceptDoubtful();
+      holdings.consumerClosed(feed);
       session.forget(this);
     }
   }
@@ -299,7 +264,7 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
     checkOpen();
     this.listener = listener;
     if (listener == null) {
-      work.returnAhead(this);
+      holdings.returnAhead(feed);
     }
     session.dispatcher.listenersChanged();
   }

@@ -7,6 +7,9 @@ import jmsq.message.Codec;
 
 /** The versions of the standard and of the provider. */
 final class JmsqMetaData implements ConnectionMetaData {
+  /** The build makes a second jar from this source, for the standard's older package. */
+  private static final boolean IS_JAVAX = ConnectionMetaData.class.getName().startsWith("javax.");
+
   @Override
   public String getJMSVersion() {
     return getJMSMajorVersion() + "." + getJMSMinorVersion();
@@ -14,12 +17,12 @@ final class JmsqMetaData implements ConnectionMetaData {
 
   @Override
   public int getJMSMajorVersion() {
-    return 3;
+    return IS_JAVAX ? 2 : 3;
   }
 
   @Override
   public int getJMSMinorVersion() {
-    return 1;
+    return IS_JAVAX ? 0 : 1;
   }
 
   @Override
@@ -39,7 +42,7 @@ final class JmsqMetaData implements ConnectionMetaData {
 
   @Override
   public int getProviderMinorVersion() {
-    return 1;
+    return 2;
   }
 
   @Override

@@ -51,6 +51,7 @@ final class JmsqQueueBrowser implements QueueBrowser {
   @Override
   public Enumeration<Message> getEnumeration() throws JMSException {
     checkOpen();
+    session.connection.login.recall(name);
     Pages pages = new Pages();
     pages.fetch();
     return pages;
@@ -63,7 +64,7 @@ final class JmsqQueueBrowser implements QueueBrowser {
 
   private <T> T onLink(Link.Call<T> call) throws JMSException {
     return JmsqDestination.from(queue).isTemporary()
-        ? session.connection.home.call(call)
+        ? session.connection.owner.call(call)
         : session.onAnyLink(call);
   }
 

@@ -26,8 +26,10 @@ import jakarta.jms.TopicPublisher;
 import jakarta.jms.TopicSession;
 import jakarta.jms.TopicSubscriber;
 import java.io.Serializable;
+import java.lang.System.Logger.Level;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Consumer;
 import jmsq.message.Codec;
 import jmsq.message.JmsqBytesMessage;
 import jmsq.message.JmsqDestination;
@@ -40,20 +42,26 @@ import jmsq.sql.Dispatch;
 import jmsq.sql.Envelope;
 import jmsq.sql.Link;
 import jmsq.sql.MessageSql;
+import jmsq.sql.Outgoing;
 import jmsq.sql.Selectors;
+import jmsq.sql.Stamp;
 import jmsq.sql.Subscription;
+import jmsq.threads.Threads;
 
 /** A JMS session. It is for one thread at a time, which may be its listeners'; any may close it. */
-final class JmsqSession implements QueueSession, TopicSession {
+class JmsqSession implements QueueSession, TopicSession {
   final JmsqConnection connection;
   final int mode;
-  final UnitOfWork work;
+  final Holdings holdings;
   final DeliveryGate gate;
-  final Doorbell bell = new Doorbell();
+  final AsyncSends asyncSends;
+  final Wakeup wakeup = new Wakeup();
   final Dispatcher dispatcher = new Dispatcher(this);
-  final AsyncSends asyncSends = new AsyncSends();
+  final SessionListener sessionListener = new SessionListener(this);
 
   private final Domain domain;
+  private final LocalTransaction local; // null unless it is transacted
+  private final Transaction own;
   private final List<JmsqMessageConsumer> consumers = new CopyOnWriteArrayList<>();
   private volatile boolean closing; // no delivery begins
   private volatile boolean closed; // and none is under way
@@ -62,7 +70,10 @@ final class JmsqSession implements QueueSession, TopicSession {
     this.connection = connection;
     this.mode = mode;
     this.domain = domain;
-    this.work = new UnitOfWork(connection.login, connection.home, mode == SESSION_TRANSACTED);
+    this.holdings = new Holdings(connection, mode == DUPS_OK_ACKNOWLEDGE);
+    this.local = mode == SESSION_TRANSACTED ? new LocalTransaction(connection, holdings) : null;
+    this.own = local != null ? local : new NoTransaction(holdings);
+    this.asyncSends = new AsyncSends(connection.links);
     this.gate = new DeliveryGate(() -> connection.isStarted() && !isClosing());
   }
 
@@ -79,6 +90,17 @@ final class JmsqSession implements QueueSession, TopicSession {
     return mode == AUTO_ACKNOWLEDGE || mode == DUPS_OK_ACKNOWLEDGE;
   }
 
+  /** What the calling thread's sends and receives are part of. */
+  Transaction transaction() throws JMSException {
+    Link joined = connection.links.joined();
+    return joined == null ? ownTransaction() : new JoinedTransaction(joined, connection.owner);
+  }
+
+  /** The same for a thread that has no transaction of the application's. */
+  Transaction ownTransaction() {
+    return own;
+  }
+
   /** Sends for a producer: asynchronously if there is a listener. */
   void send(
       Destination destination, Message message, SendOptions options, CompletionListener listener)
@@ -86,69 +108,95 @@ final class JmsqSession implements QueueSession, TopicSession {
     checkOpen();
     Dispatch how = options.to(JmsqDestination.from(destination));
     Envelope what = Codec.encode(message, how.topic() ? connection.origin() : null);
-    java.sql.Connection joined = connection.currentTransaction();
-    Unchecked.Action send =
-        () ->
-            Codec.stamp(
-                message,
-                destination,
-                how.persistent(),
-                how.priority(),
-                joined == null
-                    ? work.send(how, what)
-                    : MessageSql.send(new Link(joined), how, what));
-    if (listener != null && joined == null) {
-      asyncSends.submit(() -> complete(send, message, listener));
-      return;
-    }
-    asyncSends.awaitAll();
-    send.run();
-    if (listener != null) {
-      asyncSends.submit(() -> listener.onCompletion(message));
+    Transaction transaction = transaction();
+    Consumer<Stamp> stamping =
+        stamp ->
+            Unchecked.run(
+                () -> Codec.stamp(message, destination, how.persistent(), how.priority(), stamp));
+    if (listener == null) {
+      asyncSends.awaitAll();
+      stamping.accept(transaction.send(how, what));
+    } else if (transaction instanceof NoTransaction) {
+      asyncSends.send(
+          new Outgoing(how, what, null),
+          stamping.andThen(stamp -> listener.onCompletion(message)),
+          error -> listener.onException(message, error));
+    } else {
+      if (transaction != local) {
+        asyncSends.awaitAll(); // earlier ones may be from before the transaction
+      }
+      try {
+        stamping.accept(transaction.send(how, what));
+        asyncSends.callBack(() -> listener.onCompletion(message));
+      } catch (JMSException e) {
+        if (transaction instanceof JoinedTransaction) {
+          throw e; // the caller must know that its transaction has failed
+        }
+        asyncSends.callBack(() -> listener.onException(message, e));
+      }
     }
   }
 
-  private static void complete(
-      Unchecked.Action send, Message message, CompletionListener listener) {
-    try {
-      send.run();
-    } catch (JMSException | RuntimeException e) {
-      listener.onException(message, e);
-      return;
+  /** Makes the application's message, after which the delivery keeps no content. */
+  JmsqMessage decode(Delivery delivery) throws JMSException {
+    JmsqMessage message =
+        Codec.decode(
+            delivery.handOver(), delivery.source.subscription != null, connection.allowList());
+    message.setReceipt(new SessionReceipt(this, delivery));
+    return message;
+  }
+
+  /** Calls a listener, and then settles its message if that is the session's business. */
+  void deliver(MessageListener listener, Message message, Delivery delivery) {
+    if (!call(listener, message) && acknowledgesAutomatically() && holdings.isDelivered(delivery)) {
+      holdings.fail(List.of(delivery));
+    } else if (acknowledgesAutomatically()) {
+      holdings.handled(delivery);
     }
-    listener.onCompletion(message);
+  }
+
+  /** Says whether it returned normally. */
+  static boolean call(MessageListener listener, Message message) {
+    try {
+      listener.onMessage(message);
+      return true;
+    } catch (Throwable e) { // whatever it is, the session's other messages must still be delivered
+      Threads.LOG.log(Level.WARNING, "A MessageListener threw for " + message, e);
+      return false;
+    } finally {
+      Thread.interrupted();
+    }
   }
 
   void acknowledge() throws JMSException {
     checkOpen();
     if (mode == CLIENT_ACKNOWLEDGE) {
-      work.acknowledgeAll();
+      holdings.acknowledgeDelivered();
     }
   }
 
   /** Runs a statement that changes nothing, without borrowing a connection if one is at hand. */
   <T> T onAnyLink(Link.Call<T> call) throws JMSException {
-    return connection.currentTransaction() == null
-        ? work.onSpareLink(call)
-        : connection.onAnyLink(call);
+    Link joined = connection.links.joined();
+    return joined == null ? holdings.onSpareLink(call) : call.on(joined);
   }
 
-  /** Sleeps until one of the consumers may have a message, or a ring after those counted. */
-  void sleep(List<JmsqMessageConsumer> waiting, long rings, long nanos)
+  /** Sleeps until one of the consumers may have a message, or a wake-up after those counted. */
+  void sleep(List<JmsqMessageConsumer> waiting, long wakeups, long nanos)
       throws InterruptedException {
     if (!gate.isOpen()) {
-      waiting.forEach(consumer -> consumer.lookout.passOn());
-      bell.await(rings, nanos);
+      waiting.forEach(consumer -> consumer.poller.passOn());
+      wakeup.await(wakeups, nanos);
       return;
     }
     try {
       long shortest = nanos;
       for (JmsqMessageConsumer consumer : waiting) {
-        shortest = Math.min(shortest, consumer.lookout.beginSleep());
+        shortest = Math.min(shortest, consumer.poller.beginSleep());
       }
-      bell.await(rings, shortest);
+      wakeup.await(wakeups, shortest);
     } finally {
-      waiting.forEach(consumer -> consumer.lookout.endSleep());
+      waiting.forEach(consumer -> consumer.poller.endSleep());
     }
   }
 
@@ -160,15 +208,44 @@ final class JmsqSession implements QueueSession, TopicSession {
     consumers.remove(consumer);
   }
 
+  boolean isClosed() {
+    return closed;
+  }
+
   boolean isClosing() {
     return closing || connection.isClosing();
   }
 
   /** Once the gate is shut, waits for what is under way. */
   void awaitStop() {
-    bell.ring();
+    wakeup.wake();
     gate.awaitDeliveries(null);
-    work.returnAhead(null);
+    holdings.returnAhead(null);
+  }
+
+  /** Ends the waits of a close that has taken too long, and the calls that it waits for. */
+  void abandon() {
+    gate.abandon();
+    asyncSends.abandon();
+    holdings.hangUp();
+    if (local != null) {
+      local.hangUp();
+    }
+    connection.owner.hangUpIfStuck();
+  }
+
+  void closeNow() {
+    closing = true;
+    awaitStop();
+    asyncSends.awaitAll();
+    closed = true;
+    if (local != null) {
+      local.close();
+    }
+    consumers.forEach(JmsqMessageConsumer::closeNow);
+    holdings.close();
+    dispatcher.awaitEnd();
+    connection.forget(this);
   }
 
   void checkOpen() throws IllegalStateException {
@@ -201,8 +278,9 @@ final class JmsqSession implements QueueSession, TopicSession {
     domain.require(needed);
   }
 
-  private void prepareToEndTransaction() throws JMSException {
-    if (!getTransacted()) {
+  void prepareToEndTransaction() throws JMSException {
+    checkOpen();
+    if (local == null) {
       throw new IllegalStateException("The session is not transacted.");
     }
     checkNotInCompletion("end its session's transaction");
@@ -214,23 +292,24 @@ final class JmsqSession implements QueueSession, TopicSession {
     return message;
   }
 
-  private JmsqMessageConsumer consume(
-      Destination destination, String givenSelector, boolean noLocal) throws JMSException {
+  JmsqMessageConsumer consume(Destination destination, String givenSelector, boolean noLocal)
+      throws JMSException {
     checkOpen();
-    JmsqDestination own = JmsqDestination.from(destination);
-    if (own.isTopic()) {
+    JmsqDestination queue = JmsqDestination.from(destination);
+    if (queue.isTopic()) {
       return subscribe(destination, null, false, false, givenSelector, noLocal);
     }
     String selector = Selectors.normalize(givenSelector);
-    Link.Call<Void> check = link -> MessageSql.checkReceive(link, own.name(), selector);
+    Link.Call<Void> check = link -> MessageSql.checkReceive(link, queue.name(), selector);
     Source source;
-    if (own.isTemporary()) {
-      connection.home.temporary(own.name());
-      connection.home.call(check);
-      source = connection.home.consumeTemporary(own.name());
+    if (queue.isTemporary()) {
+      connection.owner.temporary(queue.name());
+      connection.owner.call(check);
+      source = connection.owner.consumeTemporary(queue.name());
     } else {
       onAnyLink(check);
-      source = new Source(own.name(), null, false);
+      connection.links.checkCanHold();
+      source = new Source(queue.name(), null, false);
     }
     return adopt(new JmsqMessageConsumer(this, destination, source, selector, false));
   }
@@ -250,11 +329,11 @@ final class JmsqSession implements QueueSession, TopicSession {
         throw new InvalidDestinationException(
             "A subscription to a temporary topic can be neither durable nor shared.");
       }
-      connection.home.temporary(topic.name());
+      connection.owner.temporary(topic.name());
     }
     String filter = noLocal ? Selectors.and(selector, connection.notLocal()) : selector;
     Source source =
-        connection.home.subscribe(new Subscription(topic.name(), name, durable, shared, filter));
+        connection.owner.subscribe(new Subscription(topic.name(), name, durable, shared, filter));
     return adopt(new JmsqMessageConsumer(this, destination, source, selector, noLocal));
   }
 
@@ -269,7 +348,7 @@ final class JmsqSession implements QueueSession, TopicSession {
 
   private String subscriptionName(String name, boolean durable) throws JMSException {
     require(Domain.TOPICS);
-    return SubscriptionNames.of(connection.home.clientId(), name, durable);
+    return SubscriptionNames.of(connection.owner.clientId(), name, durable);
   }
 
   private JmsqMessageProducer produce(Destination destination) throws JMSException {
@@ -278,11 +357,6 @@ final class JmsqSession implements QueueSession, TopicSession {
       JmsqDestination.from(destination);
     }
     return new JmsqMessageProducer(this, destination);
-  }
-
-  private static JMSException noSessionListener() {
-    return new JMSException(
-        "A session's own listener is for application servers, and jmsq has none. Set a listener on a consumer.");
   }
 
   @Override
@@ -299,13 +373,13 @@ final class JmsqSession implements QueueSession, TopicSession {
   @Override
   public void commit() throws JMSException {
     prepareToEndTransaction();
-    work.commit();
+    local.commit();
   }
 
   @Override
   public void rollback() throws JMSException {
     prepareToEndTransaction();
-    work.rollback();
+    local.rollback();
   }
 
   @Override
@@ -313,7 +387,7 @@ final class JmsqSession implements QueueSession, TopicSession {
     if (getTransacted()) {
       throw new IllegalStateException("A transacted session cannot recover. Call rollback().");
     }
-    work.rollback();
+    holdings.rollback();
   }
 
   @Override
@@ -322,14 +396,7 @@ final class JmsqSession implements QueueSession, TopicSession {
       return;
     }
     checkMayClose();
-    closing = true;
-    awaitStop();
-    asyncSends.close();
-    closed = true;
-    work.close();
-    consumers.forEach(JmsqMessageConsumer::close);
-    dispatcher.awaitEnd();
-    connection.forget(this);
+    CloseLimit.run(connection.links, this::abandon, this::closeNow);
   }
 
   @Override
@@ -383,7 +450,7 @@ final class JmsqSession implements QueueSession, TopicSession {
   @Override
   public TemporaryQueue createTemporaryQueue() throws JMSException {
     require(Domain.QUEUES);
-    return (TemporaryQueue) connection.home.createTemporary(false);
+    return (TemporaryQueue) connection.owner.createTemporary(false);
   }
 
   @Override
@@ -395,7 +462,7 @@ final class JmsqSession implements QueueSession, TopicSession {
   @Override
   public TemporaryTopic createTemporaryTopic() throws JMSException {
     require(Domain.TOPICS);
-    return (TemporaryTopic) connection.home.createTemporary(true);
+    return (TemporaryTopic) connection.owner.createTemporary(true);
   }
 
   @Override
@@ -483,7 +550,7 @@ final class JmsqSession implements QueueSession, TopicSession {
       Topic topic, String name, String selector, boolean noLocal) throws JMSException {
     String fullName = subscriptionName(name, true);
     JmsqDestination.from(topic);
-    if (connection.home.clientId() == null) {
+    if (connection.owner.clientId() == null) {
       throw new IllegalStateException(
           "An unshared durable subscription needs a client id. Set one, or use createSharedDurableConsumer.");
     }
@@ -503,7 +570,7 @@ final class JmsqSession implements QueueSession, TopicSession {
 
   @Override
   public void unsubscribe(String name) throws JMSException {
-    connection.home.unsubscribe(subscriptionName(name, true));
+    connection.owner.unsubscribe(subscriptionName(name, true));
   }
 
   @Override
@@ -520,20 +587,17 @@ final class JmsqSession implements QueueSession, TopicSession {
   @Override
   public MessageListener getMessageListener() throws JMSException {
     checkOpen();
-    return null;
+    return sessionListener.get();
   }
 
   @Override
   public void setMessageListener(MessageListener listener) throws JMSException {
     checkOpen();
-    throw noSessionListener();
+    sessionListener.set(listener);
   }
 
   @Override
   public void run() {
-    Unchecked.run(
-        () -> {
-          throw noSessionListener();
-        });
+    sessionListener.run();
   }
 }

@@ -7,6 +7,8 @@ import jmsq.sql.LinkPool;
 
 /** What the connections of one factory and role share. Any thread may call it. */
 final class Login implements Notifier.Observer {
+  final String user;
+
   /** For single statements and transactions. */
   final LinkPool sends;
 
@@ -14,19 +16,31 @@ final class Login implements Notifier.Observer {
   final LinkPool sessions;
 
   final Notifier notifier;
+  final IdReserve ids = new IdReserve();
   final Set<JmsqConnection> connections = ConcurrentHashMap.newKeySet();
 
-  Login(LinkPool sends, LinkPool sessions) {
+  /** Those that may have messages that were taken ahead of time. */
+  final Set<Holdings> prefetchers = ConcurrentHashMap.newKeySet();
+
+  Login(String user, LinkPool sends, LinkPool sessions) {
+    this.user = user;
     this.sends = sends;
     this.sessions = sessions;
     this.notifier = new Notifier(sessions, this);
   }
 
+  /** Has consumers give back what they have taken ahead from a queue. Says whether any did. */
+  boolean recall(String queue) {
+    boolean any = false;
+    for (Holdings holdings : prefetchers) {
+      any |= holdings.returnAheadIfIdle(queue);
+    }
+    return any;
+  }
+
   @Override
   public void serverAnswers() {
-    sends.trim();
-    sessions.trim();
-    connections.forEach(JmsqConnection::checkHealth);
+    connections.forEach(JmsqConnection::checkHealthSoon);
   }
 
   @Override

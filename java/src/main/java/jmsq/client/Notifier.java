@@ -10,9 +10,11 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import jmsq.sql.Errors;
 import jmsq.sql.Link;
 import jmsq.sql.LinkPool;
 import jmsq.sql.SessionSql;
+import jmsq.threads.Threads;
 
 /**
  * Listens for all the consumers of a login, on one backend and one thread, and signals their
@@ -23,10 +25,9 @@ final class Notifier {
   /** The driver's wait cannot be woken, so this is how soon new work, or the end, is seen. */
   private static final int TICK_MS = 100;
 
-  private static final long HEARTBEAT_NANOS = TimeUnit.SECONDS.toNanos(15);
   private static final long RECONNECT_MS = 500;
 
-  /** Is told, on the notifier's thread, how the server is. */
+  /** Is told how the server is, on the notifier's thread, which it must not hold up. */
   interface Observer {
     void serverAnswers();
 
@@ -86,28 +87,45 @@ final class Notifier {
     }
   }
 
+  /** Behind a pooler that keeps no sessions it ends, and the consumers that work there poll. */
   private void run() {
-    while (!closed) {
+    while (!closed && !pool.database.sharesBackends()) {
       try {
-        Link link = pool.borrow();
-        try {
-          serve(link);
-        } finally {
-          Thread.interrupted(); // the pool may not take a connection from an interrupted thread
-          pool.discard(link);
-        }
+        serve();
       } catch (JMSException e) {
-        allWatches().forEach(watch -> watch.setListening(false));
-        if (!closed) {
-          observer.serverLost(e);
-          pause();
-        }
+        lost(e);
+      } catch (RuntimeException e) {
+        lost(Errors.causedBy(new JMSException("Could not listen for messages: " + e), e));
       }
     }
   }
 
-  private void serve(Link link) throws JMSException {
-    Set<String> listened = new HashSet<>();
+  private void lost(JMSException error) {
+    allWatches().forEach(watch -> watch.setListening(false));
+    if (!closed && !pool.database.sharesBackends()) {
+      observer.serverLost(error);
+      pause();
+    }
+  }
+
+  private void serve() throws JMSException {
+    Link link = pool.borrowSession();
+    boolean tidy = false;
+    try {
+      Set<String> listened = new HashSet<>();
+      listenUntilClosed(link, listened);
+      SessionSql.stopListening(link, listened);
+      tidy = true;
+    } finally {
+      Thread.interrupted(); // the pool may not take a connection from an interrupted thread
+      if (!tidy) {
+        link.abort();
+      }
+      pool.release(link);
+    }
+  }
+
+  private void listenUntilClosed(Link link, Set<String> listened) throws JMSException {
     long lastHeartbeat = System.nanoTime();
     renewAll();
     observer.serverAnswers();
@@ -118,7 +136,7 @@ final class Notifier {
       for (String queue : SessionSql.awaitNotifications(link, TICK_MS)) {
         watchesOf(queue).forEach(Watch::signal);
       }
-      if (System.nanoTime() - lastHeartbeat > HEARTBEAT_NANOS) {
+      if (System.nanoTime() - lastHeartbeat > TimeUnit.MILLISECONDS.toNanos(pool.heartbeatMs())) {
         heartbeat(link, listened);
         lastHeartbeat = System.nanoTime();
       }

@@ -2,68 +2,64 @@ package jmsq.client;
 
 import jakarta.jms.JMSContext;
 import jakarta.jms.JMSException;
-import java.sql.SQLException;
+import jakarta.jms.XAJMSContext;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.function.Supplier;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
 import jmsq.message.AllowList;
+import jmsq.sql.Database;
 import jmsq.sql.Link;
 import jmsq.sql.LinkPool;
 import jmsq.sql.SessionSql;
 
 /** The state behind a connection factory. Any thread may call it. */
 public final class Provider {
+  final Settings settings;
+
+  /** The XA branches that have begun and are not finished, by their ids on the server. */
+  final Map<String, XaBranch> branches = new ConcurrentHashMap<>();
+
   private final Database pooled;
   private final Database direct;
   private final Map<Credentials, Login> logins = new HashMap<>();
   private volatile boolean extensionChecked;
-  private volatile String clientId;
-  private volatile AllowList allowList = new AllowList(System.getProperty("jmsq.allowedClasses"));
-  private volatile Supplier<java.sql.Connection> currentTransaction = () -> null;
-
-  /** Opens a connection as a role, or for a null user, as the configured one. */
-  public interface Database {
-    java.sql.Connection connect(String user, String password) throws SQLException;
-  }
+  private volatile AllowList allowList;
+  private volatile ThreadTransactions application = ThreadTransactions.NONE;
 
   private record Credentials(String user, String password) {}
 
   /** The first source is for sends, and the second for all that needs a session of its own. */
-  public Provider(Database pooled, Database direct) {
+  public Provider(Settings settings, Database pooled, Database direct) {
+    this.settings = settings;
     this.pooled = pooled;
     this.direct = direct;
+    setAllowedClasses(settings.allowedClasses);
   }
 
-  public void setClientId(String clientId) {
-    this.clientId = clientId;
+  /** Null stands for the system property. */
+  public void setAllowedClasses(String patterns) {
+    allowList =
+        new AllowList(patterns != null ? patterns : System.getProperty("jmsq.allowedClasses"));
+    settings.allowedClasses = patterns;
   }
 
-  public void setAllowList(AllowList allowList) {
-    this.allowList = allowList;
-  }
-
-  public void setCurrentTransaction(Supplier<java.sql.Connection> currentTransaction) {
-    this.currentTransaction = currentTransaction;
+  public void setThreadTransactions(ThreadTransactions transactions) {
+    application = transactions;
   }
 
   /** Makes a connection, having made sure that the role can log in. */
   public JmsqConnection connect(String user, String password, Domain domain) throws JMSException {
     // Work that is meant to be done as another role cannot join the application's transaction.
-    JmsqConnection connection =
-        open(
-            new Credentials(user, password),
-            domain,
-            user == null ? currentTransaction : () -> null);
-    try {
-      connection.onAnyLink(this::checkExtension);
-      if (connection.home.clientId() != null) {
-        connection.home.connect();
-      }
-      return connection;
-    } catch (JMSException | RuntimeException e) {
-      connection.close();
-      throw e;
-    }
+    ThreadTransactions transactions =
+        user == null && settings.user == null ? application : ThreadTransactions.NONE;
+    return checked(
+        open(user, password, login -> new JmsqConnection(this, login, domain, transactions)));
+  }
+
+  public JmsqXAConnection connectXa(String user, String password, Domain domain)
+      throws JMSException {
+    return checked(open(user, password, login -> new JmsqXAConnection(this, login, domain)));
   }
 
   public JMSContext createContext(String user, String password, int mode) {
@@ -74,13 +70,35 @@ public final class Provider {
         });
   }
 
+  public XAJMSContext createXaContext(String user, String password) {
+    return Unchecked.get(() -> new JmsqXAContext(connectXa(user, password, Domain.BOTH)));
+  }
+
   public JMSContext createContext(java.sql.Connection joined) {
     return Unchecked.get(
         () -> {
-          checkExtension(new Link(joined));
+          checkExtension(pooled.link(joined));
           return new JmsqContext(
-              open(new Credentials(null, null), Domain.BOTH, () -> joined), JmsqContext.JOINED);
+              open(null, null, login -> new JmsqConnection(this, login, Domain.BOTH, () -> joined)),
+              JmsqContext.JOINED);
         });
+  }
+
+  public boolean hasConnected() {
+    return extensionChecked;
+  }
+
+  private <T extends JmsqConnection> T checked(T connection) throws JMSException {
+    try {
+      connection.links.read(this::checkExtension);
+      if (connection.owner.clientId() != null) {
+        connection.owner.connect();
+      }
+      return connection;
+    } catch (JMSException | RuntimeException e) {
+      connection.close();
+      throw e;
+    }
   }
 
   private Void checkExtension(Link link) throws JMSException {
@@ -91,19 +109,25 @@ public final class Provider {
     return null;
   }
 
-  private synchronized JmsqConnection open(
-      Credentials credentials, Domain domain, Supplier<java.sql.Connection> transaction) {
-    Login login = logins.computeIfAbsent(credentials, this::logIn);
-    JmsqConnection connection = new JmsqConnection(this, login, domain, clientId, transaction);
+  private synchronized <T extends JmsqConnection> T open(
+      String user, String password, Function<Login, T> make) {
+    Credentials who =
+        user != null
+            ? new Credentials(user, password)
+            : new Credentials(settings.user, settings.password);
+    Login login = logins.computeIfAbsent(who, this::logIn);
+    T connection = make.apply(login);
     login.connections.add(connection);
     return connection;
   }
 
   private Login logIn(Credentials who) {
-    LinkPool sends = new LinkPool(() -> pooled.connect(who.user, who.password));
+    int limit = settings.silenceLimitMs;
+    LinkPool sends = new LinkPool(pooled, who.user, who.password, limit);
     return new Login(
+        who.user,
         sends,
-        direct == pooled ? sends : new LinkPool(() -> direct.connect(who.user, who.password)));
+        direct == pooled ? sends : new LinkPool(direct, who.user, who.password, limit));
   }
 
   AllowList allowList() {

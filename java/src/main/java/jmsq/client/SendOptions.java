@@ -49,6 +49,8 @@ record SendOptions(int deliveryMode, int priority, long timeToLive, long deliver
     return new Dispatch(
         destination.name(),
         destination.isTopic(),
+        destination.isTemporary(),
+        destination.isReplyAddress(),
         deliveryMode == DeliveryMode.PERSISTENT,
         priority,
         Math.min(timeToLive, LONGEST_MS),

@@ -7,25 +7,25 @@ final class Source {
   /** Null for a queue. */
   final Subscription subscription;
 
-  /** Whether the server lets only the connection's home receive from it. */
-  final boolean atHome;
+  /** Whether the server lets only the connection's owner link receive from it. */
+  final boolean ownerOnly;
 
-  // Guarded by the home. A closed consumer remains a user until its messages are settled.
+  // Guarded by the owner link. A closed consumer remains a user until its messages are settled.
   int consumers;
   int users;
 
   private volatile String queue;
   private volatile boolean deleted;
 
-  Source(String queue, Subscription subscription, boolean atHome) {
+  Source(String queue, Subscription subscription, boolean ownerOnly) {
     this.queue = queue;
     this.subscription = subscription;
-    this.atHome = atHome;
+    this.ownerOnly = ownerOnly;
   }
 
-  /** Whether the home keeps track of it, as it does of all but ordinary queues. */
+  /** Whether the owner link keeps track of it, as it does of all but ordinary queues. */
   boolean isTracked() {
-    return atHome || subscription != null;
+    return ownerOnly || subscription != null;
   }
 
   /** The name to receive from. */

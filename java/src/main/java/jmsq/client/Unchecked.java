@@ -18,6 +18,8 @@ import jakarta.jms.MessageNotWriteableException;
 import jakarta.jms.MessageNotWriteableRuntimeException;
 import jakarta.jms.ResourceAllocationException;
 import jakarta.jms.ResourceAllocationRuntimeException;
+import jakarta.jms.TransactionInProgressException;
+import jakarta.jms.TransactionInProgressRuntimeException;
 import jakarta.jms.TransactionRolledBackException;
 import jakarta.jms.TransactionRolledBackRuntimeException;
 import java.util.Map;
@@ -34,6 +36,7 @@ final class Unchecked {
           MessageFormatException.class, MessageFormatRuntimeException::new,
           MessageNotWriteableException.class, MessageNotWriteableRuntimeException::new,
           ResourceAllocationException.class, ResourceAllocationRuntimeException::new,
+          TransactionInProgressException.class, TransactionInProgressRuntimeException::new,
           TransactionRolledBackException.class, TransactionRolledBackRuntimeException::new);
 
   private interface Twin {

@@ -13,16 +13,17 @@ import java.util.Set;
  * sleeper, so that a hundred idle listeners do not all look for one message. That one <i>passes the
  * signal on</i> unless it drains the queue: when it finds a message, fails, or stops waiting.
  *
- * <p>A <i>loner</i> may find what the others cannot, or miss what they can: it holds part of a
- * group, or it looks from inside the application's transaction. Every signal wakes it.
+ * <p>A consumer with its <i>own view</i> may find what the others cannot, or miss what they can: it
+ * holds part of a group, or it looks from inside the application's transaction. Every signal wakes
+ * it.
  */
 final class Watch {
   final String queue;
   final String selector;
   int users; // guarded by the notifier
 
-  private final Set<Doorbell> sleepers = new LinkedHashSet<>();
-  private final Set<Doorbell> loners = new HashSet<>();
+  private final Set<Wakeup> sleepers = new LinkedHashSet<>();
+  private final Set<Wakeup> alwaysWoken = new HashSet<>();
   private long signals;
   private long drained = -1;
   private boolean listening;
@@ -46,7 +47,7 @@ final class Watch {
       listening = now;
       signal();
       if (!now) {
-        sleepers.forEach(Doorbell::ring); // they must poll
+        sleepers.forEach(Wakeup::wake); // they must poll
       }
     }
   }
@@ -61,24 +62,24 @@ final class Watch {
 
   synchronized void signal() {
     signals++;
-    loners.forEach(Doorbell::ring);
+    alwaysWoken.forEach(Wakeup::wake);
     passOn();
   }
 
   synchronized void passOn() {
     if (!isDrained() && !sleepers.isEmpty()) {
-      Doorbell first = sleepers.iterator().next();
+      Wakeup first = sleepers.iterator().next();
       sleepers.remove(first);
-      first.ring();
+      first.wake();
     }
   }
 
-  synchronized void add(Doorbell bell, boolean loner) {
-    (loner ? loners : sleepers).add(bell);
+  synchronized void add(Wakeup wakeup, boolean hasOwnView) {
+    (hasOwnView ? alwaysWoken : sleepers).add(wakeup);
   }
 
-  synchronized void remove(Doorbell bell) {
-    sleepers.remove(bell);
-    loners.remove(bell);
+  synchronized void remove(Wakeup wakeup) {
+    sleepers.remove(wakeup);
+    alwaysWoken.remove(wakeup);
   }
 }

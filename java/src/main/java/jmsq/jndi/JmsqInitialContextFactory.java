@@ -3,6 +3,7 @@ package jmsq.jndi;
 import jakarta.jms.InvalidDestinationException;
 import java.util.HashMap;
 import java.util.Hashtable;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
@@ -10,7 +11,7 @@ import javax.naming.ConfigurationException;
 import javax.naming.Context;
 import javax.naming.NamingException;
 import javax.naming.spi.InitialContextFactory;
-import jmsq.JmsqConnectionFactory;
+import jmsq.JmsqXAConnectionFactory;
 import jmsq.message.JmsqDestination;
 
 /**
@@ -25,11 +26,20 @@ import jmsq.message.JmsqDestination;
  * </pre>
  */
 public final class JmsqInitialContextFactory implements InitialContextFactory {
+  /** The names under which programs for other providers expect to find a factory. */
+  private static final List<String> ALIASES =
+      List.of(
+          "QueueConnectionFactory",
+          "TopicConnectionFactory",
+          "XAConnectionFactory",
+          "jms/__defaultConnectionFactory",
+          "java:comp/DefaultJMSConnectionFactory");
+
   @Override
   public Context getInitialContext(Hashtable<?, ?> environment) throws NamingException {
     Map<String, String> settings = new HashMap<>();
     if (environment != null) {
-      environment.forEach((key, value) -> settings.put(key.toString(), value.toString().strip()));
+      environment.forEach((key, value) -> settings.put(key.toString(), text(key, value)));
     }
     String url = settings.get(Context.PROVIDER_URL);
     if (url != null && url.startsWith("jdbc:")) {
@@ -50,7 +60,16 @@ public final class JmsqInitialContextFactory implements InitialContextFactory {
         throw new ConfigurationException(setting.getKey() + ": " + e.getMessage());
       }
     }
+    if (bindings.containsKey("ConnectionFactory")) {
+      ALIASES.forEach(alias -> bindings.putIfAbsent(alias, bindings.get("ConnectionFactory")));
+    }
     return new ReadOnlyContext(bindings, environment == null ? new Hashtable<>() : environment);
+  }
+
+  /** A password may be a char[], and its spaces count. */
+  private static String text(Object key, Object value) {
+    String text = value instanceof char[] characters ? new String(characters) : value.toString();
+    return key.equals(Context.SECURITY_CREDENTIALS) ? text : text.strip();
   }
 
   private static Object create(String kind, String name, String value, Map<String, String> settings)
@@ -59,8 +78,10 @@ public final class JmsqInitialContextFactory implements InitialContextFactory {
       case "queue" -> JmsqDestination.named(value, false);
       case "topic" -> JmsqDestination.named(value, true);
       case "connectionfactory" -> {
-        JmsqConnectionFactory factory = new JmsqConnectionFactory(value);
+        JmsqXAConnectionFactory factory = new JmsqXAConnectionFactory(value);
         factory.setClientID(settings.get("clientID." + name));
+        factory.setUser(settings.get(Context.SECURITY_PRINCIPAL));
+        factory.setPassword(settings.get(Context.SECURITY_CREDENTIALS));
         yield factory;
       }
       default -> null;

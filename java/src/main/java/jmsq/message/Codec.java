@@ -9,6 +9,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import jmsq.sql.Envelope;
 import jmsq.sql.Stamp;
 import jmsq.sql.Stored;
@@ -38,10 +39,28 @@ public final class Codec {
   private static final String GROUP_SEQ = "JMSXGroupSeq";
   private static final String DELIVERY_COUNT = "JMSXDeliveryCount";
   private static final String USER_ID = "JMSXUserID";
+  private static final String APP_ID = "JMSXAppID";
+  private static final String PRODUCER_TXID = "JMSXProducerTXID";
+  private static final String CONSUMER_TXID = "JMSXConsumerTXID";
+  private static final String RECEIVED_AT = "JMSXRcvTimestamp";
+  private static final String STATE = "JMSXState";
+  private static final int STATE_READY = 2;
 
-  /** The standard's properties that a received message can have. */
+  /** The standard's properties that a received or browsed message can have. */
   public static final List<String> JMSX_PROPERTIES =
-      List.of(GROUP_ID, GROUP_SEQ, DELIVERY_COUNT, USER_ID);
+      List.of(
+          GROUP_ID,
+          GROUP_SEQ,
+          DELIVERY_COUNT,
+          USER_ID,
+          APP_ID,
+          PRODUCER_TXID,
+          CONSUMER_TXID,
+          RECEIVED_AT,
+          STATE);
+
+  private static final Set<String> SET_BY_PROVIDER =
+      Set.of(DELIVERY_COUNT, USER_ID, APP_ID, PRODUCER_TXID, CONSUMER_TXID, RECEIVED_AT, STATE);
 
   private record Body(String type, String text, byte[] bytes) {}
 
@@ -66,9 +85,7 @@ public final class Codec {
                 : Escapes.escape(value.toString());
       } else if (name.equals(GROUP_SEQ) && value instanceof Integer number && number > 0) {
         groupSeq = number;
-      } else if (!name.startsWith(HIDDEN)
-          && !name.equals(DELIVERY_COUNT)
-          && !name.equals(USER_ID)) {
+      } else if (!name.startsWith(HIDDEN) && !SET_BY_PROVIDER.contains(name)) {
         properties.put(isReserved(name) ? RESERVED + name : name, value);
       }
     }
@@ -140,10 +157,22 @@ public final class Codec {
         });
     putIfPresent(message.properties, GROUP_ID, envelope.groupId());
     putIfPresent(message.properties, GROUP_SEQ, envelope.groupSeq());
-    putIfPresent(message.properties, USER_ID, stored.userId());
+    decodeTrail(stored.trail(), message.properties);
     message.properties.put(DELIVERY_COUNT, stored.deliveryCount());
     message.makeReadOnly();
     return message;
+  }
+
+  private static void decodeTrail(Stored.Trail trail, Map<String, Object> properties) {
+    putIfPresent(properties, USER_ID, trail.userId());
+    putIfPresent(properties, APP_ID, trail.appId());
+    properties.put(PRODUCER_TXID, Long.toString(trail.producerTxid()));
+    if (trail.consumerTxid() == 0) {
+      properties.put(STATE, STATE_READY);
+    } else {
+      properties.put(CONSUMER_TXID, Long.toString(trail.consumerTxid()));
+      properties.put(RECEIVED_AT, trail.receivedAt());
+    }
   }
 
   private static boolean isReserved(String name) {

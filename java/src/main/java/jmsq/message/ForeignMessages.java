@@ -8,6 +8,7 @@ import jakarta.jms.MessageEOFException;
 import jakarta.jms.ObjectMessage;
 import jakarta.jms.StreamMessage;
 import jakarta.jms.TextMessage;
+import java.util.Base64;
 import java.util.Enumeration;
 
 /** Copies another provider's message, through the standard's interfaces. */
@@ -21,9 +22,17 @@ final class ForeignMessages {
     copy.setJMSType(foreign.getJMSType());
     for (Enumeration<?> names = foreign.getPropertyNames(); names.hasMoreElements(); ) {
       String name = (String) names.nextElement();
-      copy.setObjectProperty(name, foreign.getObjectProperty(name));
+      copy.setObjectProperty(name, standard(foreign.getObjectProperty(name)));
     }
     return copy;
+  }
+
+  /** Brokers keep properties of other types than the standard's. Those become strings. */
+  private static Object standard(Object value) {
+    if (value instanceof byte[] bytes) {
+      return Base64.getEncoder().encodeToString(bytes);
+    }
+    return Conversions.isPropertyValue(value) ? value : value.toString();
   }
 
   private static JmsqMessage copyBody(Message foreign) throws JMSException {

@@ -8,9 +8,13 @@ import jakarta.jms.TemporaryQueue;
 import jakarta.jms.TemporaryTopic;
 import jakarta.jms.Topic;
 import java.io.Serializable;
+import java.util.Map;
+import javax.naming.Reference;
+import javax.naming.Referenceable;
+import jmsq.jndi.JmsqObjectFactory;
 
 /** The name of a queue or topic. It is immutable, and says nothing about whether that exists. */
-public abstract class JmsqDestination implements Destination, Serializable {
+public abstract class JmsqDestination implements Destination, Serializable, Referenceable {
   private static final long serialVersionUID = 1;
   private static final String TEMPORARY_QUEUE = "jmsq.queue.";
   private static final String TEMPORARY_TOPIC = "jmsq.topic.";
@@ -81,6 +85,16 @@ public abstract class JmsqDestination implements Destination, Serializable {
 
   public boolean isTemporary() {
     return this instanceof TemporaryQueue || this instanceof TemporaryTopic;
+  }
+
+  /** Whether it is a temporary one that was not made here, so that its end cannot be known. */
+  public boolean isReplyAddress() {
+    return owner == null && isTemporary();
+  }
+
+  @Override
+  public Reference getReference() {
+    return JmsqObjectFactory.referenceTo(this, Map.of(isTopic() ? "topic" : "queue", name));
   }
 
   /** Deletes a temporary destination. */

@@ -41,9 +41,16 @@ public class JmsqMessage implements Message {
     this.receipt = receipt;
   }
 
-  /** The tie to the session that received it, or null if none did. */
-  public Receipt receipt() {
-    return receipt;
+  /** Whether asking for the body would succeed. */
+  public boolean isReadable() {
+    return true;
+  }
+
+  /** Tells the session, if there is one, that the application could not get the body. */
+  void reportUnreadable(String reason) {
+    if (receipt != null) {
+      receipt.unreadable(reason);
+    }
   }
 
   /** Whether receiveBody may return this message's body as a type. */
@@ -300,7 +307,7 @@ public class JmsqMessage implements Message {
 
   @Override
   public Object getObjectProperty(String name) {
-    return properties.get(name);
+    return Receipt.PROPERTY.equals(name) ? receipt : properties.get(name);
   }
 
   @Override

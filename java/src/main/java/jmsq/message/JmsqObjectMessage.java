@@ -15,8 +15,11 @@ import jmsq.sql.Errors;
 
 /** A serialised Java object, stored as bytea. For one thread at a time. */
 public final class JmsqObjectMessage extends JmsqMessage implements ObjectMessage {
+  private static final String UNREADABLE = "The object cannot be deserialised: ";
+
   private byte[] serialized;
   private AllowList allowList; // null if this process wrote the bytes
+  private Serializable tried; // what isReadable read, for the next getObject
 
   public JmsqObjectMessage() {}
 
@@ -35,9 +38,26 @@ public final class JmsqObjectMessage extends JmsqMessage implements ObjectMessag
   }
 
   @Override
+  public boolean isReadable() {
+    try {
+      tried = tried != null ? tried : read();
+      return true;
+    } catch (MessageFormatException e) {
+      return false;
+    }
+  }
+
+  @SuppressWarnings("rawtypes") // as the interface has it
+  @Override
+  public boolean isBodyAssignableTo(Class wanted) {
+    return isReadable() && (tried == null || wanted.isInstance(tried));
+  }
+
+  @Override
   public void clearBody() {
     super.clearBody();
     serialized = null;
+    tried = null;
   }
 
   @Override
@@ -51,15 +71,27 @@ public final class JmsqObjectMessage extends JmsqMessage implements ObjectMessag
     }
     serialized = object == null ? null : bytes.toByteArray();
     allowList = null;
+    tried = null;
   }
 
   @Override
   public Serializable getObject() throws JMSException {
+    try {
+      return tried != null ? tried : read();
+    } catch (MessageFormatException e) {
+      reportUnreadable(e.getMessage());
+      throw e;
+    } finally {
+      tried = null;
+    }
+  }
+
+  private Serializable read() throws MessageFormatException {
     if (serialized == null) {
       return null;
     }
     AllowList.Check check = allowList == null ? null : allowList.check(serialized.length);
-    try (ObjectInputStream in = new ApplicationObjects(serialized)) {
+    try (ObjectInputStream in = new ApplicationObjects(serialized, check)) {
       if (check != null) {
         ObjectInputFilter processWide = in.getObjectInputFilter();
         in.setObjectInputFilter(
@@ -68,15 +100,26 @@ public final class JmsqObjectMessage extends JmsqMessage implements ObjectMessag
       return (Serializable) in.readObject();
     } catch (IOException | ClassNotFoundException | RuntimeException e) {
       String reason = check != null && check.refusal() != null ? check.refusal() : e.toString();
-      throw Errors.causedBy(
-          new MessageFormatException("The object cannot be deserialised: " + reason), e);
+      throw Errors.causedBy(new MessageFormatException(UNREADABLE + reason), e);
+    } catch (StackOverflowError e) {
+      throw new MessageFormatException(UNREADABLE + "it has a set or key that contains itself.");
     }
   }
 
   /** Finds classes as the application does, whose class loader may be below the provider's. */
   private static final class ApplicationObjects extends ObjectInputStream {
-    ApplicationObjects(byte[] bytes) throws IOException {
+    private final AllowList.Check check;
+
+    ApplicationObjects(byte[] bytes, AllowList.Check check) throws IOException {
       super(new ByteArrayInputStream(bytes));
+      this.check = check;
+      enableResolveObject(check != null);
+    }
+
+    @Override
+    protected Object resolveObject(Object read) throws IOException {
+      check.weigh(read);
+      return read;
     }
 
     @Override

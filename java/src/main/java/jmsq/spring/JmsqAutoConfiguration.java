@@ -4,54 +4,100 @@ import jakarta.jms.ConnectionFactory;
 import java.sql.SQLException;
 import javax.sql.DataSource;
 import jmsq.JmsqConnectionFactory;
+import jmsq.JmsqXAConnectionFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnSingleCandidate;
+import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.boot.jms.XAConnectionFactoryWrapper;
 import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Import;
 import org.springframework.core.env.Environment;
 import org.springframework.jdbc.datasource.ConnectionHolder;
 import org.springframework.jms.core.JmsTemplate;
 
 /**
- * Gives a Spring Boot application a ConnectionFactory on its DataSource, whose sends and listeners
- * are part of its transactions. Spring Boot builds JmsTemplate and the containers on that.
+ * Gives a Spring Boot application a ConnectionFactory: on its DataSource, or for its JTA manager.
+ * Spring Boot builds JmsTemplate and the containers on that. Its classes are named as they are in
+ * versions 2.7 and 3, and in 4.
  */
 @AutoConfiguration(
     afterName = {
       "org.springframework.boot.autoconfigure.jdbc.DataSourceAutoConfiguration",
-      "org.springframework.boot.jdbc.autoconfigure.DataSourceAutoConfiguration"
+      "org.springframework.boot.jdbc.autoconfigure.DataSourceAutoConfiguration",
+      "org.springframework.boot.autoconfigure.transaction.jta.JtaAutoConfiguration",
+      "com.atomikos.spring.AtomikosAutoConfiguration",
+      "dev.snowdrop.boot.narayana.autoconfigure.NarayanaAutoConfiguration"
     },
     beforeName = {
       "org.springframework.boot.autoconfigure.jms.JmsAutoConfiguration",
-      "org.springframework.boot.jms.autoconfigure.JmsAutoConfiguration"
+      "org.springframework.boot.autoconfigure.jms.activemq.ActiveMQAutoConfiguration",
+      "org.springframework.boot.autoconfigure.jms.artemis.ArtemisAutoConfiguration",
+      "org.springframework.boot.jms.autoconfigure.JmsAutoConfiguration",
+      "org.springframework.boot.activemq.autoconfigure.ActiveMQAutoConfiguration",
+      "org.springframework.boot.artemis.autoconfigure.ArtemisAutoConfiguration"
     })
-@ConditionalOnClass({JmsTemplate.class, ConnectionHolder.class})
-@ConditionalOnSingleCandidate(DataSource.class)
+@ConditionalOnProperty(name = "jmsq.enabled", matchIfMissing = true)
+@ConditionalOnClass({JmsTemplate.class, ConnectionFactory.class})
+@Import({JmsqAutoConfiguration.WithJta.class, JmsqAutoConfiguration.OnDataSource.class})
 public class JmsqAutoConfiguration {
   @Bean
-  @ConditionalOnMissingBean(ConnectionFactory.class)
-  ConsumerPool jmsqConsumerPool(DataSource source) throws SQLException {
-    return new ConsumerPool(source);
+  ListenerEnlistment jmsqListenerEnlistment(ListableBeanFactory beans) {
+    return new ListenerEnlistment(beans);
   }
 
-  @Bean
-  @ConditionalOnMissingBean(ConnectionFactory.class)
-  JmsqConnectionFactory jmsConnectionFactory(
-      DataSource source, ConsumerPool consumers, Environment environment) {
-    JmsqConnectionFactory factory = new JmsqConnectionFactory(source, consumers.source);
-    String allowed = environment.getProperty("jmsq.allowed-classes");
-    if (allowed != null) {
-      factory.setAllowedClasses(allowed);
-    }
+  private static <T extends JmsqConnectionFactory> T configured(T factory, Environment settings) {
+    Binder binder = Binder.get(settings);
+    binder
+        .bind("jmsq.allowed-classes", String[].class)
+        .ifBound(patterns -> factory.setAllowedClasses(String.join(";", patterns)));
+    binder.bind("jmsq.prefetch", Integer.class).ifBound(factory::setPrefetch);
+    binder.bind("jmsq.silence-limit-ms", Integer.class).ifBound(factory::setSilenceLimitMs);
     return factory;
   }
 
-  @Bean
-  @ConditionalOnProperty(name = "jmsq.transactional-listeners", matchIfMissing = true)
-  ListenerEnlistment jmsqListenerEnlistment(ListableBeanFactory beans) {
-    return new ListenerEnlistment(beans);
+  /** The manager's starter has the wrapper, which enlists sessions and registers for recovery. */
+  @ConditionalOnClass(XAConnectionFactoryWrapper.class)
+  @ConditionalOnBean(type = "org.springframework.boot.jms.XAConnectionFactoryWrapper")
+  @ConditionalOnMissingBean(ConnectionFactory.class)
+  static class WithJta {
+    @Bean
+    ConnectionFactory jmsConnectionFactory(XAConnectionFactoryWrapper wrapper, Environment settings)
+        throws Exception {
+      String url =
+          settings.getProperty(
+              ConsumerPool.DIRECT_URL, settings.getProperty("spring.datasource.url", ""));
+      if (url.isBlank()) {
+        throw new IllegalStateException(
+            "Under JTA, jmsq makes its own connections. Set jmsq.direct-url to its database.");
+      }
+      JmsqXAConnectionFactory factory = new JmsqXAConnectionFactory(url);
+      if (!url.matches(".*[?&]user=.*")) {
+        factory.setUser(settings.getProperty("spring.datasource.username"));
+        factory.setPassword(settings.getProperty("spring.datasource.password"));
+      }
+      return wrapper.wrapConnectionFactory(configured(factory, settings));
+    }
+  }
+
+  /** Sends and transactional listeners are then part of the application's transactions. */
+  @ConditionalOnClass(ConnectionHolder.class)
+  @ConditionalOnSingleCandidate(DataSource.class)
+  @ConditionalOnMissingBean(ConnectionFactory.class)
+  static class OnDataSource {
+    @Bean
+    ConsumerPool jmsqConsumerPool(DataSource source, Environment settings) throws SQLException {
+      return new ConsumerPool(source, settings);
+    }
+
+    @Bean
+    JmsqConnectionFactory jmsConnectionFactory(
+        DataSource source, ConsumerPool consumers, Environment settings) {
+      return configured(new JmsqConnectionFactory(source, consumers.source), settings);
+    }
   }
 }

@@ -1,21 +1,25 @@
 package jmsq.spring;
 
-import jakarta.jms.ConnectionFactory;
-import jakarta.jms.Session;
+import jakarta.jms.Connection;
+import jakarta.jms.JMSException;
+import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.List;
 import jmsq.JmsqConnectionFactory;
+import jmsq.client.JmsqConnection;
+import jmsq.sql.Errors;
+import jmsq.threads.Threads;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.context.SmartLifecycle;
 import org.springframework.jms.config.JmsListenerEndpointRegistry;
-import org.springframework.jms.connection.SingleConnectionFactory;
 import org.springframework.jms.listener.AbstractMessageListenerContainer;
 import org.springframework.jms.listener.MessageListenerContainer;
-import org.springframework.transaction.PlatformTransactionManager;
+import org.springframework.jms.support.JmsUtils;
 
 /**
- * Just before an application's listener containers start, makes those that use jmsq transactional,
- * whichever container factory made them. One that acknowledges by hand is left as it is.
+ * Just before an application's listener containers start, enlists the listeners that ask for a
+ * transaction, whichever container factory made them. It stops an application whose listeners could
+ * never work, since a container would only log that and try again.
  */
 final class ListenerEnlistment implements SmartLifecycle {
   private final ListableBeanFactory beans;
@@ -35,21 +39,28 @@ final class ListenerEnlistment implements SmartLifecycle {
       containers.addAll(registry.getListenerContainers());
     }
     for (MessageListenerContainer any : containers) {
-      if (any instanceof AbstractMessageListenerContainer container
-          && usesJmsq(container.getConnectionFactory())
-          && container.getSessionAcknowledgeMode() != Session.CLIENT_ACKNOWLEDGE) {
-        beans
-            .getBeanProvider(PlatformTransactionManager.class)
-            .ifAvailable(manager -> TransactionalListener.enlist(container, manager));
+      if (any instanceof AbstractMessageListenerContainer container) {
+        TransactionalListener.enlist(container);
+        if (Containers.hasTransactionManager(container)) {
+          Containers.settleAfterListener(container);
+        }
       }
+    }
+    if (!containers.isEmpty()) {
+      beans.getBeansOfType(JmsqConnectionFactory.class).values().forEach(this::checkForPooler);
     }
   }
 
-  private static boolean usesJmsq(ConnectionFactory factory) {
-    if (factory instanceof SingleConnectionFactory cache) {
-      return usesJmsq(cache.getTargetConnectionFactory());
+  /** A server that is down just now is left to the containers' own retries. */
+  private void checkForPooler(JmsqConnectionFactory factory) {
+    try (Connection connection = factory.createConnection()) {
+      ((JmsqConnection) connection).checkCanConsume();
+    } catch (JMSException e) {
+      if (Errors.isPoolerRefusal(e)) {
+        throw JmsUtils.convertJmsAccessException(e);
+      }
+      Threads.LOG.log(Level.DEBUG, "Could not check the connections for consumers", e);
     }
-    return factory instanceof JmsqConnectionFactory;
   }
 
   @Override

@@ -16,4 +16,25 @@ public record Envelope(
     String replyTo,
     String type,
     String groupId,
-    Integer groupSeq) {}
+    Integer groupSeq) {
+  private static final int OVERHEAD = 200;
+
+  /** Roughly what it takes in memory and on the wire. */
+  public long size() {
+    return OVERHEAD
+        + length(text)
+        + (bytes == null ? 0 : bytes.length)
+        + length(properties)
+        + length(correlationId)
+        + length(type);
+  }
+
+  /** Whether a property may be one of another broker's, by which the server delays or groups. */
+  public boolean hasBrokerHeader() {
+    return properties != null && properties.contains("AMQ_");
+  }
+
+  private static long length(String text) {
+    return text == null ? 0 : text.length();
+  }
+}

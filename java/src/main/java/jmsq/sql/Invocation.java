@@ -28,6 +28,12 @@ final class Invocation {
     return this;
   }
 
+  /** Adds a parameter for a part of the statement that comes after the call. */
+  Invocation then(Object value) {
+    parameters.add(value);
+    return this;
+  }
+
   String sql() {
     return sql.toString();
   }

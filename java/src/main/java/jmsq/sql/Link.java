@@ -9,21 +9,29 @@ import java.sql.SQLException;
 import java.sql.SQLWarning;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
+import jmsq.threads.Mutex;
+import jmsq.threads.Threads;
 import org.postgresql.PGConnection;
+import org.postgresql.PGStatement;
 import org.postgresql.util.PGobject;
 
 /**
  * One JDBC connection, on which it runs statements and translates their errors.
  *
- * <p>One thread at a time may use it; any may ask whether it is broken. It is in autocommit, except
- * between {@link #begin} and the end of that transaction, or if it is the application's own.
+ * <p>It has one user at a time, beside its {@link Heartbeat}. Any thread may ask how it is, or hang
+ * up. It is in autocommit, except between {@link #begin} and the end of that transaction, or if it
+ * is the application's own.
  */
 public final class Link {
-  private static final System.Logger LOG = System.getLogger("jmsq");
   private static final int PING_TIMEOUT_SECONDS = 10;
 
   final Connection jdbc;
+  final Mutex inUse = new Mutex();
+  private final boolean mayPrepare;
   private volatile boolean broken;
+  private volatile boolean busy;
+  private volatile long changedAt = System.nanoTime(); // when its last call began or ended
 
   /** Reads the current row of a result. */
   interface RowReader<T> {
@@ -41,8 +49,18 @@ public final class Link {
   }
 
   /** Wraps a connection, and leaves its settings and its closing to the caller. */
-  public Link(Connection jdbc) {
+  Link(Connection jdbc, boolean mayPrepare) {
     this.jdbc = jdbc;
+    this.mayPrepare = mayPrepare;
+  }
+
+  /** Whether its current call has taken longer than that. */
+  public boolean isStuckFor(long ms) {
+    return busy && msSinceChange() > ms;
+  }
+
+  long msSinceChange() {
+    return TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - changedAt);
   }
 
   /** Whether it has failed, and with it all that its backend held. */
@@ -69,11 +87,30 @@ public final class Link {
     }
   }
 
+  /** Runs a call in autocommit, on a connection of the application's that has no transaction. */
+  public <T> T inAutoCommit(Call<T> call) throws JMSException {
+    if (guard(jdbc::getAutoCommit)) {
+      return call.on(this);
+    }
+    setAutoCommit(true);
+    try {
+      return call.on(this);
+    } finally {
+      if (!broken) {
+        setAutoCommit(false);
+      }
+    }
+  }
+
   /** Starts a transaction, at no cost until its first statement. */
   public void begin() throws JMSException {
+    setAutoCommit(false);
+  }
+
+  private void setAutoCommit(boolean on) throws JMSException {
     guard(
         () -> {
-          jdbc.setAutoCommit(false);
+          jdbc.setAutoCommit(on);
           return null;
         });
   }
@@ -81,9 +118,13 @@ public final class Link {
   /** Rolls back what is open, and returns to autocommit. Where that fails, hanging up does it. */
   public void endTransaction() {
     try {
-      jdbc.rollback();
-      jdbc.setAutoCommit(true);
-    } catch (SQLException e) {
+      guard(
+          () -> {
+            jdbc.rollback();
+            jdbc.setAutoCommit(true);
+            return null;
+          });
+    } catch (JMSException e) {
       abort();
     }
   }
@@ -94,7 +135,7 @@ public final class Link {
     try {
       jdbc.abort(Runnable::run);
     } catch (SQLException e) {
-      LOG.log(Level.DEBUG, "Could not abort a connection", e);
+      Threads.LOG.log(Level.DEBUG, "Could not abort a connection", e);
     }
   }
 
@@ -135,23 +176,36 @@ public final class Link {
   }
 
   <T> T guard(JdbcCall<T> call) throws JMSException {
-    try {
-      return call.call();
-    } catch (SQLException e) {
-      JMSException error = Errors.translate(e);
-      // A read-only server is a standby: the next connection may reach the primary.
-      broken |= Errors.isConnectionLoss(error) || "25006".equals(e.getSQLState());
-      throw error;
-    }
+    return inUse.get(
+        () -> {
+          changedAt = System.nanoTime();
+          busy = true;
+          try {
+            return call.call();
+          } catch (SQLException e) {
+            JMSException error = Errors.translate(e);
+            // A read-only server is a standby: the next connection may reach the primary.
+            broken |= Errors.isConnectionLoss(error) || "25006".equals(e.getSQLState());
+            throw error;
+          } finally {
+            busy = false;
+            changedAt = System.nanoTime();
+          }
+        });
   }
 
-  private static void run(PreparedStatement statement, Object[] parameters) throws SQLException {
+  private void run(PreparedStatement statement, Object[] parameters) throws SQLException {
+    if (!mayPrepare) {
+      statement.unwrap(PGStatement.class).setPrepareThreshold(0);
+    }
     for (int i = 0; i < parameters.length; i++) {
       statement.setObject(i + 1, typed(parameters[i]));
     }
     statement.execute();
-    for (SQLWarning slip = statement.getWarnings(); slip != null; slip = slip.getNextWarning()) {
-      LOG.log(Level.WARNING, Errors.describe(slip));
+    for (SQLWarning warning = statement.getWarnings();
+        warning != null;
+        warning = warning.getNextWarning()) {
+      Threads.LOG.log(Level.WARNING, Errors.describe(warning));
     }
   }
 

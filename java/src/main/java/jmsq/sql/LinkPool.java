@@ -1,47 +1,57 @@
 package jmsq.sql;
 
 import jakarta.jms.JMSException;
-import java.lang.System.Logger.Level;
-import java.sql.Connection;
-import java.sql.SQLException;
 import java.util.Deque;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
-import org.postgresql.jdbc.PgConnection;
+import jmsq.threads.DelayedTask;
 
 /**
  * Lends links to any thread.
  *
- * <p>A connection that came from the application's pool goes straight back there. One that came
- * from the driver is kept for a while, since opening another costs as much as a hundred sends.
+ * <p>A connection that came from the driver is kept for a while, since opening another costs as
+ * much as a hundred sends. One from the application's pool goes straight back there, unless it has
+ * a heartbeat. That takes a round trip to start and one to end, so it waits a moment for more work.
  */
 public final class LinkPool {
-  private static final System.Logger LOG = System.getLogger("jmsq");
-  private static final long TRUSTED_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
-  private static final long KEPT_NANOS = TimeUnit.SECONDS.toNanos(5);
-
-  /** Where connections come from. */
-  public interface Opener {
-    Connection open() throws SQLException;
-  }
+  private static final long TRUSTED_MS = 500;
+  private static final long PHYSICAL_KEPT_MS = 5000;
+  private static final long POOLED_KEPT_MS = 50;
 
   private record Idle(Link link, long since) {
-    boolean isOlderThan(long nanos) {
-      return System.nanoTime() - since > nanos;
+    long ageMs() {
+      return TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - since);
     }
   }
 
-  private final Opener opener;
+  public final Database database;
+  private final String user;
+  private final String password;
+  private final int silenceLimitMs;
+  private final Map<Link, Loan> loans = new ConcurrentHashMap<>();
   private final Deque<Idle> idle = new ConcurrentLinkedDeque<>(); // the last used comes first
-  private final Lock opening = new ReentrantLock();
+  private final Lock turnToOpen = new ReentrantLock();
+  private final AtomicInteger opening = new AtomicInteger();
+  private final DelayedTask trim = new DelayedTask(this::trim);
   private volatile boolean pooledElsewhere;
-  private volatile boolean lentInTransactionMode;
   private volatile boolean closed;
 
-  public LinkPool(Opener opener) {
-    this.opener = opener;
+  /** A null user is the database's configured one. */
+  public LinkPool(Database database, String user, String password, int silenceLimitMs) {
+    this.database = database;
+    this.user = user;
+    this.password = password;
+    this.silenceLimitMs = silenceLimitMs;
+  }
+
+  /** How often an idle link should be used, for its backend to stay. */
+  public long heartbeatMs() {
+    return Heartbeat.periodFor(silenceLimitMs);
   }
 
   /** Runs a call on a link that is borrowed for it alone. */
@@ -54,7 +64,7 @@ public final class LinkPool {
     }
   }
 
-  /** Gives a link in autocommit. */
+  /** Gives a link in autocommit, for one transaction. */
   public Link borrow() throws JMSException {
     Link link = reuse();
     if (link != null) {
@@ -62,65 +72,85 @@ public final class LinkPool {
     }
     // Threads that wake together open one at a time, and most find one handed back meanwhile.
     boolean locked = !pooledElsewhere && awaitTurnToOpen();
+    opening.incrementAndGet();
     try {
       link = reuse();
       return link != null ? link : open();
     } finally {
+      opening.decrementAndGet();
       if (locked) {
-        opening.unlock();
+        turnToOpen.unlock();
       }
     }
   }
 
-  /** Takes back a link whose backend holds nothing. */
-  public void release(Link link) {
-    if (link.isBroken()) {
-      link.abort();
-      close(link);
-      closeIdle(); // they probably failed with it
-    } else if (link.jdbc instanceof PgConnection) {
-      idle.addFirst(new Idle(link, System.nanoTime()));
-      trim();
-    } else {
-      close(link);
-    }
-  }
-
-  /** Takes back a link whose backend may have locks, channels or temporary destinations. */
-  public void discard(Link link) {
+  /** Gives a link whose backend can hold things between transactions. */
+  public Link borrowSession() throws JMSException {
+    Link link = borrow();
     try {
-      if (!link.isBroken()) {
-        SessionSql.discardAll(link);
-      }
+      database.requireSessions(link, this);
+      loans.get(link).startHeartbeat();
+      return link;
     } catch (JMSException e) {
-      link.abort();
+      release(link);
+      throw e;
     }
-    release(link);
   }
 
-  /** Closes the links that have long been idle, all but the last used. */
-  public void trim() {
-    if (closed) {
-      closeIdle();
-    }
-    Idle oldest = idle.peekLast();
-    while (oldest != null && oldest != idle.peekFirst() && oldest.isOlderThan(KEPT_NANOS)) {
-      if (idle.removeLastOccurrence(oldest)) {
-        close(oldest.link);
+  /** Takes back a link whose backend holds nothing, or that is broken. */
+  public void release(Link link) {
+    Loan loan = loans.get(link);
+    if (link.isBroken()) {
+      end(link);
+      closeIdle(); // they probably failed with it
+    } else if (loan.isPhysical() || loan.hasHeartbeat() && opening.get() == 0) {
+      idle.addFirst(new Idle(link, System.nanoTime()));
+      if (closed) {
+        closeIdle();
+      } else {
+        planTrim();
       }
-      oldest = idle.peekLast();
+    } else {
+      end(link);
     }
   }
 
   /** Closes the idle links now, and the others when they come back. */
   public void close() {
     closed = true;
+    trim.cancel();
     closeIdle();
+  }
+
+  private long keptMs() {
+    return pooledElsewhere ? POOLED_KEPT_MS : PHYSICAL_KEPT_MS;
+  }
+
+  /** The oldest idle link that may go. The last connection from the driver stays. */
+  private Idle surplus() {
+    Idle oldest = idle.peekLast();
+    return pooledElsewhere || oldest != idle.peekFirst() ? oldest : null;
+  }
+
+  private void planTrim() {
+    Idle oldest = surplus();
+    if (oldest != null) {
+      trim.planIn(keptMs() - oldest.ageMs());
+    }
+  }
+
+  private void trim() {
+    for (Idle old = surplus(); old != null && old.ageMs() >= keptMs(); old = surplus()) {
+      if (idle.removeLastOccurrence(old)) {
+        end(old.link);
+      }
+    }
+    planTrim();
   }
 
   private void closeIdle() {
     for (Idle entry = idle.pollFirst(); entry != null; entry = idle.pollFirst()) {
-      close(entry.link);
+      end(entry.link);
     }
   }
 
@@ -131,7 +161,7 @@ public final class LinkPool {
       return null;
     }
     try {
-      if (entry.isOlderThan(TRUSTED_NANOS)) {
+      if (entry.ageMs() > TRUSTED_MS) {
         entry.link.ping();
       }
       return entry.link;
@@ -143,7 +173,7 @@ public final class LinkPool {
 
   private boolean awaitTurnToOpen() {
     try {
-      return opening.tryLock() || opening.tryLock(2, TimeUnit.SECONDS);
+      return turnToOpen.tryLock() || turnToOpen.tryLock(2, TimeUnit.SECONDS);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       return false;
@@ -151,30 +181,13 @@ public final class LinkPool {
   }
 
   private Link open() throws JMSException {
-    Link link = null;
-    try {
-      link = new Link(opener.open());
-      pooledElsewhere = !(link.jdbc instanceof PgConnection);
-      if (!link.jdbc.getAutoCommit()) {
-        lentInTransactionMode = true;
-        link.jdbc.setAutoCommit(true);
-      }
-      return link;
-    } catch (SQLException e) {
-      if (link != null) {
-        close(link);
-      }
-      throw Errors.translate(e);
-    }
+    Loan loan = Loan.take(database, user, password, silenceLimitMs);
+    pooledElsewhere = !loan.isPhysical();
+    loans.put(loan.link, loan);
+    return loan.link;
   }
 
-  private void close(Link link) {
-    try (Connection jdbc = link.jdbc) {
-      if (lentInTransactionMode && !link.isBroken()) {
-        jdbc.setAutoCommit(false);
-      }
-    } catch (SQLException e) {
-      LOG.log(Level.DEBUG, "Could not close a connection", e);
-    }
+  private void end(Link link) {
+    loans.remove(link).end();
   }
 }

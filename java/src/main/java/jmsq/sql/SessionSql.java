@@ -9,6 +9,7 @@ import org.postgresql.PGNotification;
 /** The statements about a backend itself: its extension, its client id and its channels. */
 public final class SessionSql {
   private static final String GENERATED_PREFIX = "jmsq.";
+  private static final String CLIENT_KEY = "hashtextextended('jmsq client ' || ?::text, 0)";
 
   private SessionSql() {}
 
@@ -19,23 +20,37 @@ public final class SessionSql {
     if (version == null) {
       throw new JMSException(Errors.MISSING);
     }
-    if (version.equals("1.0")) {
+    if (version.equals("1.0") || version.equals("1.1")) {
       throw new JMSException(
-          "The jmsq extension is at version 1.0, which is too old. " + Errors.UPDATE);
+          "The jmsq extension is at version " + version + ", which is too old. " + Errors.UPDATE);
     }
   }
 
-  /** Claims a client id until the link is discarded. */
+  static int backendPid(Link link) throws JMSException {
+    return link.query("SELECT pg_catalog.pg_backend_pid()", row -> row.getInt(1)).get(0);
+  }
+
+  /** Has the server end the session after that long with no word, and gives the limit before. */
+  static String setIdleLimit(Link link, String limit) throws JMSException {
+    return link.queryText(
+        """
+        SELECT pg_catalog.current_setting('idle_session_timeout'),
+               pg_catalog.set_config('idle_session_timeout', ?::text, false)""",
+        limit);
+  }
+
+  /** Claims a client id until it is released, or the backend ends. */
   public static void claimClientId(Link link, String id) throws JMSException {
-    if (link.queryText(
-            "SELECT 1 WHERE pg_try_advisory_lock(hashtextextended('jmsq client ' || ?::text, 0))",
-            id)
-        == null) {
+    if (link.queryText("SELECT 1 WHERE pg_try_advisory_lock(" + CLIENT_KEY + ")", id) == null) {
       throw new InvalidClientIDException(
           "Client id \""
               + id
               + "\" is in use by another connection. Close that one, or use another id.");
     }
+  }
+
+  public static void releaseClientId(Link link, String id) throws JMSException {
+    link.execute("SELECT pg_advisory_unlock(" + CLIENT_KEY + ")", id);
   }
 
   /** Listens on a queue's channel. */
@@ -65,8 +80,9 @@ public final class SessionSql {
     return queues;
   }
 
-  static void discardAll(Link link) throws JMSException {
-    link.execute("DISCARD ALL");
-    link.guard(() -> link.driver().getNotifications()); // the driver keeps those not yet read
+  /** Stops listening, and drops the notifications that the driver would keep for its next user. */
+  public static void stopListening(Link link, Set<String> queues) throws JMSException {
+    unlisten(link, queues);
+    link.guard(() -> link.driver().getNotifications());
   }
 }

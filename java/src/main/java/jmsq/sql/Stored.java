@@ -9,5 +9,9 @@ public record Stored(
     int priority,
     int deliveryCount,
     boolean redelivered,
-    String userId,
-    String receipt) {}
+    Trail trail,
+    String receipt) {
+  /** Who sent it and who got it. A browsed message has 0 for the last two. */
+  public record Trail(
+      String userId, String appId, long producerTxid, long consumerTxid, long receivedAt) {}
+}

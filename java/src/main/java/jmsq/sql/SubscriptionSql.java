@@ -68,6 +68,15 @@ public final class SubscriptionSql {
     link.execute("SELECT jmsq.drop(?::text, force => true)" + IMPATIENTLY, name);
   }
 
+  /** Drops destinations only if that needs no wait. */
+  public static void dropAtOnce(Link link, List<String> names) throws JMSException {
+    link.execute(
+        """
+        SELECT jmsq.drop(name, force => true)
+          FROM set_config('lock_timeout', '100ms', true), unnest(?::text[]) name""",
+        MessageSql.array(names));
+  }
+
   /** The error for a subscription that cannot be changed just now. */
   public static IllegalStateException inUse(String name) {
     return new IllegalStateException(

@@ -6,7 +6,7 @@ import java.util.concurrent.TimeUnit;
  * Decides when one consumer looks for a message: see {@link Watch}. Until the notifier listens, and
  * while it cannot, the consumer looks at growing intervals. Any thread may call it.
  */
-final class Lookout {
+final class Poller {
   private static final long FIRST_POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
   private static final long FIRST_RETRY_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
   private static final long LONGEST_NANOS = TimeUnit.SECONDS.toNanos(1);
@@ -15,27 +15,27 @@ final class Lookout {
   private final Notifier notifier;
   private final Source source;
   private final String selector;
-  private final Doorbell bell;
+  private final Wakeup wakeup;
 
   private Watch watch; // from the first sleep
   private boolean closed;
-  private boolean loner;
+  private boolean hasOwnView;
   private long signalsAtLook = NEVER;
   private long signalsWhenEmpty = NEVER;
   private long pollNanos = FIRST_POLL_NANOS;
   private long retryNanos; // 0 unless the last look failed
   private long retryAt;
 
-  Lookout(Notifier notifier, Source source, String selector, Doorbell bell) {
+  Poller(Notifier notifier, Source source, String selector, Wakeup wakeup) {
     this.notifier = notifier;
     this.source = source;
     this.selector = selector;
-    this.bell = bell;
+    this.wakeup = wakeup;
   }
 
   /** Says whether to look now, and if so expects to hear how that went. */
-  synchronized boolean shouldLook(boolean asLoner, boolean regardless) {
-    loner = asLoner;
+  synchronized boolean shouldLook(boolean ownView, boolean regardless) {
+    hasOwnView = ownView;
     signalsAtLook = watch == null ? NEVER : watch.signals();
     if (retryNanos > 0) {
       return regardless || System.nanoTime() - retryAt >= 0;
@@ -43,17 +43,14 @@ final class Lookout {
     return regardless || watch == null || !watch.isListening() || isSignalled();
   }
 
-  synchronized void found() {
+  synchronized void looked(boolean found) {
     retryNanos = 0;
-    if (watch != null) {
-      watch.signal(); // there may be more
+    if (!found) {
+      signalsWhenEmpty = signalsAtLook;
     }
-  }
-
-  synchronized void foundNothing() {
-    retryNanos = 0;
-    signalsWhenEmpty = signalsAtLook;
-    if (watch != null && !loner) {
+    if (watch != null && found) {
+      watch.signal(); // there may be more
+    } else if (watch != null && !hasOwnView) {
       watch.drainedAt(signalsAtLook);
     }
   }
@@ -67,7 +64,7 @@ final class Lookout {
     return first;
   }
 
-  /** Asks for the doorbell to be rung at a signal, and gives the longest time to sleep. */
+  /** Asks to be woken at a signal, and gives the longest time to sleep. */
   synchronized long beginSleep() {
     if (closed) {
       return 0;
@@ -81,7 +78,7 @@ final class Lookout {
       watch = notifier.watch(source.queue(), selector);
       signalsWhenEmpty = NEVER;
     }
-    watch.add(bell, loner);
+    watch.add(wakeup, hasOwnView);
     if (!watch.isListening()) {
       pollNanos = Math.min(2 * pollNanos, LONGEST_NANOS);
       return pollNanos;
@@ -91,7 +88,7 @@ final class Lookout {
 
   synchronized void endSleep() {
     if (watch != null) {
-      watch.remove(bell);
+      watch.remove(wakeup);
     }
   }
 
@@ -107,12 +104,12 @@ final class Lookout {
   }
 
   private boolean isSignalled() {
-    return loner ? signalsWhenEmpty != watch.signals() : !watch.isDrained();
+    return hasOwnView ? signalsWhenEmpty != watch.signals() : !watch.isDrained();
   }
 
   private void unwatch() {
     if (watch != null) {
-      watch.remove(bell);
+      watch.remove(wakeup);
       watch.passOn();
       notifier.unwatch(watch);
       watch = null;

@@ -1,0 +1,53 @@
+package jmsq.client;
+
+import java.lang.System.Logger.Level;
+import java.util.concurrent.TimeUnit;
+import jmsq.threads.DelayedTask;
+import jmsq.threads.Threads;
+
+/** Watches one call of close(), and ends its waits if the server or a listener takes too long. */
+final class CloseLimit {
+  private static final long SERVER_MS = 10_000;
+  private static final long LISTENER_MS = 30_000;
+  private static final long CHECK_MS = 500;
+
+  /** A call that began with the close counts as stuck at the first check. */
+  static final long STUCK_MS = SERVER_MS - CHECK_MS;
+
+  private final Links links;
+  private final Runnable stopWaiting;
+  private final long start = System.nanoTime();
+  private final DelayedTask check = new DelayedTask(this::check);
+  private volatile boolean over;
+
+  private CloseLimit(Links links, Runnable stopWaiting) {
+    this.links = links;
+    this.stopWaiting = stopWaiting;
+  }
+
+  /** Runs a close. One that takes too long has stopWaiting called, on another thread. */
+  static void run(Links links, Runnable stopWaiting, Runnable close) {
+    CloseLimit limit = new CloseLimit(links, stopWaiting);
+    limit.check.planIn(SERVER_MS);
+    try {
+      close.run();
+    } finally {
+      limit.over = true;
+      limit.check.cancel();
+    }
+  }
+
+  private void check() {
+    if (over) {
+      return;
+    }
+    long waitedMs = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start);
+    if (waitedMs >= LISTENER_MS || links.isAnyStuckFor(STUCK_MS)) {
+      Threads.LOG.log(
+          Level.WARNING, "close() has waited {0} ms, and hangs up on the server", waitedMs);
+      stopWaiting.run();
+    } else {
+      check.planIn(CHECK_MS);
+    }
+  }
+}

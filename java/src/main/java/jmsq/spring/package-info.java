@@ -1,0 +1,2 @@
+/** Spring: its transactions, its listener containers and Spring Boot's configuration. */
+package jmsq.spring;

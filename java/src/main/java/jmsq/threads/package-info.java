@@ -1,0 +1,2 @@
+/** Internal: the provider's threads, and its timed work. */
+package jmsq.threads;
