@@ -17,6 +17,8 @@ from helpers.support import REPOSITORY, Installation, column, scalar
 
 pytestmark = [pytest.mark.packaging, pytest.mark.time_limit(900)]
 
+SERIES = re.search("default_version = '(.*)'", (REPOSITORY / "jmsq.control").read_text())[1]
+
 
 def run(*command, **options):
     options = {"env": clean_environment(), "umask": 0o022} | options
@@ -59,7 +61,7 @@ def package(installation, tmp_path_factory):
     output = tmp_path_factory.mktemp("package")
     quickly = {"DEB_BUILD_OPTIONS": "noopt optimize=-lto parallel=2"}
     run(REPOSITORY / "debian/build-package", output, env=clean_environment() | quickly)
-    (package,) = output.glob(f"postgresql-{installation.major}-jmsq-*_*.deb")
+    (package,) = output.glob(f"postgresql-{installation.major}-jmsq-{SERIES}_*.deb")
     return package
 
 
@@ -104,13 +106,12 @@ def simulate_apt(package, installed, folder, *command):
 
 def test_apt_goes_to_another_series_only_when_asked(installation, package, tmp_path):
     name, plain = field(package, "Package"), f"postgresql-{installation.major}-jmsq"
-    series = re.search("default_version = '(.*)'", (REPOSITORY / "jmsq.control").read_text())[1]
-    assert name == f"{plain}-{series}"
+    assert name == f"{plain}-{SERIES}"
 
     assert simulate_apt(package, {plain: "1.1"}, tmp_path, "dist-upgrade") == []
     asked = simulate_apt(package, {plain: "1.1"}, tmp_path, "install", name)
     assert asked == [("Remv", plain), ("Inst", name)]
-    assert simulate_apt(package, {name: f"{series}~1"}, tmp_path, "upgrade") == [("Inst", name)]
+    assert simulate_apt(package, {name: f"{SERIES}~1"}, tmp_path, "upgrade") == [("Inst", name)]
 
 
 def test_the_debian_package_upgrades_a_running_old_release(package, old_cluster):
