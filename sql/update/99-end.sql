@@ -1,1 +1,0 @@
-DROP PROCEDURE jmsq._extend_function;
