@@ -5,6 +5,8 @@ import pytest
 from helpers.memory import KB, MB, cap_memory
 from helpers.support import execute_in_background, raises_sqlstate, scalar, wait_until
 
+pytestmark = pytest.mark.each_version  # since the one with sanitizers has no cap on memory
+
 PAST_LIMIT = "54000"
 CANCELLED = "57014"
 
