@@ -17,3 +17,7 @@ COMMENT ON FUNCTION jmsq._grants IS 'Internal: the rows of jmsq.grants.';
 CREATE OR REPLACE VIEW jmsq.grants AS
     SELECT pattern, role, rights FROM jmsq._grants();
 COMMENT ON VIEW jmsq.grants IS 'The rights that have been granted.';
+
+CREATE OR REPLACE FUNCTION jmsq.my_rights(destination text)
+    RETURNS text[] LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_my_rights';
+COMMENT ON FUNCTION jmsq.my_rights IS 'Lists the rights that the current role has on a name.';

@@ -266,17 +266,25 @@ arg_receipt(Datum value)
 	return receipt;
 }
 
-Datum *
-arg_text_array(FunctionCallInfo fcinfo, int number, const char *name, int *count)
+ArrayType *
+arg_array(FunctionCallInfo fcinfo, int number, const char *name)
 {
 	ArrayType *array;
-	Datum *elements;
 
 	arg_require(fcinfo, number, name);
 	array = PG_GETARG_ARRAYTYPE_P(number);
 	if (array_contains_nulls(array))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s contains NULL", name),
 				errhint("Leave the NULLs out, with array_remove for one."));
-	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL, count);
+	return array;
+}
+
+Datum *
+arg_text_array(FunctionCallInfo fcinfo, int number, const char *name, int *count)
+{
+	Datum *elements;
+
+	deconstruct_array(arg_array(fcinfo, number, name), TEXTOID, -1, false, TYPALIGN_INT, &elements,
+					  NULL, count);
 	return elements;
 }

@@ -70,6 +70,9 @@ extern char *arg_begin_managing(FunctionCallInfo fcinfo, const char *function, c
 /* Starts a call that reports on the destination in its first argument.  NULL if it is hidden. */
 extern const Destination *arg_begin_monitoring(FunctionCallInfo fcinfo);
 
+/* An array that is required, and has no NULL. */
+extern ArrayType *arg_array(FunctionCallInfo fcinfo, int number, const char *name);
+
 /* The elements of a text array, of which none may be NULL. */
 extern Datum *arg_text_array(FunctionCallInfo fcinfo, int number, const char *name, int *count);
 

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "api/args.h"
@@ -18,13 +20,16 @@
 SQL_FUNCTION(jmsq_create_queue);
 SQL_FUNCTION(jmsq_create_topic);
 SQL_FUNCTION(jmsq_purge);
+SQL_FUNCTION(jmsq_purge_ids);
 SQL_FUNCTION(jmsq_move);
 SQL_FUNCTION(jmsq_redrive);
+SQL_FUNCTION(jmsq_redrive_ids);
 SQL_FUNCTION(jmsq_reclaim);
 SQL_FUNCTION(jmsq_drop);
 SQL_FUNCTION(jmsq_maintain);
 SQL_FUNCTION(jmsq_grant);
 SQL_FUNCTION(jmsq_revoke);
+SQL_FUNCTION(jmsq_my_rights);
 
 Datum
 jmsq_create_queue(PG_FUNCTION_ARGS)
@@ -45,7 +50,26 @@ jmsq_purge(PG_FUNCTION_ARGS)
 {
 	const char *name = arg_begin_managing(fcinfo, "jmsq.purge()", "destination");
 
-	PG_RETURN_INT64(bulk_purge(name, arg_bulk_filter(fcinfo, 1)));
+	PG_RETURN_INT64(bulk_purge(name, arg_bulk_filter(fcinfo, 1), NULL));
+}
+
+/* A copy, since it will be sorted. */
+static BulkIds
+read_ids(FunctionCallInfo fcinfo, int number)
+{
+	ArrayType *array = DatumGetArrayTypePCopy(PointerGetDatum(arg_array(fcinfo, number, "ids")));
+
+	return (BulkIds){(int64 *) ARR_DATA_PTR(array),
+					 ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array))};
+}
+
+Datum
+jmsq_purge_ids(PG_FUNCTION_ARGS)
+{
+	const char *name = arg_begin_managing(fcinfo, "jmsq.purge_ids()", "destination");
+	BulkIds only = read_ids(fcinfo, 1);
+
+	PG_RETURN_INT64(bulk_purge(name, arg_bulk_filter(fcinfo, 2), &only));
 }
 
 Datum
@@ -64,7 +88,16 @@ jmsq_redrive(PG_FUNCTION_ARGS)
 	const char *name = arg_begin_managing(fcinfo, "jmsq.redrive()", "dead_letter_queue");
 	const Filter *filter = arg_bulk_filter(fcinfo, 1);
 
-	PG_RETURN_INT64(bulk_redrive(name, filter, arg_limit(fcinfo, 2)));
+	PG_RETURN_INT64(bulk_redrive(name, filter, arg_limit(fcinfo, 2), NULL));
+}
+
+Datum
+jmsq_redrive_ids(PG_FUNCTION_ARGS)
+{
+	const char *name = arg_begin_managing(fcinfo, "jmsq.redrive_ids()", "dead_letter_queue");
+	BulkIds only = read_ids(fcinfo, 1);
+
+	PG_RETURN_INT64(bulk_redrive(name, arg_bulk_filter(fcinfo, 2), PG_INT64_MAX, &only));
 }
 
 Datum
@@ -120,4 +153,20 @@ Datum
 jmsq_revoke(PG_FUNCTION_ARGS)
 {
 	return change_rights(fcinfo, false);
+}
+
+Datum
+jmsq_my_rights(PG_FUNCTION_ARGS)
+{
+	const char *name = arg_name(fcinfo, 0, "destination");
+	ArrayBuildState *names = initArrayResult(TEXTOID, CurrentMemoryContext, true);
+	int rights;
+
+	connection_begin_read();
+	rights = rights_on(GetUserId(), name);
+	for (int right = RIGHT_SEND; right < RIGHT_ALL; right <<= 1)
+		if (rights & right)
+			accumArrayResult(names, CStringGetTextDatum(rights_name(right)), false, TEXTOID,
+							 CurrentMemoryContext);
+	return makeArrayResult(names, CurrentMemoryContext);
 }

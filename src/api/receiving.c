@@ -1,12 +1,11 @@
 /*
  * receiving.c
- *	  The SQL functions receive, receive_body and browse.
+ *	  The SQL functions receive and receive_body.
  */
 #include "postgres.h"
 
 #include "api/args.h"
 #include "api/result.h"
-#include "ops/browse.h"
 #include "ops/receive.h"
 #include "session/connection.h"
 
@@ -14,7 +13,6 @@
 
 SQL_FUNCTION(jmsq_receive);
 SQL_FUNCTION(jmsq_receive_body);
-SQL_FUNCTION(jmsq_browse);
 
 /* receive_body has the first four. */
 enum
@@ -93,38 +91,4 @@ jmsq_receive_body(PG_FUNCTION_ARGS)
 	if (sink.body == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(sink.body);
-}
-
-static int
-parse_states(const char *keyword)
-{
-	int states = 0;
-
-	if (keyword == NULL)
-		return 1 << STATE_READY;
-	for (MessageState state = STATE_READY; state <= STATE_IN_FLIGHT; state++)
-		if (pg_strcasecmp(keyword, "all") == 0 ||
-			pg_strcasecmp(keyword, result_state_name(state)) == 0)
-			states |= 1 << state;
-	if (states == 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("state \"%s\" is not known", keyword),
-				errhint("Use ready, delayed, in_flight or all."));
-	return states;
-}
-
-Datum
-jmsq_browse(PG_FUNCTION_ARGS)
-{
-	const char *name = arg_name(fcinfo, 0, "destination");
-	const Filter *filter = filter_accept(arg_selector(fcinfo, 1));
-	int64 limit = arg_limit(fcinfo, 2);
-	int states = parse_states(arg_keyword(fcinfo, 3, "state"));
-	MessageResult result;
-
-	connection_begin_read();
-	result_begin_messages(&result, fcinfo);
-	browse_messages(name, filter, limit, states, &result.sink);
-	result_end_messages(&result);
-	return (Datum) 0;
 }

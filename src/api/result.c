@@ -83,8 +83,8 @@ result_state_name(MessageState state)
 	return state == STATE_READY ? "ready" : state == STATE_DELAYED ? "delayed" : "in_flight";
 }
 
-static void
-add_message(ResultSet *result, const Output *output)
+void
+result_add_message(ResultSet *result, const Output *output)
 {
 	const Message *message = &output->message;
 	const Delivery *delivery = &message->delivery;
@@ -126,7 +126,7 @@ result_message(const Output *output, TupleDesc descriptor)
 {
 	ResultSet row = {0};
 
-	add_message(&row, output);
+	result_add_message(&row, output);
 	check_column_count(&row, descriptor);
 	return HeapTupleGetDatum(heap_form_tuple(descriptor, row.values, row.nulls));
 }
@@ -137,7 +137,7 @@ put_message(Sink *sink, const Output *output)
 	MessageResult *messages = (MessageResult *) sink;
 	MemoryContext caller = MemoryContextSwitchTo(messages->row_context);
 
-	add_message(&messages->result, output);
+	result_add_message(&messages->result, output);
 	result_end_row(&messages->result);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(messages->row_context);

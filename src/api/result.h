@@ -49,6 +49,9 @@ extern void result_add_string(ResultSet *result, const char *string);
 extern void result_add_stored(ResultSet *result, struct varlena *value);
 extern void result_add_properties(ResultSet *result, struct varlena *properties);
 
+/* The columns of the type jmsq.message. */
+extern void result_add_message(ResultSet *result, const Output *output);
+
 /* Gives each message as a row of the type jmsq.message. */
 typedef struct MessageResult
 {

@@ -19,7 +19,7 @@ typedef enum Origin
 	ORIGIN_FOLLOW_UP, /* of a barrier */
 	ORIGIN_REPLAY,
 
-	/* A published message, for a subscription that starts in the past. */
+	/* A message that keeps its expiry: an imported one, or one for a subscription from the past. */
 	ORIGIN_BACKLOG,
 
 	/* Messages whose old row this transaction has just deleted. */

@@ -12,12 +12,24 @@
 #include "queue/browse_order.h"
 #include "queue/last_value.h"
 #include "session/pending.h"
-#include "session/rights.h"
+
+static void
+put(const BrowseRequest *request, Output *output)
+{
+	if (!request->leaves_bodies)
+		message_fetch_body(&output->message);
+	request->sink->put(request->sink, output);
+	if (!request->leaves_bodies)
+		message_free_body(&output->message);
+}
 
 void
-browse_messages(const char *name, const Filter *filter, int64 limit, int states, Sink *sink)
+browse_messages(const char *name, const BrowseRequest *request)
 {
-	Output output = {.queue = resolve_queue(name, RIGHT_BROWSE)};
+	const Filter *filter = request->filter;
+	int states = request->states;
+	int64 matched = 0;
+	Output output = {.queue = resolve_queue(name, request->rights)};
 	ScanOptions options = {.purpose = states & 1 << STATE_DELAYED ? SCAN_ALL : SCAN_UNHINTED,
 						   .snapshot = GetActiveSnapshot(),
 						   .now = segment_clock()};
@@ -29,7 +41,7 @@ browse_messages(const char *name, const Filter *filter, int64 limit, int states,
 		return;
 	options.subset = subset_for_filter(filter, output.queue->id.key);
 	order = browse_order_begin(&tables, output.queue, &options);
-	while (limit > 0 && (row = browse_order_next(order)) != NULL)
+	while (matched - request->skip < request->limit && (row = browse_order_next(order)) != NULL)
 	{
 		output.state = state_shown(row, output.queue, options.now);
 		if ((states & 1 << output.state) == 0 ||
@@ -39,13 +51,8 @@ browse_messages(const char *name, const Filter *filter, int64 limit, int states,
 
 		pending_apply(row);
 		message_read(row, &output.message);
-		if (filter_matches(filter, &output.message))
-		{
-			message_fetch_body(&output.message);
-			sink->put(sink, &output);
-			message_free_body(&output.message);
-			limit--;
-		}
+		if (filter_matches(filter, &output.message) && matched++ >= request->skip)
+			put(request, &output);
 	}
 	browse_order_end(order);
 	filter_end_pass(filter);

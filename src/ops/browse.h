@@ -8,8 +8,17 @@
 #include "message/filter.h"
 #include "queue/sink.h"
 
-/* "states" has the bit 1 << state for each state to list. */
-extern void browse_messages(const char *name, const Filter *filter, int64 limit, int states,
-							Sink *sink);
+typedef struct BrowseRequest
+{
+	int rights; /* the caller needs one of them */
+	const Filter *filter;
+	int states; /* the bit 1 << state for each state to list */
+	int64 skip;
+	int64 limit;
+	bool leaves_bodies; /* the sink fetches a shared body itself, if it wants it */
+	Sink *sink;
+} BrowseRequest;
+
+extern void browse_messages(const char *name, const BrowseRequest *request);
 
 #endif

@@ -35,6 +35,7 @@ typedef struct Bulk
 	Destination *queue;
 	bool wants_in_flight;
 	bool deletes;
+	BulkIds *only; /* or NULL */
 
 	/* Called before the row is claimed; false skips it.  May be NULL. */
 	bool (*prepare)(struct Bulk *bulk, const MessageRow *row);
@@ -71,11 +72,26 @@ is_wanted(const Bulk *bulk, MessageRow *row)
 	return state != STATE_EXPIRED && (state == STATE_IN_FLIGHT) == bulk->wants_in_flight;
 }
 
+static int
+compare_ids(const void *a, const void *b)
+{
+	int64 first = *(const int64 *) a;
+	int64 second = *(const int64 *) b;
+
+	return (first > second) - (first < second);
+}
+
+static bool
+is_listed(const BulkIds *only, int64 id)
+{
+	return only == NULL || bsearch(&id, only->ids, only->count, sizeof(int64), compare_ids) != NULL;
+}
+
 static bool
 process(Bulk *bulk, const Filter *filter, MessageRow *row)
 {
-	if (!is_wanted(bulk, row) || !filter_matches_row(filter, row) ||
-		(bulk->prepare != NULL && !bulk->prepare(bulk, row)))
+	if (!is_listed(bulk->only, row->position.id) || !is_wanted(bulk, row) ||
+		!filter_matches_row(filter, row) || (bulk->prepare != NULL && !bulk->prepare(bulk, row)))
 	{
 		claim_leave(&bulk->changes.claim);
 		return false;
@@ -101,6 +117,8 @@ run(Bulk *bulk, const Filter *filter, int64 limit)
 
 	if (bulk->queue == NULL)
 		return 0;
+	if (bulk->only != NULL)
+		qsort(bulk->only->ids, bulk->only->count, sizeof(int64), compare_ids);
 	row_context = AllocSetContextCreate(caller, "jmsq bulk", ALLOCSET_DEFAULT_SIZES);
 	options.subset = subset_for_filter(filter, bulk->queue->id.key);
 	lock_bulk_call(bulk->queue->id.key);
@@ -131,9 +149,9 @@ purge_one(Bulk *bulk, MessageRow *row)
 }
 
 int64
-bulk_purge(const char *name, const Filter *filter)
+bulk_purge(const char *name, const Filter *filter, BulkIds *only)
 {
-	Bulk bulk = {.queue = find_queue(name), .deletes = true, .apply = purge_one};
+	Bulk bulk = {.queue = find_queue(name), .deletes = true, .only = only, .apply = purge_one};
 
 	return run(&bulk, filter, PG_INT64_MAX);
 }
@@ -224,9 +242,10 @@ redrive_one(Bulk *bulk, MessageRow *row)
 }
 
 int64
-bulk_redrive(const char *name, const Filter *filter, int64 limit)
+bulk_redrive(const char *name, const Filter *filter, int64 limit, BulkIds *only)
 {
-	Bulk bulk = {.queue = find_queue(name), .prepare = find_home, .apply = redrive_one};
+	Bulk bulk = {
+		.queue = find_queue(name), .only = only, .prepare = find_home, .apply = redrive_one};
 
 	return run(&bulk, filter, limit);
 }

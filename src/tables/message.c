@@ -10,6 +10,7 @@
 #include "access/detoast.h"
 #include "access/htup_details.h"
 #include "fmgr.h"
+#include "mb/pg_wchar.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
@@ -223,13 +224,40 @@ void
 message_fetch_body(Message *message)
 {
 	if (message->shares_body && message->body == NULL && message->body_bytes == NULL)
-		shared_body_fetch(message);
+		shared_body_fetch(message, SIZE_MAX);
 }
 
 static Size
 size_of(struct varlena *value)
 {
 	return value == NULL ? 0 : toast_raw_datum_size(PointerGetDatum(value)) - VARHDRSZ;
+}
+
+Size
+message_copy_body(Message *message, Size limit)
+{
+	struct varlena **body = message->body != NULL ? &message->body : &message->body_bytes;
+	Size size = size_of(*body);
+
+	if (size <= limit)
+	{
+		*body = *body == NULL ? NULL : pg_detoast_datum_copy(*body);
+		return size;
+	}
+
+	/* Text ends with a whole character, and it can take more than one byte to tell its length. */
+	*body = pg_detoast_datum_slice(*body, 0, (int32) limit + MAX_MULTIBYTE_CHAR_LEN);
+	if (message->body != NULL)
+		limit = pg_mbcliplen(VARDATA(*body), (int) (VARSIZE(*body) - VARHDRSZ), (int) limit);
+	SET_VARSIZE(*body, VARHDRSZ + limit);
+	return size;
+}
+
+Size
+message_cut_body(Message *message, Size limit)
+{
+	return message->shares_body ? shared_body_fetch(message, limit)
+								: message_copy_body(message, limit);
 }
 
 Size

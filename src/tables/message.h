@@ -112,6 +112,12 @@ extern void message_read(const MessageRow *row, Message *message);
 /* Call this before using the body of a message that was read.  It may have to be fetched. */
 extern void message_fetch_body(Message *message);
 
+/* Instead of that: fetches at most "limit" bytes of it, and gives its full size. */
+extern Size message_cut_body(Message *message, Size limit);
+
+/* The same for a body that points into a row already. */
+extern Size message_copy_body(Message *message, Size limit);
+
 /* The bytes of its body and properties, as a client gets them. */
 extern Size message_size(const Message *message);
 

@@ -28,14 +28,6 @@ time_of(const Message *message)
 	return message->amended_at != 0 ? message->amended_at : message->sent_at;
 }
 
-static struct varlena *
-copy_column(const Columns *columns, int column)
-{
-	struct varlena *value = columns_pointer(columns, column);
-
-	return value == NULL ? NULL : pg_detoast_datum_copy(value);
-}
-
 /* NULL if there is none.  The caller closes the cursor. */
 static Row *
 find_body(Cursor *cursor, TablePair *tables, int64 id, TimestampTz time)
@@ -54,13 +46,14 @@ is_restored(const Row *row)
 }
 
 /* A body is deleted after its copies, so it is there for as long as any snapshot sees one. */
-void
-shared_body_fetch(Message *message)
+Size
+shared_body_fetch(Message *message, Size limit)
 {
 	TablePair tables = table_pair_open(STORE_BODY, AccessShareLock);
 	Columns columns;
 	Cursor cursor;
 	Row *row;
+	Size size;
 
 	row = find_body(&cursor, &tables, message->position.id, time_of(message));
 	if (row == NULL)
@@ -68,10 +61,12 @@ shared_body_fetch(Message *message)
 				errmsg("the body of message %lld is missing", (long long) message->position.id),
 				errhint("Restore the table jmsq.stored_body too."));
 	columns_deform(&columns, &row->tuple, row->store->rel->rd_att);
-	message->body = copy_column(&columns, STORED_BODY_TEXT);
-	message->body_bytes = copy_column(&columns, STORED_BODY_BYTES);
+	message->body = columns_pointer(&columns, STORED_BODY_TEXT);
+	message->body_bytes = columns_pointer(&columns, STORED_BODY_BYTES);
+	size = message_copy_body(message, limit);
 	cursor_close(&cursor);
 	table_pair_close(&tables);
+	return size;
 }
 
 /* In place, so that consumers of its other copies wait for nobody. */

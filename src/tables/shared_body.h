@@ -9,8 +9,11 @@
 
 #include "tables/message.h"
 
-/* Sets the body of a message that shares one.  It lasts as long as the current memory context. */
-extern void shared_body_fetch(Message *message);
+/*
+ * Sets the body of a message that shares one, or its first "limit" bytes, and gives its full size.
+ * It lasts as long as the current memory context.
+ */
+extern Size shared_body_fetch(Message *message, Size limit);
 
 /* The copies of a restored body have come, so from now on it counts as any other. */
 extern void shared_body_adopt(const MessageRow *copy);

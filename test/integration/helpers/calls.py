@@ -10,6 +10,8 @@ CALLS = """
                              WHEN 'anycompatible' THEN '''q''::text'
                              WHEN 'text[]' THEN '''{q}'''
                              WHEN 'anycompatiblearray' THEN '''{q}''::text[]'
+                             WHEN 'bigint[]' THEN '''{1}'''
+                             WHEN 'jmsq.message[]' THEN '''{}'''
                              WHEN 'boolean' THEN 'true'
                              WHEN 'regproc' THEN '''now'''
                              WHEN 'timestamp with time zone' THEN 'now()'
