@@ -12,6 +12,7 @@
 
 #include "api/result.h"
 #include "base/compat.h"
+#include "base/tuple.h"
 #include "message/body.h"
 
 void
@@ -32,9 +33,12 @@ check_column_count(const ResultSet *result, TupleDesc descriptor)
 void
 result_end_row(ResultSet *result)
 {
+	HeapTuple tuple;
+
 	check_column_count(result, result->set->setDesc);
-	tuplestore_putvalues(result->set->setResult, result->set->setDesc, result->values,
-						 result->nulls);
+	tuple = tuple_form(result->set->setDesc, result->values, result->nulls);
+	tuplestore_puttuple(result->set->setResult, tuple);
+	heap_freetuple(tuple);
 	result->count = 0;
 	CHECK_FOR_INTERRUPTS();
 }

@@ -11,17 +11,10 @@
 #include "storage/proc.h"
 #include "utils/wait_event.h"
 
-#if PG_VERSION_NUM < 150000
-#error "jmsq needs PostgreSQL 15 or later"
-#endif
-
-/*
- * store/page_log.c writes generic WAL records by hand, tables/delivery.c locks rows in them, and
- * store/leaf.c adds to B-tree pages.  All that is the server's own affair, so a version that they
- * have not been compared with does without.
+/* store/page_log.c and store/leaf.c must be compared with a new version's generic WAL and B-tree.
  */
-#if PG_VERSION_NUM >= 190000
-#define JMSQ_PORTABLE_WAL
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "jmsq needs PostgreSQL 15 to 18"
 #endif
 
 /* Whoever needs this includes access/nbtree.h first. */

@@ -101,16 +101,14 @@ decode(const uint8 *in, ReceiptBytes *buffer)
 {
 	const uint8 *values = digit_values();
 
+	/* A character that is not in the alphabet counts as -1, which sets the top bit. */
 	for (uint8 *out = buffer->bytes; out < buffer->bytes + RECEIPT_BYTES; in += 4)
 	{
-		uint32 triple = 0;
+		uint32 triple = (values[in[0]] - 1U) << 18 | (values[in[1]] - 1U) << 12 |
+						(values[in[2]] - 1U) << 6 | (values[in[3]] - 1U);
 
-		for (int i = 0; i < 4; i++)
-		{
-			if (values[in[i]] == 0)
-				return false;
-			triple = triple << 6 | (values[in[i]] - 1);
-		}
+		if (triple >> 31)
+			return false;
 		*out++ = triple >> 16;
 		*out++ = triple >> 8;
 		*out++ = triple;

@@ -377,11 +377,7 @@ change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
 
 	Assert((reason == REASON_RELEASED) == (delivery->hold == HOLD_NONE));
 
-	/* No hint may hear of a row before its lock.  Of deliveries, only a group's is told at once. */
-	if (reason == REASON_DELIVERED && message->group == 0)
-		claim_lock_written(&changes->claim, message);
-	else
-		claim_lock(&changes->claim, message);
+	claim_lock(&changes->claim, message);
 	pending_set(message, delivery);
 	record(changes, queue, message, reason, NULL);
 

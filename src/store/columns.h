@@ -5,8 +5,7 @@
 #ifndef JMSQ_COLUMNS_H
 #define JMSQ_COLUMNS_H
 
-#include "access/htup_details.h"
-
+#include "base/tuple.h"
 #include "store/layout.h"
 
 /* A row's columns, indexed by column number, so element 0 is not used. */
@@ -16,8 +15,17 @@ typedef struct Columns
 	bool nulls[MAX_STORE_COLUMNS + 1];
 } Columns;
 
-/* As heap_form_tuple(), but only for inserting: the result is no datum. */
-extern HeapTuple columns_form(Columns *columns, TupleDesc descriptor);
+StaticAssertDecl(MAX_STORE_COLUMNS <= MAX_TUPLE_COLUMNS, "tuple_form() must take every row");
+
+static inline HeapTuple
+columns_form(Columns *columns, TupleDesc descriptor)
+{
+	Form_pg_attribute last = TupleDescAttr(descriptor, descriptor->natts - 1);
+
+	if (strcmp(NameStr(last->attname), UNUSED_COLUMN) == 0)
+		columns->nulls[descriptor->natts] = true;
+	return tuple_form(descriptor, columns->values + 1, columns->nulls + 1);
+}
 
 static inline void
 columns_deform(Columns *columns, HeapTuple tuple, TupleDesc descriptor)

@@ -20,16 +20,6 @@
 #include "store/leaf.h"
 #include "store/page_log.h"
 
-#ifdef JMSQ_PORTABLE_WAL
-
-bool
-leaf_insert_all(Store *store, StoreIndex *index, HeapTuple *tuples, int count)
-{
-	return false;
-}
-
-#else
-
 /* The record has all the item pointers that move, so for fewer entries it can be the larger. */
 #define MIN_ENTRIES 8
 
@@ -175,10 +165,11 @@ fill_page(const Inserter *inserter, Buffer buffer, const Entry *entries, int cou
 	IndexTuple tuple = inserter->tuple;
 	Size size = IndexTupleSize(tuple);
 	PageLog log;
-	Page page = page_log_start(&log, inserter->index, buffer);
+	Page page = BufferGetPage(buffer);
 	PageHeader header = (PageHeader) page;
 	char *moved_items = (char *) PageGetItemId(page, entries[0].offset);
 
+	page_log_start(&log, inserter->index, buffer);
 	for (int i = 0; i < count; i++)
 	{
 		tuple->t_tid = entries[i].tid;
@@ -264,5 +255,3 @@ leaf_insert_all(Store *store, StoreIndex *index, HeapTuple *tuples, int count)
 	pfree(entries);
 	return true;
 }
-
-#endif

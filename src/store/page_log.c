@@ -15,38 +15,13 @@
 
 #include "store/page_log.h"
 
-#ifdef JMSQ_PORTABLE_WAL
-
-Page
-page_log_start(PageLog *log, Relation rel, Buffer buffer)
-{
-	log->rel = rel;
-	log->buffer = buffer;
-	log->record = GenericXLogStart(rel);
-	return GenericXLogRegisterBuffer(log->record, buffer, 0);
-}
-
 void
-page_log_note(PageLog *log, const void *start, Size length)
-{
-}
-
-XLogRecPtr
-page_log_finish(PageLog *log)
-{
-	return GenericXLogFinish(log->record);
-}
-
-#else
-
-Page
 page_log_start(PageLog *log, Relation rel, Buffer buffer)
 {
 	log->rel = rel;
 	log->buffer = buffer;
 	log->length = 0;
 	START_CRIT_SECTION();
-	return BufferGetPage(buffer);
 }
 
 void
@@ -79,5 +54,3 @@ page_log_finish(PageLog *log)
 	END_CRIT_SECTION();
 	return lsn;
 }
-
-#endif

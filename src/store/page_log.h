@@ -5,9 +5,10 @@
 #ifndef JMSQ_PAGE_LOG_H
 #define JMSQ_PAGE_LOG_H
 
-#include "access/generic_xlog.h"
-
-#include "base/compat.h"
+#include "access/xlogdefs.h"
+#include "storage/buf.h"
+#include "storage/off.h"
+#include "utils/relcache.h"
 
 /* What each noted stretch costs beside its bytes, and the most that all may come to. */
 #define PAGE_LOG_OVERHEAD (2 * sizeof(OffsetNumber))
@@ -17,19 +18,15 @@ typedef struct PageLog
 {
 	Relation rel;
 	Buffer buffer;
-#ifdef JMSQ_PORTABLE_WAL
-	GenericXLogState *record;
-#else
 	int length;
 	char fragments[PAGE_LOG_BYTES];
-#endif
 } PageLog;
 
 /*
- * The buffer is locked exclusively.  Change the page that this gives, note each stretch once it is
+ * The buffer is locked exclusively.  Change its page, note each stretch once it is
  * changed, and do nothing that can fail before the finish.
  */
-extern Page page_log_start(PageLog *log, Relation rel, Buffer buffer);
+extern void page_log_start(PageLog *log, Relation rel, Buffer buffer);
 extern void page_log_note(PageLog *log, const void *start, Size length);
 
 /* Gives the end of the record, or InvalidXLogRecPtr if the relation needs none. */

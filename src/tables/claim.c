@@ -66,13 +66,6 @@ claim_lock(Claim *claim, MessageRow *message)
 }
 
 void
-claim_lock_written(Claim *claim, MessageRow *message)
-{
-	prepare(claim, message);
-	delivery_lock_last(&claim->writer);
-}
-
-void
 claim_delete(Claim *claim, MessageRow *message)
 {
 	/* Deleting a large body takes time, which the page's other rows should not wait for. */

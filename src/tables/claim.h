@@ -25,9 +25,6 @@ extern void claim_delete(Claim *claim, MessageRow *message);
 /* Changes the delivery state for good.  Lock or delete the row next. */
 extern void claim_write(Claim *claim, MessageRow *message, const Delivery *delivery);
 
-/* Locks the row just written, but only on leaving.  Until then, only claim_enter() waits for it. */
-extern void claim_lock_written(Claim *claim, MessageRow *message);
-
 /* Call this before anything slow, and at the end. */
 extern void claim_leave(Claim *claim);
 

@@ -13,12 +13,10 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/multixact.h"
 #include "access/xact.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
-#include "base/compat.h"
 #include "base/errors.h"
 #include "base/xid.h"
 #include "store/page_log.h"
@@ -35,8 +33,7 @@ typedef struct MessagePrefix
 
 StaticAssertDecl(sizeof(MessagePrefix) == ROW_PREFIX_WORDS * sizeof(int64),
 				 "a Row must copy exactly the delivery state and what precedes it");
-StaticAssertDecl(2 * PAGE_LOG_OVERHEAD + SizeofHeapTupleHeader + sizeof(Delivery) <=
-					 PAGE_LOG_BYTES / DELIVERY_WRITER_ROWS,
+StaticAssertDecl(PAGE_LOG_OVERHEAD + sizeof(Delivery) <= PAGE_LOG_BYTES / DELIVERY_WRITER_ROWS,
 				 "a writer's rows must fit one record");
 
 /* Mixed in, this makes the id mean nothing in any other cluster that a dump is restored to. */
@@ -80,7 +77,6 @@ delivery_writer_start(DeliveryWriter *writer)
 	writer->store = NULL;
 	writer->buffer = InvalidBuffer;
 	writer->lsn = InvalidXLogRecPtr;
-	writer->locker = InvalidTransactionId;
 	writer->count = 0;
 }
 
@@ -99,7 +95,6 @@ delivery_write(DeliveryWriter *writer, Store *store, const ItemPointerData *tid,
 		writer->buffer = ReadBuffer(store->rel, block);
 	}
 	writer->rows[writer->count].offset = ItemPointerGetOffsetNumberNoCheck(tid);
-	writer->rows[writer->count].locks = false;
 	writer->rows[writer->count].count_change = 0;
 	writer->rows[writer->count].id = id;
 	writer->rows[writer->count++].delivery = *delivery;
@@ -111,18 +106,6 @@ delivery_add_to_count(DeliveryWriter *writer, Store *store, const ItemPointerDat
 {
 	delivery_write(writer, store, tid, id, &(Delivery){0});
 	writer->rows[writer->count - 1].count_change = change;
-}
-
-void
-delivery_lock_last(DeliveryWriter *writer)
-{
-	Assert(writer->count > 0);
-
-	/* As for any row lock: another locker can put this transaction into a MultiXact. */
-	MultiXactIdSetOldestMember();
-	writer->locker = GetCurrentTransactionId();
-	writer->store->keep_lock = true;
-	writer->rows[writer->count - 1].locks = true;
 }
 
 /* Only this transaction's own CLUSTER or TRUNCATE can have moved a row that it has locked. */
@@ -139,69 +122,6 @@ find_row(Page page, OffsetNumber offset, int64 id)
 	ereport(ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
 			errmsg("message %lld has moved since this transaction locked it", (long long) id),
 			errhint("Do not rewrite jmsq's tables in a transaction that receives from them."));
-}
-
-static HeapTupleHeader
-find_queued_row(const DeliveryWriter *writer, int number)
-{
-	return find_row(BufferGetPage(writer->buffer), writer->rows[number].offset,
-					writer->rows[number].id);
-}
-
-/* With no other locker and no aborted update, a lock is only the row's xmax and some flags. */
-static bool
-can_lock_in_record(HeapTupleHeader header)
-{
-#ifdef JMSQ_PORTABLE_WAL
-	return false;
-#else
-	return (header->t_infomask & HEAP_XMAX_INVALID) && !(header->t_infomask2 & HEAP_HOT_UPDATED);
-#endif
-}
-
-static void
-lock_in_record(PageLog *log, HeapTupleHeader header, TransactionId xid)
-{
-	char *start = (char *) &header->t_choice.t_heap.t_xmax;
-
-	header->t_infomask &= ~HEAP_XMAX_BITS;
-	header->t_infomask |= HEAP_XMAX_LOCK_ONLY | HEAP_XMAX_EXCL_LOCK;
-	header->t_infomask2 |= HEAP_KEYS_UPDATED;
-	HeapTupleHeaderSetXmax(header, xid);
-	page_log_note(log, start, (char *) &header->t_hoff - start);
-}
-
-/*
- * Has the server lock the rows that the record cannot, and starts again each time, since that lets
- * go of the buffer.  An all-visible page needs one such lock in any case: it clears the all-frozen
- * bit in the visibility map, and VACUUM does not set that again while the locker runs.
- *
- * This waits, with the page claimed, if somebody has locked a row by SQL since it was read.
- */
-static void
-lock_outside_record(DeliveryWriter *writer)
-{
-	bool has_locked = false;
-
-	for (int i = 0; i < writer->count;)
-	{
-		ItemPointerData tid;
-
-		if (!writer->rows[i].locks ||
-			(can_lock_in_record(find_queued_row(writer, i)) &&
-			 (has_locked || !PageIsAllVisible(BufferGetPage(writer->buffer)))))
-		{
-			i++;
-			continue;
-		}
-		ItemPointerSet(&tid, BufferGetBlockNumber(writer->buffer), writer->rows[i].offset);
-		LockBuffer(writer->buffer, BUFFER_LOCK_UNLOCK);
-		store_lock(writer->store, &tid);
-		LockBuffer(writer->buffer, BUFFER_LOCK_EXCLUSIVE);
-		writer->rows[i].locks = false;
-		has_locked = true;
-		i = 0;
-	}
 }
 
 static void
@@ -223,23 +143,21 @@ overwrite(PageLog *log, Delivery *place, const Delivery *delivery)
 static void
 write_page(DeliveryWriter *writer, FullTransactionId top_xid)
 {
-	Size places[DELIVERY_WRITER_ROWS];
+	Page page = BufferGetPage(writer->buffer);
+	HeapTupleHeader headers[DELIVERY_WRITER_ROWS];
 	PageLog log;
-	Page page;
 	XLogRecPtr lsn;
 
 	for (int i = 0; i < writer->count; i++)
-		places[i] = (char *) find_queued_row(writer, i) - (char *) BufferGetPage(writer->buffer);
+		headers[i] = find_row(page, writer->rows[i].offset, writer->rows[i].id);
 
-	page = page_log_start(&log, writer->store->rel, writer->buffer);
+	page_log_start(&log, writer->store->rel, writer->buffer);
 	for (int i = 0; i < writer->count; i++)
 	{
-		HeapTupleHeader header = (HeapTupleHeader) ((char *) page + places[i]);
+		HeapTupleHeader header = headers[i];
 		Delivery *place = &((MessagePrefix *) ((char *) header + header->t_hoff))->delivery;
 		Delivery *delivery = &writer->rows[i].delivery;
 
-		if (writer->rows[i].locks)
-			lock_in_record(&log, header, writer->locker);
 		if (writer->rows[i].count_change != 0)
 		{
 			*delivery = *place;
@@ -266,7 +184,6 @@ delivery_flush(DeliveryWriter *writer)
 	top_xid = GetTopFullTransactionId();
 
 	LockBuffer(writer->buffer, BUFFER_LOCK_EXCLUSIVE);
-	lock_outside_record(writer);
 	write_page(writer, top_xid);
 	UnlockReleaseBuffer(writer->buffer);
 	writer->count = 0;

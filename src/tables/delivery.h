@@ -35,13 +35,11 @@ typedef struct DeliveryWriter
 {
 	Store *store;
 	Buffer buffer;
-	XLogRecPtr lsn;		  /* of the last record written */
-	TransactionId locker; /* of the rows that are to be locked */
+	XLogRecPtr lsn; /* of the last record written */
 	int count;
 	struct
 	{
 		OffsetNumber offset;
-		bool locks;
 		int count_change; /* if not 0, nothing else changes */
 		int64 id;
 		Delivery delivery;
@@ -59,7 +57,7 @@ extern Delivery delivery_read(const Row *row);
 
 extern void delivery_writer_start(DeliveryWriter *writer);
 
-/* Before the flush, this transaction must lock or delete the row, or call the next function. */
+/* Before the flush, this transaction must lock or delete the row. */
 extern void delivery_write(DeliveryWriter *writer, Store *store, const ItemPointerData *tid,
 						   int64 id, const Delivery *delivery);
 
@@ -67,8 +65,6 @@ extern void delivery_write(DeliveryWriter *writer, Store *store, const ItemPoint
 extern void delivery_add_to_count(DeliveryWriter *writer, Store *store, const ItemPointerData *tid,
 								  int64 id, int change);
 
-/* Has the flush lock the row that was written last, in the same record if it can. */
-extern void delivery_lock_last(DeliveryWriter *writer);
 extern void delivery_flush(DeliveryWriter *writer);
 
 /* Raises an error if the server's settings make writing unsafe. */

@@ -83,15 +83,12 @@ rate_window_write(Store *store, QueueKey queue, TenantKey tenant, const RateWind
 	open_cursor(&cursor, store, queue, tenant, tenant);
 	if ((row = next_row(&cursor)) != NULL)
 	{
-		char *start = (char *) row->tuple.t_data;
-		HeapTupleHeader header;
-		char *place;
+		HeapTupleHeader header = row->tuple.t_data;
+		char *place = window_in(row);
 		PageLog log;
 
 		LockBuffer(row->buffer, BUFFER_LOCK_EXCLUSIVE);
-		header = (HeapTupleHeader) ((char *) page_log_start(&log, store->rel, row->buffer) +
-									(start - (char *) BufferGetPage(row->buffer)));
-		place = (char *) header + (window_in(row) - start);
+		page_log_start(&log, store->rel, row->buffer);
 		HeapTupleHeaderSetXminFrozen(header);
 		page_log_note(&log, &header->t_infomask, sizeof(header->t_infomask));
 		memcpy(place, window, sizeof(RateWindow));

@@ -79,12 +79,11 @@ shared_body_adopt(const MessageRow *copy)
 
 	if (row != NULL && is_restored(row))
 	{
-		Size offset = (char *) GETSTRUCT(&row->tuple) - (char *) BufferGetPage(row->buffer);
+		int64 *columns = (int64 *) GETSTRUCT(&row->tuple);
 		PageLog log;
-		int64 *columns;
 
 		LockBuffer(row->buffer, BUFFER_LOCK_EXCLUSIVE);
-		columns = (int64 *) ((char *) page_log_start(&log, row->store->rel, row->buffer) + offset);
+		page_log_start(&log, row->store->rel, row->buffer);
 		columns[STORED_BODY_INSERTER - 1] = HeapTupleHeaderGetRawXmin(row->tuple.t_data);
 		page_log_note(&log, &columns[STORED_BODY_INSERTER - 1], sizeof(int64));
 		page_log_finish(&log);

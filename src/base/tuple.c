@@ -1,17 +1,17 @@
 /*
- * columns.c
- *	  Makes a row of its columns.
+ * tuple.c
+ *	  Makes a row of its values.
  *
- * heap_form_tuple() makes two passes, and a call for every column, NULL or not.  For a message's 35
- * that is a quarter of the work of storing it.  So a small row is laid out here in one pass, to the
- * same bytes.
+ * heap_form_tuple() makes two passes, and a call for every column, NULL or not.  A message has some
+ * thirty, so that is a quarter of the work of storing or returning it.  A small row is laid out
+ *here in one pass, to the same bytes.
  */
 #include "postgres.h"
 
 #include "access/tupmacs.h"
 
 #include "base/compat.h"
-#include "store/columns.h"
+#include "base/tuple.h"
 
 #define SMALL_ROW_BYTES 1024
 
@@ -22,8 +22,6 @@ typedef struct SmallRow
 	uint64 present; /* a bit for each column that is not NULL */
 	uint16 infomask;
 } SmallRow;
-
-StaticAssertDecl(MAX_STORE_COLUMNS <= 64, "each column needs a bit");
 
 /* Gives false for a value that is long, toasted or of an unusual type. */
 static inline bool
@@ -78,9 +76,9 @@ make_tuple(const SmallRow *row, int column_count)
 
 #ifdef USE_ASSERT_CHECKING
 static bool
-is_as_the_server_forms_it(HeapTuple tuple, Columns *columns, TupleDesc descriptor)
+is_as_the_server_forms_it(HeapTuple tuple, TupleDesc descriptor, Datum *values, bool *nulls)
 {
-	HeapTuple expected = heap_form_tuple(descriptor, columns->values + 1, columns->nulls + 1);
+	HeapTuple expected = heap_form_tuple(descriptor, values, nulls);
 	bool is_same = tuple->t_len == expected->t_len &&
 				   memcmp(&tuple->t_data->t_ctid, &expected->t_data->t_ctid,
 						  tuple->t_len - offsetof(HeapTupleHeaderData, t_ctid)) == 0;
@@ -91,26 +89,23 @@ is_as_the_server_forms_it(HeapTuple tuple, Columns *columns, TupleDesc descripto
 #endif
 
 HeapTuple
-columns_form(Columns *columns, TupleDesc descriptor)
+tuple_form(TupleDesc descriptor, Datum *values, bool *nulls)
 {
 	SmallRow row;
 	HeapTuple tuple;
 
-	if (strcmp(NameStr(TupleDescAttr(descriptor, descriptor->natts - 1)->attname), UNUSED_COLUMN) ==
-		0)
-		columns->nulls[descriptor->natts] = true;
-
+	Assert(descriptor->natts <= MAX_TUPLE_COLUMNS);
 	row.length = row.present = row.infomask = 0;
 	for (int i = 0; i < descriptor->natts; i++)
 	{
-		if (columns->nulls[i + 1])
+		if (nulls[i])
 			row.infomask |= HEAP_HASNULL;
-		else if (append(&row, TupleDescAttr(descriptor, i), columns->values[i + 1]))
+		else if (append(&row, TupleDescAttr(descriptor, i), values[i]))
 			row.present |= UINT64CONST(1) << i;
 		else
-			return heap_form_tuple(descriptor, columns->values + 1, columns->nulls + 1);
+			return heap_form_tuple(descriptor, values, nulls);
 	}
 	tuple = make_tuple(&row, descriptor->natts);
-	Assert(is_as_the_server_forms_it(tuple, columns, descriptor));
+	Assert(is_as_the_server_forms_it(tuple, descriptor, values, nulls));
 	return tuple;
 }
