@@ -14,10 +14,12 @@ from functools import partial
 from pathlib import Path
 
 from . import (
+    barriers,
     chart,
     consumers,
     cost,
     counting,
+    diagnosis,
     fairness,
     handlers,
     jms,
@@ -40,6 +42,8 @@ DEFAULT: dict[str, Benchmark] = {
     "listen": partial(latency.run, latency.LISTENING, 1.5),
     "consumers": consumers.run,
     "stats": counting.run,
+    "diagnose": diagnosis.run,
+    "barrier-size": barriers.run,
     "cost": cost.run,
     "fairness": fairness.run,
     "handlers": handlers.run,

@@ -73,3 +73,9 @@ def compare(
     text = f"{ours} against {theirs} ({against}): {ratio:.2f}x{target and ', target '}{target}"
     cells = Comparison(unit, against, ours, theirs, f"{ratio:.2f}x", target)
     return Figure(text, detail, missed, cells)
+
+
+def within_a_second(milliseconds: float, detail: str = "") -> Figure:
+    """For a time that the manual promises on any machine."""
+    text = f"{MILLISECONDS.format(milliseconds)}, target at most a second"
+    return Figure(text, detail, missed=milliseconds > 1000)

@@ -10,6 +10,8 @@ HELD_SECONDS = 30
 CLIENTS = 8
 SUBSCRIPTIONS = 10
 TENANTS = 100
+OPEN_BARRIERS = 100_000
+JOIN = """, properties => '{"JMS_jmsq_join": "all"}'"""
 
 # Nothing consumes a fan-out while it is measured, so it must be short to leave room on the disk.
 FAN_OUT_SECONDS = 2
@@ -135,9 +137,16 @@ SELECT count(*) FROM generate_series(1, {TENANTS}) n,
 
 def in_one_barrier() -> Side:
     """The lease cycle with the backlog, and each send, as members."""
-    join = """, properties => '{"JMS_jmsq_join": "all"}'"""
-    send = f"SELECT jmsq.send('q', {BODY}{join});\n"
-    return Side(JMSQ_EMPTY + fill(BACKLOG, join), JMSQ_LEASE.replace(JMSQ_SEND, send))
+    send = f"SELECT jmsq.send('q', {BODY}{JOIN});\n"
+    return Side(JMSQ_EMPTY + fill(BACKLOG, JOIN), JMSQ_LEASE.replace(JMSQ_SEND, send))
+
+
+def beside_idle_messages(name: str) -> Side:
+    """The lease cycle beside another queue, whose messages each have a value of that property."""
+    setup = f"""SELECT count(jmsq.send('idle', n, properties => jsonb_build_object('{name}', n)))
+  FROM generate_series(1, {OPEN_BARRIERS}) n;
+SELECT jmsq.maintain();"""
+    return Side(JMSQ + setup, JMSQ_LEASE)
 
 
 def random_body(size: int) -> str:
@@ -190,6 +199,13 @@ WORKLOADS = {
     "history": Workload(RECORDING, LEASING, "jmsq, no history", 0.8),
     "tenants": Workload(with_tenants(True), with_tenants(False), "jmsq, a plain queue", 0.8),
     "barrier": Workload(in_one_barrier(), LEASING, "jmsq, a plain queue", 0.85),
+    "barriers-open": Workload(
+        beside_idle_messages("JMS_jmsq_join"),
+        beside_idle_messages("number"),
+        "jmsq, no barriers",
+        0.9,
+        is_staged_once=True,
+    ),
     "publish-batch": fan_out(2.0, 100),
     "publish-large": fan_out(4.0, 100, random_body(1500)),
     "publish": fan_out(1.0, 1),
