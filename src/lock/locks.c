@@ -47,15 +47,15 @@ typedef struct CallLock
 } CallLock;
 
 /* What one transaction has done.  The counts do not fall when a subtransaction aborts. */
-typedef struct Tally
+typedef struct Usage
 {
 	FullTransactionId xid;
 	int kept_uses;
 	int64 removals;
 	int call_lock_count;
-} Tally;
+} Usage;
 
-static Tally tally;
+static Usage usage;
 static CallLock call_locks[MAX_DESTINATION_LOCKS + 1];
 
 static bool refuses_waits = false;
@@ -158,13 +158,13 @@ lock_release_shared(BriefLock kind, int64 key)
 
 /* Forgets the locks that the end of a transaction, or the abort of a subtransaction, has freed. */
 static void
-update_tally(FullTransactionId xid)
+update_usage(FullTransactionId xid)
 {
-	if (!FullTransactionIdEquals(xid, tally.xid))
-		tally = (Tally){.xid = xid};
-	while (tally.call_lock_count > 0 &&
-		   !TransactionIdIsCurrentTransactionId(call_locks[tally.call_lock_count - 1].owner))
-		tally.call_lock_count--;
+	if (!FullTransactionIdEquals(xid, usage.xid))
+		usage = (Usage){.xid = xid};
+	while (usage.call_lock_count > 0 &&
+		   !TransactionIdIsCurrentTransactionId(call_locks[usage.call_lock_count - 1].owner))
+		usage.call_lock_count--;
 }
 
 static void
@@ -173,7 +173,7 @@ acquire_for_call(int class, QueueKey key)
 	TransactionId owner = GetCurrentTransactionId();
 
 	if (acquire(class, key, RowExclusiveLock, true) == LOCKACQUIRE_OK)
-		call_locks[tally.call_lock_count++] = (CallLock){key, class, owner};
+		call_locks[usage.call_lock_count++] = (CallLock){key, class, owner};
 	else
 		release(class, key, RowExclusiveLock);
 }
@@ -181,28 +181,28 @@ acquire_for_call(int class, QueueKey key)
 void
 lock_destination_use(QueueKey key)
 {
-	update_tally(GetTopFullTransactionId());
-	if (tally.kept_uses < MAX_DESTINATION_LOCKS)
-		tally.kept_uses += acquire(LOCK_DESTINATION, key, RowExclusiveLock, true) == LOCKACQUIRE_OK;
-	else if (tally.call_lock_count < MAX_DESTINATION_LOCKS)
+	update_usage(GetTopFullTransactionId());
+	if (usage.kept_uses < MAX_DESTINATION_LOCKS)
+		usage.kept_uses += acquire(LOCK_DESTINATION, key, RowExclusiveLock, true) == LOCKACQUIRE_OK;
+	else if (usage.call_lock_count < MAX_DESTINATION_LOCKS)
 		acquire_for_call(LOCK_DESTINATION, key);
-	else if (tally.call_lock_count == MAX_DESTINATION_LOCKS)
+	else if (usage.call_lock_count == MAX_DESTINATION_LOCKS)
 		acquire_for_call(LOCK_ALL_DESTINATIONS, 0);
 }
 
 CallLocks
 lock_begin_call(void)
 {
-	update_tally(GetTopFullTransactionIdIfAny());
-	return tally.call_lock_count;
+	update_usage(GetTopFullTransactionIdIfAny());
+	return usage.call_lock_count;
 }
 
 void
 lock_end_call(CallLocks call)
 {
-	while (tally.call_lock_count > call)
+	while (usage.call_lock_count > call)
 	{
-		const CallLock *lock = &call_locks[--tally.call_lock_count];
+		const CallLock *lock = &call_locks[--usage.call_lock_count];
 
 		if (lock->owner == GetCurrentTransactionIdIfAny())
 			release(lock->class, lock->key, RowExclusiveLock);
@@ -218,8 +218,8 @@ lock_destination_until_end(int64 key)
 bool
 lock_may_hold_destinations(void)
 {
-	update_tally(GetTopFullTransactionIdIfAny());
-	return tally.kept_uses > 0 || tally.removals > 0;
+	update_usage(GetTopFullTransactionIdIfAny());
+	return usage.kept_uses > 0 || usage.removals > 0;
 }
 
 /*
@@ -284,8 +284,8 @@ lock_release_destination_removal(QueueKey key)
 bool
 lock_count_removal(void)
 {
-	update_tally(GetTopFullTransactionId());
-	if (++tally.removals <= MAX_DESTINATION_LOCKS)
+	update_usage(GetTopFullTransactionId());
+	if (++usage.removals <= MAX_DESTINATION_LOCKS)
 		return false;
 	acquire(LOCK_WIDE_REMOVAL, GetTopTransactionId(), ExclusiveLock, true);
 	return true;

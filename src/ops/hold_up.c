@@ -28,7 +28,7 @@ typedef struct CauseEntry
 	Obstacle obstacle;
 } CauseEntry;
 
-typedef struct Tally
+typedef struct Census
 {
 	TablePair tables;
 	Judge judge;
@@ -38,16 +38,16 @@ typedef struct Tally
 	HTAB *causes;
 	CauseEntry *cause; /* that is being looked up */
 	HoldUps *result;
-} Tally;
+} Census;
 
 static void
-set_example(HoldUp *hold_up, const Tally *tally, const MessageRow *row, const Verdict *verdict,
+set_example(HoldUp *hold_up, const Census *census, const MessageRow *row, const Verdict *verdict,
 			bool is_for_one)
 {
-	const Destination *queue = tally->judge.queue;
+	const Destination *queue = census->judge.queue;
 	const char *detail = explain_verdict(queue, row, verdict);
 	const char *remedy = remedy_for(queue, row, verdict, is_for_one);
-	MemoryContext context = GetMemoryChunkContext(tally->result);
+	MemoryContext context = GetMemoryChunkContext(census->result);
 
 	if (hold_up->detail != NULL)
 	{
@@ -62,35 +62,36 @@ set_example(HoldUp *hold_up, const Tally *tally, const MessageRow *row, const Ve
 static bool
 judge_cause(void *argument, const Destination *queue, MessageRow *row)
 {
-	Tally *tally = argument;
+	Census *census = argument;
 	Verdict verdict;
 
-	if (!obstacle_judge(&tally->judge, row, &verdict))
+	if (!obstacle_judge(&census->judge, row, &verdict))
 		return true;
-	tally->cause->obstacle = verdict.obstacle;
-	if (tally->result->behind[verdict.obstacle].detail == NULL)
-		set_example(&tally->result->behind[verdict.obstacle], tally, row, &verdict, true);
+	census->cause->obstacle = verdict.obstacle;
+	if (census->result->behind[verdict.obstacle].detail == NULL)
+		set_example(&census->result->behind[verdict.obstacle], census, row, &verdict, true);
 	return false;
 }
 
 /* A cause that has just gone, or is not committed, is filed under OBSTACLE_GROUP. */
 static HoldUp *
-find_behind(Tally *tally, const MessageRow *row, const Verdict *verdict)
+find_behind(Census *census, const MessageRow *row, const Verdict *verdict)
 {
 	int64 id = obstacle_group_cause(verdict);
 	HoldUp *hold_up;
 	bool is_known;
 
-	tally->cause = hash_search(tally->causes, &id, HASH_ENTER, &is_known);
+	census->cause = hash_search(census->causes, &id, HASH_ENTER, &is_known);
 	if (!is_known)
 	{
-		tally->judge.effort += LOOKUP_EFFORT;
-		tally->cause->obstacle = OBSTACLE_GROUP;
-		lookup_message(&tally->tables, tally->judge.queue, id, tally->snapshot, judge_cause, tally);
+		census->judge.effort += LOOKUP_EFFORT;
+		census->cause->obstacle = OBSTACLE_GROUP;
+		lookup_message(&census->tables, census->judge.queue, id, census->snapshot, judge_cause,
+					   census);
 	}
-	hold_up = &tally->result->behind[tally->cause->obstacle];
+	hold_up = &census->result->behind[census->cause->obstacle];
 	if (hold_up->detail == NULL)
-		set_example(hold_up, tally, row, verdict, true);
+		set_example(hold_up, census, row, verdict, true);
 	return hold_up;
 }
 
@@ -103,27 +104,27 @@ waiting_since(const MessageRow *row, const Verdict *verdict)
 }
 
 static void
-count_row(Tally *tally, MessageRow *row)
+count_row(Census *census, MessageRow *row)
 {
 	Verdict verdict;
 	HoldUp *hold_up;
 	TimestampTz since;
 
-	if (!row->row->visible || !obstacle_judge(&tally->judge, row, &verdict))
+	if (!row->row->visible || !obstacle_judge(&census->judge, row, &verdict))
 		return;
 	since = waiting_since(row, &verdict);
 	if (verdict.obstacle == OBSTACLE_GROUP)
-		hold_up = find_behind(tally, row, &verdict);
+		hold_up = find_behind(census, row, &verdict);
 	else
 	{
 		bool waits_for_time =
 			verdict.obstacle == OBSTACLE_RETRY || verdict.obstacle == OBSTACLE_DELAY;
 
 		/* The example is the next to be due, or else the one that has waited longest. */
-		hold_up = &tally->result->own[verdict.obstacle];
+		hold_up = &census->result->own[verdict.obstacle];
 		if (hold_up->messages == 0 ||
 			(waits_for_time ? verdict.until < hold_up->until : since < hold_up->since))
-			set_example(hold_up, tally, row, &verdict, false);
+			set_example(hold_up, census, row, &verdict, false);
 	}
 	hold_up->messages++;
 	hold_up->since = Min(hold_up->since, since);
@@ -131,27 +132,27 @@ count_row(Tally *tally, MessageRow *row)
 }
 
 static bool
-is_answered(const Tally *tally)
+is_answered(const Census *census)
 {
-	return tally->stops_at_free && tally->result->own[OBSTACLE_NONE].messages > 0;
+	return census->stops_at_free && census->result->own[OBSTACLE_NONE].messages > 0;
 }
 
 /* Gives false if it stopped short.  Rows that are dead do not count, or they could hide all. */
 static bool
-count_span(Tally *tally, Store *store, Position first, Position last, int64 stop_at)
+count_span(Census *census, Store *store, Position first, Position last, int64 stop_at)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = AllocSetContextCreate(caller, "jmsq hold-up", ALLOCSET_DEFAULT_SIZES);
 	MessageCursor cursor;
 	MessageRow *row;
 
-	message_cursor_open(&cursor, store, NULL, tally->snapshot);
-	message_cursor_seek(&cursor, tally->judge.queue->id.key, &first, &last);
-	while ((row = message_cursor_next(&cursor)) != NULL && tally->judge.effort < stop_at &&
-		   !is_answered(tally))
+	message_cursor_open(&cursor, store, NULL, census->snapshot);
+	message_cursor_seek(&cursor, census->judge.queue->id.key, &first, &last);
+	while ((row = message_cursor_next(&cursor)) != NULL && census->judge.effort < stop_at &&
+		   !is_answered(census))
 	{
 		MemoryContextSwitchTo(scratch);
-		count_row(tally, row);
+		count_row(census, row);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
@@ -162,14 +163,14 @@ count_span(Tally *tally, Store *store, Position first, Position last, int64 stop
 
 /* The rows that are due, or the others.  Gives false if some were not read. */
 static bool
-count_part(Tally *tally, bool is_due)
+count_part(Census *census, bool is_due)
 {
-	int64 stop_at = tally->judge.effort + tally->effort;
+	int64 stop_at = census->judge.effort + census->effort;
 	bool is_whole = true;
 
 	for (int unlogged = 0; unlogged < 2 && store_is_readable(STORE_MESSAGE, unlogged); unlogged++)
 	{
-		Store *store = table_pair_get(&tally->tables, unlogged);
+		Store *store = table_pair_get(&census->tables, unlogged);
 
 		for (int rank = 0; rank <= MAX_PRIORITY && !message_table_is_unused(store); rank++)
 		{
@@ -177,81 +178,82 @@ count_part(Tally *tally, bool is_due)
 			Position last = position_rank_end(rank);
 
 			if (is_due)
-				last.due = tally->judge.now;
+				last.due = census->judge.now;
 			else
-				first.due = tally->judge.now + 1;
-			stop_at = Max(stop_at, tally->judge.effort + tally->effort / LEAST_SHARE);
-			is_whole &= count_span(tally, store, first, last, stop_at);
+				first.due = census->judge.now + 1;
+			stop_at = Max(stop_at, census->judge.effort + census->effort / LEAST_SHARE);
+			is_whole &= count_span(census, store, first, last, stop_at);
 		}
 	}
 	return is_whole;
 }
 
 static void
-begin(Tally *tally, const Destination *queue, int64 effort)
+begin(Census *census, const Destination *queue, int64 effort)
 {
 	HASHCTL control = {
 		.keysize = sizeof(int64), .entrysize = sizeof(CauseEntry), .hcxt = CurrentMemoryContext};
 
-	tally->tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
-	tally->snapshot = catalog_snapshot();
-	tally->judge = obstacle_begin(&tally->tables, queue, segment_clock());
-	tally->effort = effort;
-	tally->causes = hash_create("jmsq causes", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	tally->result = palloc0(sizeof(HoldUps));
+	census->tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
+	census->snapshot = catalog_snapshot();
+	census->judge = obstacle_begin(&census->tables, queue, segment_clock());
+	census->effort = effort;
+	census->causes =
+		hash_create("jmsq causes", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	census->result = palloc0(sizeof(HoldUps));
 	for (int i = 0; i < OBSTACLE_COUNT; i++)
-		tally->result->own[i] = tally->result->behind[i] =
+		census->result->own[i] = census->result->behind[i] =
 			(HoldUp){.since = TIME_NEVER, .until = TIME_NEVER};
 }
 
 static void
-end(Tally *tally)
+end(Census *census)
 {
-	hash_destroy(tally->causes);
-	obstacle_end(&tally->judge);
-	UnregisterSnapshot(tally->snapshot);
-	table_pair_close(&tally->tables);
+	hash_destroy(census->causes);
+	obstacle_end(&census->judge);
+	UnregisterSnapshot(census->snapshot);
+	table_pair_close(&census->tables);
 }
 
 HoldUps *
 hold_up_count(const Destination *queue, int64 effort)
 {
-	Tally tally = {.stops_at_free = false};
+	Census census = {.stops_at_free = false};
 	bool *is_partial;
 	bool has_all_due;
 	bool has_all_later;
 
-	begin(&tally, queue, effort);
-	has_all_due = count_part(&tally, true);
-	has_all_later = count_part(&tally, false);
-	end(&tally);
+	begin(&census, queue, effort);
+	has_all_due = count_part(&census, true);
+	has_all_later = count_part(&census, false);
+	end(&census);
 
-	is_partial = tally.result->is_partial;
+	is_partial = census.result->is_partial;
 	for (int i = 0; i < OBSTACLE_COUNT; i++)
 		is_partial[i] = !has_all_due;
 	is_partial[OBSTACLE_DELAY] = !has_all_later;
 	is_partial[OBSTACLE_RETRY] |= !has_all_later;
-	return tally.result;
+	return census.result;
 }
 
 /* Those behind a message that is ready too are held up by what holds that one up. */
 Obstacle
 hold_up_main(const Destination *queue)
 {
-	Tally tally = {.stops_at_free = true};
+	Census census = {.stops_at_free = true};
 	int64 held[OBSTACLE_COUNT] = {0};
 	Obstacle most = OBSTACLE_NONE;
 
-	begin(&tally, queue, HOLD_UP_QUICK);
-	count_part(&tally, true);
-	end(&tally);
+	begin(&census, queue, HOLD_UP_QUICK);
+	count_part(&census, true);
+	end(&census);
 
 	for (int i = 0; i < OBSTACLE_COUNT; i++)
 	{
 		bool is_ready = i >= OBSTACLE_PAUSED;
 
 		held[is_ready ? i : OBSTACLE_GROUP] +=
-			tally.result->behind[i].messages + (is_ready ? tally.result->own[i].messages : 0);
+			census.result->behind[i].messages + (is_ready ? census.result->own[i].messages : 0);
 	}
 	for (int i = 0; i < OBSTACLE_NONE && held[OBSTACLE_NONE] == 0; i++)
 		if (held[i] > held[most])
