@@ -1,8 +1,9 @@
-"""What release 1.1 adds to a database, and what a copy of that database must then do."""
+"""What releases 1.1 and 1.2 add to a database, and what a copy of that database must then do."""
 
 from dataclasses import dataclass
 from typing import Any
 
+from helpers.barriers import close, follow_ups, join, take, wait_for_finish
 from helpers.lifecycle import Connect, Estate, lease, take_bodies
 from helpers.support import Connection, column, rows, scalar, wait_until
 
@@ -87,14 +88,41 @@ class Additions:
             assert handled == [self.role]
 
 
+class Barriers:
+    """One in each state, and one inside another."""
+
+    VIEW = "SELECT * FROM jmsq.barriers ORDER BY name"
+
+    def __init__(self, connect: Connect) -> None:
+        with connect() as conn:
+            close(conn, "finished", "barrier.done")
+            join(conn, "inner", 2, "barrier.parts")
+            close(conn, "inner", "barrier.parts", parent="open")
+            take(conn, 1, "barrier.parts")
+            self._view = rows(conn, self.VIEW)
+
+    def assert_live_on(self, connect: Connect) -> None:
+        with connect() as conn:
+            assert rows(conn, self.VIEW) == self._view
+            assert not close(conn, "finished", "barrier.done")
+            assert close(conn, "open", "barrier.done")
+            take(conn, 1, "barrier.parts")
+            assert scalar(conn, "SELECT jmsq.receive_body('barrier.parts', 60000)") == "inner"
+            wait_for_finish(conn, "open")
+            assert follow_ups(conn, "barrier.done") == [("finished", 0, 0), ("open", 1, 0)]
+
+
 class Contents:
     """Fills a database with all that a release can store, by default this one."""
 
     def __init__(self, connect: Connect, role: str, release: str = "") -> None:
         self._additions = None if release == "1.0" else Additions.build(connect, role)
+        self._barriers = None if release else Barriers(connect)
         self._estate = Estate.build(connect, role)
 
     def assert_live_on(self, connect: Connect) -> None:
         self._estate.assert_lives_on(connect)
         if self._additions:
             self._additions.assert_live_on(connect)
+        if self._barriers:
+            self._barriers.assert_live_on(connect)
