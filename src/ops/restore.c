@@ -13,6 +13,7 @@
 
 #include "destination/create.h"
 #include "destination/resolve.h"
+#include "engine/join.h"
 #include "message/properties.h"
 #include "ops/restore.h"
 #include "ops/send.h"
@@ -20,8 +21,9 @@
 
 /* Those that only record what happened.  One that ties a message to something else is not here. */
 static const char *const kept_properties[] = {
-	PROPERTY_ORIGIN,  PROPERTY_REASON,	  PROPERTY_DETAIL,	 PROPERTY_DELIVERY_COUNT,
-	PROPERTY_DEAD_AT, PROPERTY_REPLAY_OF, PROPERTY_SCHEDULE, PROPERTY_SCHEDULED_AT};
+	PROPERTY_ORIGIN,   PROPERTY_REASON,		  PROPERTY_DETAIL,	 PROPERTY_DELIVERY_COUNT,
+	PROPERTY_DEAD_AT,  PROPERTY_REPLAY_OF,	  PROPERTY_SCHEDULE, PROPERTY_SCHEDULED_AT,
+	PROPERTY_FINISHED, PROPERTY_ACKNOWLEDGED, PROPERTY_FAILED};
 
 void
 restore_begin(Restorer *restorer, const char *name)
@@ -106,6 +108,7 @@ restore_add(Restorer *restorer, Message *message, struct varlena *given)
 								   : ORIGIN_BACKLOG;
 	settle_past(restorer, message, given);
 	settle_sender(restorer, message);
+	join_if_asked(&restorer->changes.enqueuer.members, message, 1);
 	arrival_draw_ids(message, 1);
 	arrival_add(&restorer->changes, &restorer->arrival, message, 1);
 }

@@ -234,6 +234,27 @@ def test_forwarding_replaying_and_repeating_join_nothing(conn):
     assert counts(conn, "b") == ("succeeded", 0, 1, 0)
 
 
+def test_a_late_subscribers_copy_is_no_member(conn):
+    conn.execute("SELECT jmsq.subscribe('t', 'early')")
+    conn.execute("SELECT jmsq.configure('t', retention_ms => %s)", [HOUR])
+    join(conn, "b", 1, "t")
+    conn.execute("SELECT jmsq.subscribe('t', 'late', since => '-infinity')")
+    take(conn, 1, "late")
+    assert counts(conn, "b") == ("open", 1, 0, 0)
+
+
+def test_an_imported_copy_joins_only_if_it_asks_and_a_follow_up_keeps_its_counts(conn):
+    join(conn, "b")
+    close(conn, "empty", "parts")
+    restore = """SELECT jmsq.restore('copies', array_agg(jsonb_populate_record(m, %s)))
+                   FROM jmsq.browse('parts') m"""
+    conn.execute(restore, ["{}"])
+    assert counts(conn, "b") == ("open", 1, 0, 0)
+    assert follow_ups(conn, "copies") == [("empty", 0, 0)]
+    conn.execute(restore, [f'{{"properties": {IN_B}}}'])
+    assert counts(conn, "b") == ("open", 3, 0, 0)
+
+
 def test_closing_is_safe_to_repeat_even_after_the_finish(conn):
     join(conn, "b")
     assert close(conn, "b", parent="outer")
