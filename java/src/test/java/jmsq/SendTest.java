@@ -42,6 +42,29 @@ class SendTest extends ServerTest {
         message.getJMSPriority());
   }
 
+  @ParameterizedTest
+  @ValueSource(ints = {Session.AUTO_ACKNOWLEDGE, Session.SESSION_TRANSACTED})
+  void aPropertyJoinsABarrierAndForwardingDoesNot(int mode) throws Exception {
+    sql("SELECT jmsq.drop_barrier('video')");
+    JMSContext context = closing(factory.createContext(mode));
+    Runnable commit = context.getTransacted() ? context::commit : () -> {};
+    JMSProducer members = context.createProducer().setProperty("JMS_jmsq_join", "video");
+    members.send(queue, "first").send(queue, "second");
+    commit.run();
+    sql("SELECT jmsq.close_barrier('video', 'assemble', 'done'::text)");
+
+    JMSConsumer parts = context.createConsumer(queue);
+    for (int i = 0; i < 2; i++) {
+      Message part = parts.receive(LONG_MS);
+      assertEquals("video", part.getStringProperty("JMS_jmsq_barrier"));
+      context.createProducer().send(context.createQueue("archive"), part);
+      commit.run();
+    }
+    Message followUp = context.createConsumer(context.createQueue("assemble")).receive(LONG_MS);
+    assertEquals("done", text(followUp));
+    assertEquals(2, followUp.getLongProperty("JMS_jmsq_acknowledged"));
+  }
+
   @Test
   void aKeptMessageArrivesWithTheHeadersThatItsSenderSaw() throws Exception {
     sql("SELECT jmsq.configure('work', default_ttl_ms => 900000)");
