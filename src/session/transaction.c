@@ -20,6 +20,7 @@
 #include "session/pending.h"
 #include "session/transaction.h"
 #include "shmem/waiter.h"
+#include "tables/tally.h"
 
 #define DELAY_POLL_MS 20
 
@@ -153,6 +154,7 @@ finish(Outcome outcome)
 	pending_clear();
 	held_finish(InvalidSubTransactionId, outcome);
 	effects_finish(1, outcome);
+	tally_end_transaction(outcome == OUTCOME_COMMIT);
 }
 
 static void

@@ -17,7 +17,7 @@ typedef enum Task
 	TASK_MAINTAIN, /* some queue's time for maintenance has come */
 	TASK_SWEEP,	   /* maintain every queue */
 	TASK_PERIODIC, /* remove what has expired, and what has ended with a connection */
-	TASK_BARRIERS, /* some barrier's counts have changed */
+	TASK_BARRIERS, /* tallies have committed; its time is the first one's stamp */
 	TASK_COUNT
 } Task;
 

@@ -28,6 +28,9 @@ enum
 static const IndexKey by_barrier = {2, {TALLY_BARRIER, TALLY_STAMP}};
 static const IndexKey by_stamp = {1, {TALLY_STAMP}};
 
+/* Of the fresh rows that this transaction has added. */
+static int64 first_stamp = TIME_NEVER;
+
 static void
 insert(Store *store, BarrierId barrier, int64 stamp, MemberCounts counts)
 {
@@ -59,10 +62,19 @@ void
 tally_add(BarrierId barrier, bool unlogged, MemberCounts change)
 {
 	TablePair tables = table_pair_open(STORE_TALLY, RowExclusiveLock);
+	int64 stamp = segment_stamp();
 
-	insert(table_pair_get(&tables, unlogged), barrier, segment_stamp(), change);
+	insert(table_pair_get(&tables, unlogged), barrier, stamp, change);
 	table_pair_close(&tables);
-	worker_state_plan(TASK_BARRIERS, TIME_PAST);
+	first_stamp = Min(first_stamp, stamp);
+}
+
+void
+tally_end_transaction(bool has_committed)
+{
+	if (has_committed && first_stamp != TIME_NEVER)
+		worker_state_plan(TASK_BARRIERS, first_stamp);
+	first_stamp = TIME_NEVER;
 }
 
 void

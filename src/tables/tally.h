@@ -46,8 +46,11 @@ tally_is_zero(MemberCounts counts)
 	return counts.pending == 0 && counts.acknowledged == 0 && counts.failed == 0;
 }
 
-/* Adds a fresh row, and tells the worker.  Even one of zeros has it look at the barrier. */
+/* Adds a fresh row.  Even one of zeros has the worker look at the barrier. */
 extern void tally_add(BarrierId barrier, bool unlogged, MemberCounts change);
+
+/* Tells the worker where this transaction's rows start.  It cannot fail. */
+extern void tally_end_transaction(bool has_committed);
 
 /* Sets the flag if a row that the snapshot does not see may add a member. */
 extern MemberCounts tally_sum(BarrierId barrier, Snapshot snapshot, bool *may_grow);

@@ -2,41 +2,43 @@
  * barriers.c
  *	  When the worker looks for barriers that are complete.
  *
- * A full pass over the fresh tallies finds all that there is to do, and mostly there are few.  But
- * an old snapshot keeps the folded ones in the way, and a long transaction can add any number.  So
- * full passes get only a share of the worker's time, and quick passes read the latest tallies.
+ * A commit says where its tallies start, and a quick pass reads from there.  That only saves time:
+ * a full pass finds all that there is to do, such as what a prepared transaction or a restore has
+ * added, and the barriers that could not finish before.
+ *
+ * Mostly a pass has few rows to read.  But an old snapshot keeps the folded ones in the way, so
+ * each kind gets only a share of the worker's time.
  */
 #include "postgres.h"
 
 #include "base/clock.h"
 #include "base/duration.h"
 #include "maintenance/fold.h"
-#include "shmem/segment.h"
 #include "tables/follow_up.h"
 #include "worker/barriers.h"
 #include "worker/moves.h"
 
-#define FULL_INTERVAL_MS 400
+#define FULL_INTERVAL_MS 500
 
-/* After a full pass, the worker rests from those for this many times as long as it took. */
-#define FULL_REST_FACTOR 5
+/* After a pass, the worker rests from its kind for this many times as long as it took. */
+#define REST_FACTOR 5
 
-/* A quick pass waits this long for the commit, and starts at tallies that are this much older. */
-#define QUICK_DELAY_MS 10
-#define QUICK_OVERLAP_MS 200
+/* But a follow-up is due within a second. */
+#define MAX_QUICK_REST_MS 500
+
+#define NO_STAMP PG_INT64_MAX
 
 typedef struct Pass
 {
+	int64 next_from; /* the stamp at which the next one starts, or NO_STAMP if none is wanted */
 	FoldPass progress;
 	bool is_under_way;
-	int64 due_at;
+	int64 spent_usecs;
+	int64 not_before;
 } Pass;
 
-static Pass full = {.due_at = 0};
-static int64 full_usecs;
-
-static Pass quick = {.due_at = PG_INT64_MAX};
-static TimestampTz hurried_at = TIME_NEVER; /* first, since the last quick pass began */
+static Pass full = {.next_from = TALLY_START};
+static Pass quick = {.next_from = NO_STAMP};
 
 static Pass *current;
 static bool has_closed = false;
@@ -50,71 +52,61 @@ look_for_closed(void)
 static void
 fold(void)
 {
-	if (current == &full && full_usecs == 0)
+	if (current == &full && full.spent_usecs == 0)
 		look_for_closed();
 	current->is_under_way = moves_are_possible() && fold_slice(&current->progress);
 }
 
 /* After a failure the pass is given up, and the next full one makes good. */
-static bool
-run_slice(Pass *pass, int64 first_stamp)
+static void
+run_slice(Pass *pass)
 {
+	int64 start = clock_monotonic();
 	bool succeeded;
+	int64 rest_end;
 
 	if (!pass->is_under_way)
-		pass->progress = FOLD_FROM(first_stamp);
+	{
+		*pass = (Pass){pass == &full ? TALLY_START : NO_STAMP, FOLD_FROM(pass->next_from)};
+		has_closed &= pass != &full;
+	}
 	current = pass;
 	pass->is_under_way = false;
 	succeeded = step_try(fold, "finishing barriers");
 	pass->is_under_way &= succeeded;
-	return succeeded;
+	pass->spent_usecs += clock_monotonic() - start;
+	if (pass->is_under_way)
+		return;
+
+	rest_end = start + REST_FACTOR * pass->spent_usecs;
+	if (!succeeded)
+		pass->not_before = duration_add(start, RETRY_AFTER_ERROR_MS);
+	else if (pass == &full)
+		pass->not_before = Max(rest_end, duration_add(start, FULL_INTERVAL_MS));
+	else
+		pass->not_before = Min(rest_end, duration_add(start, MAX_QUICK_REST_MS));
 }
 
-static void
-run_full(void)
+static int64
+due_at(const Pass *pass)
 {
-	int64 start = clock_monotonic();
-	bool succeeded;
-
-	if (!full.is_under_way)
-	{
-		full_usecs = 0;
-		has_closed = false;
-	}
-	succeeded = run_slice(&full, TALLY_START);
-	full_usecs += clock_monotonic() - start;
-	if (!full.is_under_way)
-		full.due_at = Max(duration_add(start, succeeded ? FULL_INTERVAL_MS : RETRY_AFTER_ERROR_MS),
-						  start + FULL_REST_FACTOR * full_usecs);
-}
-
-static void
-run_quick(void)
-{
-	int64 first_stamp = hurried_at - QUICK_OVERLAP_MS * USECS_PER_MSEC;
-
-	if (!quick.is_under_way)
-		hurried_at = TIME_NEVER;
-	run_slice(&quick, first_stamp);
-	if (!quick.is_under_way && hurried_at == TIME_NEVER)
-		quick.due_at = PG_INT64_MAX;
+	return pass->is_under_way || pass->next_from != NO_STAMP ? pass->not_before : PG_INT64_MAX;
 }
 
 int64
 barriers_run(void)
 {
-	if (quick.due_at <= clock_monotonic())
-		run_quick();
-	if (full.due_at <= clock_monotonic())
-		run_full();
-	return Min(quick.due_at, full.due_at);
+	if (due_at(&quick) <= clock_monotonic())
+		run_slice(&quick);
+	if (due_at(&full) <= clock_monotonic())
+		run_slice(&full);
+	return Min(due_at(&quick), due_at(&full));
 }
 
 void
-barriers_hurry(void)
+barriers_hurry(int64 stamp)
 {
-	hurried_at = Min(hurried_at, segment_clock());
-	quick.due_at = Min(quick.due_at, duration_add(clock_monotonic(), QUICK_DELAY_MS));
+	quick.next_from = Min(quick.next_from, stamp);
 }
 
 bool

@@ -8,8 +8,8 @@
 /* Does what is due, and gives when to come again, on the monotonic clock. */
 extern int64 barriers_run(void);
 
-/* A tally has just been added, and is probably about to be committed. */
-extern void barriers_hurry(void);
+/* Tallies from this stamp on have just committed. */
+extern void barriers_hurry(int64 stamp);
 
 /* Was a barrier closed at the last look?  Its members can expire with no client connected. */
 extern bool barriers_need_worker(void);

@@ -226,6 +226,8 @@ begin_round(void)
 void
 tasks_run(void)
 {
+	TimestampTz first_tally;
+
 	notice_step_back();
 	if (probes == NIL && take_task(TASK_SWEEP, MIN_SWEEP_INTERVAL_MS) &&
 		!step_try(plan_sweep, "listing queues"))
@@ -250,8 +252,9 @@ tasks_run(void)
 		to_notify = NIL;
 	}
 
+	first_tally = worker_state_next_time(TASK_BARRIERS);
 	if (take_task(TASK_BARRIERS, MIN_BARRIER_INTERVAL_MS))
-		barriers_hurry();
+		barriers_hurry(first_tally);
 
 	/* Periodic work keeps its own times.  Its task serves only to wake the worker. */
 	worker_state_take(TASK_PERIODIC, TIME_NEVER);
