@@ -14,8 +14,8 @@
 #include "base/name.h"
 #include "destination/resolve.h"
 #include "message/properties.h"
+#include "ops/foreign_header.h"
 #include "ops/schedule.h"
-#include "ops/send_mistake.h"
 #include "session/connection.h"
 #include "session/rights.h"
 #include "shmem/segment.h"
@@ -41,8 +41,7 @@ check_destination(const Schedule *schedule)
 	else if (destination->kind == KIND_SUBSCRIPTION)
 		resolve_fail_kind(name, KIND_SUBSCRIPTION, "Schedule a message for its topic.");
 
-	/* From the worker, the warning would reach only the log. */
-	send_mistake_check_properties(&request, destination != NULL ? list_make1(destination) : NIL);
+	foreign_header_check_schedule(request, destination != NULL ? list_make1(destination) : NIL);
 }
 
 static bool

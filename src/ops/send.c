@@ -12,13 +12,14 @@
 
 #include "base/compat.h"
 #include "base/duration.h"
+#include "base/mistake.h"
 #include "base/name.h"
 #include "base/settings.h"
 #include "destination/create.h"
 #include "destination/resolve.h"
 #include "lock/locks.h"
+#include "ops/foreign_header.h"
 #include "ops/send.h"
-#include "ops/send_mistake.h"
 #include "session/rights.h"
 #include "session/transaction.h"
 #include "tables/dedupe.h"
@@ -236,13 +237,16 @@ send_messages(SendRequest *request, int64 *ids)
 	}
 	sender.request = request;
 	sender.arrival = arrival_begin(ORIGIN_SEND, destination);
+	foreign_header_apply(request, sender.arrival.queues);
 	sender.arrival.ttl_ms = request->ttl_ms;
-	send_mistake_check_properties(request, sender.arrival.queues);
 	fill_template(&sender);
 	request->times.sent_at = sender.template.sent_at;
 	request->times.deliver_at = sender.template.deliver_at;
 	request->times.expires_at = arrival_expiry(&sender.arrival, destination, &sender.template);
-	send_mistake_check_expiry(request);
+	if (request->times.expires_at != TIME_NEVER &&
+		request->times.expires_at <= request->times.deliver_at)
+		mistake_warn("message expires before it is due",
+					 "The delay and ttl_ms both count from the send. Add the delay to ttl_ms.");
 
 	change_begin(&sender.changes);
 	if (request->count == 1)

@@ -145,7 +145,7 @@ def test_every_call_that_takes_a_selector_warns(connect, selector):
         session.warns_once("JMSCorrelationID", f"SELECT jmsq.{call}", f"q{number}", selector)
 
 
-@pytest.mark.parametrize("selector", ["JMSCorrelationId = 'a'", "correlation_id IS NULL"])
+@pytest.mark.parametrize("selector", ["JMSCorrelationId = 'a'", "correlation_id = 'a'"])
 @pytest.mark.parametrize("call", ["history(%s, NULL, %s)", "replay(%s, 'r', 'epoch', NULL, %s)"])
 def test_a_selector_on_history_warns(session, call, selector):
     session.conn.execute("SELECT jmsq.configure('q', retention_ms => 3600000)")
@@ -342,23 +342,8 @@ def test_a_keyword_may_have_spaces_around_it(conn):
         conn.execute("SELECT jmsq.receive('q', ack_mode => ' ')")
 
 
-def test_each_foreign_header_warns_once_and_is_kept(session):
-    for name, remedy in {
-        "_AMQ_SCHED_DELIVERY": "deliver_at",
-        "AMQ_SCHEDULED_DELAY": "delay_ms",
-        "AMQ_SCHEDULED_CRON": "jmsq.schedule",
-        "X-Delay": "delay_ms",
-        "x-message-ttl": "ttl_ms",
-        "_AMQ_DUPL_ID": "dedupe_key",
-        "Nats-Msg-Id": "dedupe_key",
-        "_AMQ_GROUP_ID": "group_id",
-        "_AMQ_LVQ_NAME": "last_value_property",
-        "messageExpiryInterval": "ttl_ms",
-        "deliverAfter": "delay_ms",
-        "_HQ_SCHED_DELIVERY": "deliver_at",
-        "DelaySeconds": "delay_ms",
-        "ScheduledEnqueueTimeUtc": "deliver_at",
-    }.items():
+def test_a_property_that_only_looks_like_a_delay_warns_once_and_is_kept(session):
+    for name, remedy in {"deliverAfter": "delay_ms", "deliverAt": "deliver_at"}.items():
         send = "SELECT jmsq.send('q', 'x', properties => %s)"
         session.warns_once(remedy, send, json.dumps({name: 5}))
         received = "SELECT properties FROM jmsq.receive('q', max_messages => 2)"

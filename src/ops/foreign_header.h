@@ -1,0 +1,19 @@
+/*
+ * foreign_header.h
+ *	  Other brokers' headers among a message's properties.
+ */
+#ifndef JMSQ_FOREIGN_HEADER_H
+#define JMSQ_FOREIGN_HEADER_H
+
+#include "ops/send.h"
+
+/*
+ * Makes the request do what its headers ask for, or raises 22023.  "queues" are the Destinations
+ * that the message goes to.
+ */
+extern void foreign_header_apply(SendRequest *request, List *queues);
+
+/* Raises 22023 unless the request can be made again and again, as a schedule does. */
+extern void foreign_header_check_schedule(SendRequest request, List *queues);
+
+#endif
