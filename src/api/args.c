@@ -253,6 +253,15 @@ arg_pattern(FunctionCallInfo fcinfo, int number, const char *name)
 	return value;
 }
 
+void
+arg_fail_null_receipt(void)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("receipt is NULL"),
+			errhint("In auto, transacted and dups_ok mode the message is already gone, unless its "
+					"transaction rolls back. To get a receipt, receive with lease_ms or with "
+					"ack_mode => 'client'."));
+}
+
 Receipt
 arg_receipt(Datum value)
 {

@@ -63,6 +63,7 @@ extern char *arg_name(FunctionCallInfo fcinfo, int number, const char *name);
 extern char *arg_pattern(FunctionCallInfo fcinfo, int number, const char *name);
 extern const Filter *arg_bulk_filter(FunctionCallInfo fcinfo, int number);
 extern Receipt arg_receipt(Datum value);
+extern _Noreturn void arg_fail_null_receipt(void);
 
 /* Starts a call that manages the destination in its first argument, and gives that name. */
 extern char *arg_begin_managing(FunctionCallInfo fcinfo, const char *function, const char *name);

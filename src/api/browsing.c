@@ -9,6 +9,7 @@
 
 #include "api/args.h"
 #include "api/result.h"
+#include "base/keyword.h"
 #include "ops/browse.h"
 #include "session/connection.h"
 #include "session/rights.h"
@@ -49,8 +50,7 @@ parse_states(const char *keyword)
 	int states = 0;
 
 	for (MessageState state = STATE_READY; state <= STATE_IN_FLIGHT; state++)
-		if (pg_strcasecmp(keyword, "all") == 0 ||
-			pg_strcasecmp(keyword, result_state_name(state)) == 0)
+		if (keyword_matches(keyword, "all") || keyword_matches(keyword, result_state_name(state)))
 			states |= 1 << state;
 	if (states == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -84,7 +84,15 @@ jmsq_history(PG_FUNCTION_ARGS)
 	if (destination == NULL || !history_is_kept(destination))
 		return (Datum) 0;
 	event_set_begin(&events, GetActiveSnapshot());
-	history_choose_latest(&events, destination, query, max_rows);
+	history_choose_latest(&events, destination, query, (int64) max_rows + 1);
+
+	/* Whoever gave a limit expects it. */
+	if (events.count > max_rows && max_rows == DEFAULT_MAX_ROWS)
+		ereport(WARNING,
+				errmsg("history of \"%s\" has more than %d matching events, and only the latest "
+					   "are shown",
+					   name, max_rows),
+				errhint("Raise max_rows, or narrow the search with since, id or selector."));
 	add_last_events(&result, &events, max_rows);
 	event_set_end(&events);
 	filter_end_pass(query.filter);

@@ -28,8 +28,16 @@ static Receipt
 begin_with_receipt(FunctionCallInfo fcinfo, const char *function)
 {
 	connection_begin_write(function);
-	arg_require(fcinfo, 0, "receipt");
+	if (PG_ARGISNULL(0))
+		arg_fail_null_receipt();
 	return arg_receipt(PG_GETARG_DATUM(0));
+}
+
+static void
+check_receipts(FunctionCallInfo fcinfo)
+{
+	if (!PG_ARGISNULL(0) && array_contains_nulls(PG_GETARG_ARRAYTYPE_P(0)))
+		arg_fail_null_receipt();
 }
 
 Datum
@@ -62,6 +70,7 @@ jmsq_ack_batch(PG_FUNCTION_ARGS)
 	int count;
 
 	connection_begin_write("jmsq.ack_batch()");
+	check_receipts(fcinfo);
 	elements = arg_text_array(fcinfo, 0, "receipts", &count);
 	receipts = palloc_extended(count * sizeof(Receipt), MCXT_ALLOC_HUGE);
 	for (int i = 0; i < count; i++)
@@ -142,6 +151,7 @@ jmsq_settle(PG_FUNCTION_ARGS)
 	Datum *results;
 
 	connection_begin_write("jmsq.settle()");
+	check_receipts(fcinfo);
 	arg_require(fcinfo, 1, "outcomes");
 	arrays = arrays_unpack(fcinfo, names, lengthof(names));
 	settlements = palloc(arrays.length * sizeof(Settlement));

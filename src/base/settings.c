@@ -5,14 +5,17 @@
 #include "postgres.h"
 
 #include <limits.h>
+#include <math.h>
 
 #include "access/parallel.h"
 #include "utils/guc.h"
 
+#include "base/keyword.h"
 #include "base/position.h"
 #include "base/settings.h"
 
 #define MEGABYTE (1024 * 1024)
+#define MAX_DURATION_MS 8e15
 #define UNKNOWN_MODE (-1)
 #define HINT_MODES "Use auto, transacted, client or dups_ok."
 
@@ -56,7 +59,7 @@ static int
 find_ack_mode(const char *keyword)
 {
 	for (const struct config_enum_entry *mode = ack_modes; mode->name != NULL; mode++)
-		if (pg_strcasecmp(keyword, mode->name) == 0)
+		if (keyword_matches(keyword, mode->name))
 			return mode->val;
 	return UNKNOWN_MODE;
 }
@@ -87,24 +90,44 @@ show_default_ack_mode(void)
 													 : ack_modes[settings.default_ack_mode].name;
 }
 
+/* With the server's units, as in '30d'.  Gives -1 for anything else. */
+static int64
+parse_duration(const char *value)
+{
+	double ms;
+
+	if (!parse_real(value, &ms, GUC_UNIT_MS, NULL) || ms < 0 || ms > MAX_DURATION_MS)
+		return -1;
+	return (int64) ceil(ms);
+}
+
 static bool
 check_default_ttl(char **value, void **extra, GucSource source)
 {
-	char *end;
-	int64 ms;
-
-	errno = 0;
-	ms = strtoi64(*value, &end, 10);
-	if (errno == 0 && end != *value && *end == '\0' && ms >= 0)
+	if (parse_duration(*value) >= 0)
 		return true;
-	GUC_check_errhint("Use a whole number of milliseconds, or 0 for the destination's default.");
+	GUC_check_errhint("Use milliseconds, a number with one of the units ms, s, min, h and d, or 0 "
+					  "for the destination's default.");
 	return false;
 }
 
 static void
 assign_default_ttl(const char *value, void *extra)
 {
-	settings.default_ttl_ms = strtoi64(value, NULL, 10);
+	settings.default_ttl_ms = parse_duration(value);
+}
+
+/* A duration is shown in the unit that its name gives, however it was set. */
+static const char *
+show_default_ttl(void)
+{
+	return psprintf("%lld", (long long) settings.default_ttl_ms);
+}
+
+static const char *
+show_health_threshold(void)
+{
+	return psprintf("%d", settings.health_threshold_ms);
 }
 
 static void
@@ -133,10 +156,10 @@ settings_define(void)
 	is_loading = false;
 	define_int("jmsq.default_priority", "Sets the priority of a send that names none.",
 			   &settings.default_priority, 0, MAX_PRIORITY, PGC_USERSET, 0);
-	DefineCustomStringVariable("jmsq.default_ttl_ms",
-							   "Sets the time to live, in milliseconds, of a send that names none.",
-							   "0 leaves it to the destination.", &default_ttl_text, "0",
-							   PGC_USERSET, 0, check_default_ttl, assign_default_ttl, NULL);
+	DefineCustomStringVariable(
+		"jmsq.default_ttl_ms", "Sets the time to live, in milliseconds, of a send that names none.",
+		"0 leaves it to the destination.", &default_ttl_text, "0", PGC_USERSET, 0,
+		check_default_ttl, assign_default_ttl, show_default_ttl);
 	define_bool("jmsq.default_persistent", "Makes messages persistent unless the send says not.",
 				&settings.default_persistent, PGC_USERSET);
 	define_bool("jmsq.auto_create", "Creates queues and topics on first use.",
@@ -153,9 +176,11 @@ settings_define(void)
 	define_int("jmsq.max_tracked_queues",
 			   "Sizes shared memory, in queues, when jmsq is first used after server start.",
 			   &settings.max_tracked_queues, 16, 1024 * 1024, PGC_SIGHUP, 0);
-	define_int("jmsq.health_threshold_ms",
-			   "Sets the age at which jmsq.health() reports a backlog, a hold or a snapshot.",
-			   &settings.health_threshold_ms, 0, INT_MAX, PGC_USERSET, 0);
+	DefineCustomIntVariable(
+		"jmsq.health_threshold_ms",
+		"Sets the age at which jmsq.health() reports a backlog, a hold or a snapshot.", NULL,
+		&settings.health_threshold_ms, settings.health_threshold_ms, 0, INT_MAX, PGC_USERSET,
+		GUC_UNIT_MS, NULL, NULL, show_health_threshold);
 	define_bool("jmsq.use_hints", "Lets receives skip what earlier receives have ruled out.",
 				&settings.use_hints, PGC_USERSET);
 	define_int("jmsq.max_handler_workers",
