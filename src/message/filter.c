@@ -271,21 +271,55 @@ filter_end_pass(const Filter *filter)
 }
 
 void
-filter_check_deletion(const Filter *filter, const MessageRow *row)
+filter_check_match(const Filter *filter, const Message *message)
 {
-	Message message;
-	Subject subject = {&message, NULL};
+	Subject subject = {message, NULL};
 	const SelectorSlip *mistake;
 
 	if (filter == NULL || selector_slips(filter->selector) == NULL)
 		return;
-	message_read(row, &message);
 	mistake = selector_blame(filter->selector, look_up, has_property, &subject);
 	if (mistake != NULL)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_SELECTOR), errmsg("%s", mistake->problem),
-				errdetail("That would delete message %lld, so nothing was deleted.",
-						  (long long) message.position.id),
+				errdetail("That would select message %lld, so nothing was changed.",
+						  (long long) message->position.id),
 				errhint("%s", mistake->remedy));
+}
+
+void
+filter_check_row(const Filter *filter, const MessageRow *row)
+{
+	Message message;
+
+	if (filter == NULL || selector_slips(filter->selector) == NULL)
+		return;
+	message_read(row, &message);
+	filter_check_match(filter, &message);
+}
+
+Judgement
+filter_judge(const Filter *filter, const Message *message)
+{
+	Subject subject = {message, NULL};
+	Judgement judgement = {false, false};
+
+	for (const SelectorSlip *mistake = filter_first_mistake(filter, true); mistake != NULL;
+		 mistake = mistake->next)
+		if (mistake->unless.length > 0 && has_property(&subject, mistake->unless))
+			judgement.has_suspect = true;
+		else
+			judgement.is_mistaken = true;
+	return judgement;
+}
+
+const SelectorSlip *
+filter_first_mistake(const Filter *filter, bool with_suspects)
+{
+	const SelectorSlip *mistake = filter == NULL ? NULL : selector_slips(filter->selector);
+
+	while (mistake != NULL && !with_suspects && mistake->unless.length > 0)
+		mistake = mistake->next;
+	return mistake;
 }
 
 bool

@@ -5,6 +5,7 @@
 #ifndef JMSQ_FILTER_H
 #define JMSQ_FILTER_H
 
+#include "selector/selector.h"
 #include "tables/message.h"
 
 /* NULL stands for no selector, which matches everything. */
@@ -19,8 +20,20 @@ extern const Filter *filter_accept(const char *source);
 /* After a pass over a queue, warns of a name that looks like a header's and no message had. */
 extern void filter_end_pass(const Filter *filter);
 
-/* For a row that matches and is to be deleted: raises JQ002 if it matches through a mistake. */
-extern void filter_check_deletion(const Filter *filter, const MessageRow *row);
+/* For a match that is to be changed or replayed: raises JQ002 if it matches through a mistake. */
+extern void filter_check_match(const Filter *filter, const Message *message);
+extern void filter_check_row(const Filter *filter, const MessageRow *row);
+
+typedef struct Judgement
+{
+	bool is_mistaken; /* the selector has a likely mistake, for all that this message shows */
+	bool has_suspect; /* the message has a property that is named like a header */
+} Judgement;
+
+extern Judgement filter_judge(const Filter *filter, const Message *message);
+
+/* The first likely mistake, or NULL.  On request, names that look like headers' count. */
+extern const SelectorSlip *filter_first_mistake(const Filter *filter, bool with_suspects);
 
 /* Do two selectors differ only in how they are written?  Either may be NULL. */
 extern bool filter_is_same(const char *a, const char *b);

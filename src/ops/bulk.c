@@ -34,7 +34,6 @@ typedef struct Bulk
 {
 	Destination *queue;
 	bool wants_in_flight;
-	bool deletes;
 	BulkIds *only; /* or NULL */
 
 	/* Called before the row is claimed; false skips it.  May be NULL. */
@@ -99,8 +98,7 @@ process(Bulk *bulk, const Filter *filter, MessageRow *row)
 	claim_enter(&bulk->changes.claim, row);
 	if (!is_wanted(bulk, row))
 		return false;
-	if (bulk->deletes)
-		filter_check_deletion(filter, row);
+	filter_check_row(filter, row);
 	bulk->apply(bulk, row);
 	return true;
 }
@@ -151,7 +149,7 @@ purge_one(Bulk *bulk, MessageRow *row)
 int64
 bulk_purge(const char *name, const Filter *filter, BulkIds *only)
 {
-	Bulk bulk = {.queue = find_queue(name), .deletes = true, .only = only, .apply = purge_one};
+	Bulk bulk = {.queue = find_queue(name), .only = only, .apply = purge_one};
 
 	return run(&bulk, filter, PG_INT64_MAX);
 }

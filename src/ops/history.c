@@ -69,6 +69,8 @@ choose(EventSet *set, const Destination *destination, HistoryQuery query, int64 
 			   (event = event_cursor_next(&cursor)) != NULL)
 			if (matches(&query, event))
 			{
+				if (query.is_strict)
+					filter_check_match(query.filter, &event->message);
 				event_set_add(set, &cursor, limit > 0 ? event->at : event->message.position.id);
 				count++;
 			}

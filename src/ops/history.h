@@ -17,6 +17,7 @@ typedef struct HistoryQuery
 	const Filter *filter;
 	bool has_id;
 	int64 id;
+	bool is_strict; /* a match through a likely mistake is an error */
 } HistoryQuery;
 
 /* Checks the right to browse.  Gives NULL for a name that first use could create. */

@@ -93,7 +93,7 @@ replay_messages(const char *source_name, const char *target_name, TimestampTz si
 				TimestampTz until, const Filter *filter)
 {
 	const Destination *source = history_open(source_name);
-	HistoryQuery query = {.since = since, .until = until, .filter = filter};
+	HistoryQuery query = {.since = since, .until = until, .filter = filter, .is_strict = true};
 	CallLocks locks = lock_begin_call();
 	Replayer replayer;
 	int64 count;
