@@ -19,6 +19,7 @@
 #include "session/connection.h"
 #include "session/effects.h"
 #include "store/layout.h"
+#include "store/replica.h"
 #include "store/version.h"
 #include "tables/job_home.h"
 
@@ -68,6 +69,7 @@ visit_message(const TriggerData *trigger, TriggerEvent operation,
 		MessageRow message;
 
 		message_peek(&message, &row);
+		replica_note_row(message.position.id);
 		notice(&message);
 	}
 	row_release(&row);
@@ -121,6 +123,7 @@ jmsq_notice_change(PG_FUNCTION_ARGS)
 	Relation table = trigger->tg_relation;
 
 	CacheInvalidateRelcache(table);
+	replica_note_row(0);
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event) &&
 		schema_awaits_restore(RelationGetRelationName(table)))
 		lock_restore();

@@ -22,6 +22,7 @@
 #include "shmem/launch.h"
 #include "shmem/waiter.h"
 #include "shmem/worker_state.h"
+#include "store/replica.h"
 #include "store/version.h"
 #include "tables/delivery.h"
 
@@ -121,6 +122,7 @@ connection_begin_write(const char *function)
 	PreventCommandIfParallelMode(function);
 	delivery_check_settings();
 	connection_begin_read();
+	replica_prevent_command(function);
 }
 
 ConnectionToken

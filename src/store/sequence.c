@@ -76,3 +76,16 @@ sequence_take_ids(int count)
 	relation_close(sequence, NoLock);
 	return first;
 }
+
+void
+sequence_raise(int64 least, int64 value)
+{
+	Relation sequence = relation_open(store_id_sequence(), RowExclusiveLock);
+	Buffer buffer = ReadBuffer(sequence, 0);
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	if (state_on(BufferGetPage(buffer))->last_value < least)
+		log_ahead(sequence, buffer, value);
+	UnlockReleaseBuffer(buffer);
+	relation_close(sequence, NoLock);
+}
