@@ -67,7 +67,8 @@ BEGIN
     SELECT object_identity INTO dropped
       FROM pg_event_trigger_dropped_objects()
      WHERE object_type = 'trigger' AND address_names[1] = 'jmsq'
-       AND address_names[3] IN ('refuse_update', 'notice', 'notice_delete', 'notice_truncate');
+       AND address_names[3] IN ('refuse_update', 'notice', 'notice_delete', 'notice_truncate',
+                                'anchor_owner');
     IF FOUND THEN
         RAISE 'cannot drop trigger %, which jmsq needs', dropped
             USING ERRCODE = 'JQ005', HINT = 'For a restore, it may be disabled.';
@@ -75,3 +76,11 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION jmsq._guard_triggers IS 'Internal: keeps jmsq''s triggers from being dropped.';
+
+CREATE OR REPLACE FUNCTION jmsq._refuse_decoded_copy(internal) RETURNS internal
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_refuse_decoded_copy';
+COMMENT ON FUNCTION jmsq._refuse_decoded_copy IS 'Internal: refuses pg_squeeze and its like.';
+
+CREATE OR REPLACE FUNCTION jmsq._is_not_null(bigint) RETURNS boolean
+    IMMUTABLE PARALLEL SAFE SUPPORT jmsq._refuse_decoded_copy RETURN $1 IS NOT NULL;
+COMMENT ON FUNCTION jmsq._is_not_null IS 'Internal: an index''s predicate that notices a rebuild.';

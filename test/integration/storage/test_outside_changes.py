@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -185,6 +186,41 @@ def test_pg_repack_that_is_let_in_fails_sends_and_loses_none(cluster, connect, u
     assert repacked.result(60).returncode == 0
     conn.execute("SELECT jmsq.send('q', 'after')")
     assert take_bodies(conn, "q") == ["before", "after"]
+
+
+def test_a_rebuild_by_logical_decoding_is_refused(make_cluster, installation):
+    library = installation.root / "decoded_copy.so"
+    headers = subprocess.check_output([installation.pg_config, "--includedir-server"], text=True)
+    source = Path(__file__).parents[1] / "helpers/decoded_copy.c"
+    compile = ["gcc", "-shared", "-fPIC", "-isystem", headers.strip(), "-o", library, source]
+    subprocess.run(compile, check=True, umask=0o022)
+    copy = "SELECT copy_index_definition('s', indexrelid) FROM pg_index WHERE indrelid = %s::regclass"
+    decoded = "SELECT data FROM pg_logical_slot_get_changes('s', NULL, NULL) WHERE data ~ '^table'"
+
+    cluster = make_cluster({"wal_level": "logical"})
+    with cluster.connect() as conn:
+        conn.execute(f"CREATE FUNCTION copy_index_definition(name, oid) RETURNS void "
+                     f"LANGUAGE c AS '{library}'")
+        conn.execute("SELECT jmsq.send('q', 'x')")
+        conn.execute("SELECT pg_create_logical_replication_slot('s', 'test_decoding')")
+        lease(conn, "q")
+        assert column(conn, decoded) == []
+
+    with cluster.connect() as tool:
+        tool.execute(copy, ["jmsq.event"])
+        with raises_sqlstate("JQ005", "logical decoding", "VACUUM FULL"):
+            tool.execute(copy, ["jmsq.stored_message"])
+
+
+def test_the_guard_against_that_takes_no_right_to_execute(conn, connect, make_role):
+    role = make_role()
+    conn.execute("REVOKE ALL ON FUNCTION jmsq._is_not_null, jmsq._refuse_decoded_copy FROM PUBLIC")
+    conn.execute("SELECT jmsq.grant('q', %s, 'send')", [role])
+    conn.execute("SELECT jmsq.configure('q', last_value_property => 'k')")
+    for body in ("old", "new"):
+        send = """SELECT jmsq.send('q', %s::text, properties => '{"k": 1}')"""
+        connect(user=role).execute(send, [body])
+    assert take_bodies(conn, "q") == ["new"]
 
 
 def block_a_group(conn, persistent=True):
