@@ -11,6 +11,7 @@
 #include "session/rights.h"
 #include "session/transaction.h"
 #include "shmem/segment.h"
+#include "store/anchor.h"
 #include "store/store.h"
 #include "worker/launcher.h"
 
@@ -26,6 +27,7 @@ _PG_init(void)
 	settings_define();
 	segment_initialize();
 	store_initialize();
+	anchor_initialize();
 	rights_initialize();
 	transaction_initialize();
 	connection_initialize();

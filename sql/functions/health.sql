@@ -11,11 +11,13 @@ BEGIN
     threshold := current_setting('jmsq.health_threshold_ms')::int * interval '1 ms';
 
     RETURN QUERY SELECT * FROM jmsq._health_disk();
+    RETURN QUERY SELECT * FROM jmsq._health_roles();
     RETURN QUERY SELECT * FROM jmsq._health_schedules();
     RETURN QUERY SELECT * FROM jmsq._health_handlers();
     RETURN QUERY SELECT * FROM jmsq._health_queues(threshold);
     RETURN QUERY SELECT * FROM jmsq._health_privileges();
     RETURN QUERY SELECT * FROM jmsq._health_barriers(threshold);
+    RETURN QUERY SELECT * FROM jmsq._health_routing();
     RETURN QUERY SELECT * FROM jmsq._health_vacuum(threshold);
 END
 $$;

@@ -71,7 +71,7 @@ BEGIN
     RETURN QUERY
     WITH listed AS (SELECT * FROM jmsq._destinations(true)),
     queue AS (
-        SELECT d.name, d.kind, d.temporary, d.paused, d.creator, s.*,
+        SELECT d.name, d.kind, d.temporary, d.paused, s.*,
                t.recent, t.recently_failed, t.last_failure_age,
                d.name LIKE '%.DLQ' OR d.name IN (SELECT dead_letter_queue FROM listed)
                    AS holds_dead_letters,
@@ -89,9 +89,6 @@ BEGIN
            (q.is_stalled AND q.paused,
             format('It is paused, with a backlog of %s.', q.ready),
             format('Run jmsq.resume(%L).', q.name)),
-           (q.kind = 'subscription' AND q.creator IS NULL,
-            'The role that created this subscription no longer exists, so it gets no messages.',
-            'Subscribe again with the same arguments, as a role that may receive its topic.'),
            (q.recent >= 10 AND q.recently_failed >= 0.9 * q.recent
                 AND q.last_failure_age < interval '15 min',
             format('Nearly all of its recent deliveries have failed: %s of the last %s.',

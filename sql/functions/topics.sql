@@ -8,6 +8,11 @@ CREATE OR REPLACE FUNCTION jmsq.subscribe(
 COMMENT ON FUNCTION jmsq.subscribe IS
     'Creates or joins a subscription to a topic or pattern, and returns the name to receive from.';
 
+CREATE OR REPLACE FUNCTION jmsq.set_selector(subscription text, selector text)
+    RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_set_selector';
+COMMENT ON FUNCTION jmsq.set_selector IS
+    'Changes what a subscription gets from now on; returns false if it was so already.';
+
 CREATE OR REPLACE FUNCTION jmsq.detach(name text)
     RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_detach';
 COMMENT ON FUNCTION jmsq.detach IS 'Ends this connection''s part in a subscription.';

@@ -30,6 +30,7 @@ CREATE TABLE jmsq.follow_up (
     body_type "char" NOT NULL,
     destination text NOT NULL,
     on_failure text,
+    sender jmsq.sender NOT NULL,
     user_id text,
     app_id text,
     properties jsonb,

@@ -47,8 +47,11 @@ SELECT pg_extension_config_dump('jmsq.destination', '');
 CREATE TABLE jmsq.creator (
     key bigint,                     -- the destination's
     row_id bigint,
-    role regrole NOT NULL,
-    unused boolean,
+    role jmsq.stored_role NOT NULL,
+
+    -- These are NULL in a row from a dump of release 1.1.
+    name text,
+    reach text,                     -- the patterns that it may collect from, a line for each
     PRIMARY KEY (key, row_id)
 );
 CREATE UNLOGGED TABLE jmsq.creator_unlogged (LIKE jmsq.creator INCLUDING INDEXES);
@@ -57,10 +60,7 @@ COMMENT ON TABLE jmsq.creator_unlogged IS
     'Internal: the role that made each destination that ends with a connection.';
 CALL jmsq._adopt_table('jmsq.creator', true);
 CALL jmsq._adopt_table('jmsq.creator_unlogged', true);
-
--- A dropped role would be dumped as an OID, which can be another role's after the restore.
-SELECT pg_extension_config_dump('jmsq.creator',
-    'WHERE role::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_roles)');
+SELECT pg_extension_config_dump('jmsq.creator', '');
 
 CREATE UNLOGGED TABLE jmsq.attachment (
     key bigint,                     -- the destination's

@@ -5,7 +5,7 @@ CREATE TABLE jmsq.handler (
     key bigint,                     -- of the destination's name
     row_id bigint,
     destination text NOT NULL,
-    owner regrole NOT NULL,
+    owner jmsq.stored_role NOT NULL,
     function_schema text NOT NULL,
     function_name text NOT NULL,
     function_owner text NOT NULL,   -- when the handler was set
@@ -17,8 +17,7 @@ CREATE TABLE jmsq.handler (
 );
 COMMENT ON TABLE jmsq.handler IS 'Internal: handlers.';
 CALL jmsq._adopt_table('jmsq.handler', true);
-SELECT pg_extension_config_dump('jmsq.handler',
-    'WHERE owner::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_roles)');
+SELECT pg_extension_config_dump('jmsq.handler', '');
 
 CREATE UNLOGGED TABLE jmsq.handler_error (
     key bigint,                     -- the handler's

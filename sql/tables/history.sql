@@ -27,7 +27,7 @@ CREATE TABLE jmsq.event (
     properties jsonb,
     body text,
     body_bytes bytea,
-    unused boolean,
+    sender jmsq.sender,
     PRIMARY KEY (log, at, message_id) WITH (deduplicate_items = off)
 );
 CREATE INDEX ON jmsq.event (log, message_id) WITH (deduplicate_items = off);

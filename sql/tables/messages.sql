@@ -45,6 +45,7 @@ CREATE TABLE jmsq.stored_message (
     shares_body boolean,            -- NULL unless the body is in jmsq.stored_body
     tenant text,
     amended_at timestamptz,         -- stands in for sent_at in naming a shared body
+    sender jmsq.sender,             -- NULL if release 1.1 stored it
     barrier bigint,                 -- the id of the one in which it is pending
     PRIMARY KEY (lane, due, id) WITH (deduplicate_items = off)  -- no two keys are equal
 );

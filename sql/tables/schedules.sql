@@ -7,7 +7,7 @@ CREATE TABLE jmsq.stored_schedule (
     owed_at timestamptz NOT NULL,   -- the first time that was neither sent nor skipped
     last_at timestamptz,            -- the last time that was sent
     origin timestamptz NOT NULL,    -- from which @every counts
-    owner regrole NOT NULL,
+    owner jmsq.stored_role NOT NULL,
     priority int NOT NULL,
     ttl_ms bigint NOT NULL,         -- -1 for the destination's default
     body_type "char" NOT NULL,
@@ -28,5 +28,4 @@ CREATE TABLE jmsq.stored_schedule (
 CREATE INDEX ON jmsq.stored_schedule (next_at);
 COMMENT ON TABLE jmsq.stored_schedule IS 'Internal: schedules.';
 CALL jmsq._adopt_table('jmsq.stored_schedule', true);
-SELECT pg_extension_config_dump('jmsq.stored_schedule',
-    'WHERE owner::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_roles)');
+SELECT pg_extension_config_dump('jmsq.stored_schedule', '');

@@ -8,9 +8,9 @@ DECLARE
 BEGIN
     FOREACH name IN ARRAY '{
         stored_body,
-        destination, destination_unlogged, creator, creator_unlogged, attachment,
+        destination, destination_unlogged, attachment,
         dedupe, dedupe_unlogged, permission,
-        event, event_unlogged, stored_schedule, handler, handler_error}'::text[]
+        stored_schedule, handler, handler_error}'::text[]
     LOOP
         EXECUTE format('ALTER TABLE jmsq.%I ADD unused boolean', name);
     END LOOP;

@@ -67,7 +67,7 @@ add_destination(ResultSet *result, Destination *destination)
 	result_add_string(result, resolve_is_listed(destination, false) ? destination->selector : NULL);
 	result_add(result, BoolGetDatum(destination->shared));
 	result_add(result, BoolGetDatum(destination->no_local));
-	result_add_string(result, GetUserNameFromId(destination->creator, true));
+	result_add_string(result, GetUserNameFromId(stored_role_id(&destination->creator), true));
 	result_add(result, Int32GetDatum(count_attached(destination)));
 }
 
@@ -119,7 +119,7 @@ add_status(ResultSet *result, const Destination *destination)
 	facts = stats_facts(destination->id);
 	add_counts(result, &counts, now);
 	result_add(result, Int32GetDatum(waiter_count(destination->id)));
-	for (int counter = 0; counter < COUNTER_COUNT; counter++)
+	for (int counter = 0; counter <= COUNTER_UNROUTED; counter++)
 		result_add(result, Int64GetDatum(facts.counters[counter]));
 	add_age(result, facts.delivered_at == 0 ? TIME_NEVER : facts.delivered_at, now);
 	add_age(result, counts.held_since, now);
@@ -229,11 +229,11 @@ jmsq_grants(PG_FUNCTION_ARGS)
 	foreach (cell, permission_read_all())
 	{
 		const Permission *permission = lfirst(cell);
-		bool is_public = !OidIsValid(permission->role);
-		const char *role = is_public ? "public" : GetUserNameFromId(permission->role, true);
+		bool is_public = !OidIsValid(permission->role.id);
+		const char *role = is_public ? "public" : GetUserNameFromId(permission->role.id, true);
 
 		if (role == NULL || !(is_public || rights_is_administrator(user) ||
-							  has_privs_of_role(user, permission->role)))
+							  has_privs_of_role(user, permission->role.id)))
 			continue;
 		result_add_string(&result, permission->pattern);
 		result_add_string(&result, role);

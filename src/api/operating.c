@@ -13,6 +13,7 @@
 #include "destination/create.h"
 #include "maintenance/maintenance.h"
 #include "ops/bulk.h"
+#include "ops/grant.h"
 #include "session/connection.h"
 #include "session/rights.h"
 #include "session/transaction.h"
@@ -138,8 +139,8 @@ change_rights(FunctionCallInfo fcinfo, bool grant)
 	arg_require(fcinfo, 1, "role");
 	arg_require(fcinfo, 2, "rights");
 	rights = rights_parse(arg_keyword(fcinfo, 2, "rights"));
-	admin_change_rights(pattern, arg_string(fcinfo, 1, "role", MAX_HEADER_BYTES),
-						grant ? rights : 0, grant ? 0 : rights);
+	(grant ? grant_give : grant_take_back)(pattern, arg_string(fcinfo, 1, "role", MAX_HEADER_BYTES),
+										   rights);
 	PG_RETURN_VOID();
 }
 

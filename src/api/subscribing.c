@@ -14,6 +14,7 @@
 #include "session/connection.h"
 
 SQL_FUNCTION(jmsq_subscribe);
+SQL_FUNCTION(jmsq_set_selector);
 SQL_FUNCTION(jmsq_detach);
 SQL_FUNCTION(jmsq_unsubscribe);
 SQL_FUNCTION(jmsq_create_temporary_queue);
@@ -39,6 +40,14 @@ jmsq_subscribe(PG_FUNCTION_ARGS)
 	if (is_new && !PG_ARGISNULL(7))
 		replay_backlog(name, PG_GETARG_TIMESTAMPTZ(7));
 	PG_RETURN_TEXT_P(cstring_to_text(name));
+}
+
+Datum
+jmsq_set_selector(PG_FUNCTION_ARGS)
+{
+	const char *name = arg_begin_managing(fcinfo, "jmsq.set_selector()", "subscription");
+
+	PG_RETURN_BOOL(subscription_set_selector(name, arg_selector(fcinfo, 1)));
 }
 
 Datum

@@ -28,6 +28,7 @@
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #else
+#define check_can_set_role(member, role) check_is_member_of_role(member, role)
 #define object_aclcheck(class, object, role, mode)                                                 \
 	((class) == ProcedureRelationId	 ? pg_proc_aclcheck                                            \
 	 : (class) == DatabaseRelationId ? pg_database_aclcheck                                        \

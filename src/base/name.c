@@ -293,3 +293,16 @@ name_dead_letter_origin(const char *name)
 	Assert(name_is_dead_letter_queue(name));
 	return pnstrdup(name, strlen(name) - SUFFIX_BYTES);
 }
+
+char *
+name_meant_dead_letter_origin(const char *name)
+{
+	int length = (int) strlen(name);
+	int stem = length - SUFFIX_BYTES;
+
+	if (stem <= 0 || has_dead_letter_suffix(name, length))
+		return NULL;
+	if (strchr("._-", name[stem]) != NULL && pg_strcasecmp(name + stem + 1, "DLQ") == 0)
+		return pnstrdup(name, stem);
+	return pg_strncasecmp(name, "DLQ.", SUFFIX_BYTES) == 0 ? pstrdup(name + SUFFIX_BYTES) : NULL;
+}

@@ -37,4 +37,7 @@ extern bool name_is_dead_letter_queue(const char *name);
 extern char *name_dead_letter_queue(const char *name);
 extern char *name_dead_letter_origin(const char *name);
 
+/* X for another spelling of X.DLQ, such as X.dlq, X_dlq or DLQ.X.  Otherwise NULL. */
+extern char *name_meant_dead_letter_origin(const char *name);
+
 #endif

@@ -100,3 +100,61 @@ pattern_matches(const char *pattern, const char *name)
 		pattern = next_word(pattern);
 	return pattern == NULL;
 }
+
+bool
+pattern_has_word(const char *pattern, const char *literal)
+{
+	for (const char *word = pattern; word != NULL; word = next_word(word))
+		if (word_length(word) == strlen(literal) && word_matches(literal, word))
+			return true;
+	return false;
+}
+
+/* The words, and then NULL. */
+static const char **
+list_words(const char *pattern, int *count)
+{
+	const char **words = palloc((strlen(pattern) + 2) * sizeof(char *));
+
+	for (*count = 0; (words[*count] = pattern) != NULL; (*count)++)
+		pattern = next_word(pattern);
+	return words;
+}
+
+/*
+ * meets[j] says whether some words match both the first pattern from its word i on, and the second
+ * from its word j on.  It is filled from the ends, and holds the answers for i + 1 until then.
+ */
+bool
+pattern_overlaps(const char *first, const char *second)
+{
+	int first_count;
+	int second_count;
+	const char **a = list_words(first, &first_count);
+	const char **b = list_words(second, &second_count);
+	bool *meets = palloc0(second_count + 2);
+	bool result;
+
+	for (int i = first_count; i >= 0; i--)
+	{
+		bool past_both = false;
+
+		for (int j = second_count; j >= 0; j--)
+		{
+			bool past_a = meets[j];
+
+			if (is_wildcard(a[i], '#') || is_wildcard(b[j], '#'))
+				meets[j] = past_a || meets[j + 1];
+			else if (a[i] == NULL || b[j] == NULL)
+				meets[j] = a[i] == b[j];
+			else
+				meets[j] = past_both && (word_matches(a[i], b[j]) || is_wildcard(b[j], '*'));
+			past_both = past_a;
+		}
+	}
+	result = meets[0];
+	pfree(meets);
+	pfree(a);
+	pfree(b);
+	return result;
+}

@@ -1,14 +1,11 @@
 /*
  * admin.c
- *	  Drops destinations, and grants rights on them.
+ *	  Drops destinations.
  */
 #include "postgres.h"
 
-#include "utils/acl.h"
-
 #include "base/errors.h"
 #include "base/name.h"
-#include "base/name_mistake.h"
 #include "destination/admin.h"
 #include "destination/cache.h"
 #include "destination/removal.h"
@@ -56,19 +53,4 @@ admin_drop(const char *name, bool force)
 	if (destination->kind == KIND_TOPIC)
 		drop_subscriptions(destination, force);
 	return true;
-}
-
-void
-admin_change_rights(const char *pattern, const char *role, int added, int removed)
-{
-	bool is_public = pg_strcasecmp(role, "public") == 0;
-	Oid role_id = get_role_oid(role, true);
-
-	if (!OidIsValid(role_id) && !is_public)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("role \"%s\" does not exist", role),
-				errhint("Give the name as pg_roles shows it, with no quotes, or \"public\"."));
-	if (added != 0 && resolve_name(pattern) == NULL)
-		name_mistake_warn(pattern);
-	permission_change(pattern, role_id, added, removed, true);
 }

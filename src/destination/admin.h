@@ -1,6 +1,6 @@
 /*
  * admin.h
- *	  Drops destinations, and grants rights on them.
+ *	  Drops destinations.
  */
 #ifndef JMSQ_ADMIN_H
 #define JMSQ_ADMIN_H
@@ -8,6 +8,5 @@
 #include "tables/destination.h"
 
 extern bool admin_drop(const char *name, bool force);
-extern void admin_change_rights(const char *pattern, const char *role, int added, int removed);
 
 #endif

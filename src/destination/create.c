@@ -141,10 +141,10 @@ create_explicitly(const char *name, DestinationKind kind)
 	if (destination == NULL)
 		destination =
 			create_to_manage(name, kind == KIND_TOPIC ? CREATE_TOPIC : CREATE_QUEUE, &created);
+	if (destination->kind != kind && kind == KIND_TOPIC)
+		resolve_fail_not_topic(destination, HINT_ONE_NAMESPACE);
 	if (destination->kind != kind)
-		resolve_fail_kind(
-			name, destination->kind,
-			"Queues, topics and subscriptions share one namespace. Use another name.");
+		resolve_fail_kind(name, destination->kind, HINT_ONE_NAMESPACE);
 	return created;
 }
 

@@ -60,7 +60,8 @@ typedef struct Removal
 	const Destination *destination;
 	RemovalMode mode;
 	bool may_leave_tombstone;
-	bool has_route; /* its lock */
+	Destination *replacement; /* gets its settings; may be NULL */
+	bool has_route;			  /* its lock */
 	bool is_done;
 } Removal;
 
@@ -155,7 +156,8 @@ pass_over(const Destination *queue, RemovalMode mode, Pass pass)
 			others.locker = row->locker;
 		else if (row->visible && (pass == PASS_DELETE ||
 								  (pass == PASS_DELETE_OWN && TransactionIdIsValid(row->inserter))))
-			change_delete(&changes, queue, message, REASON_DROPPED, NULL);
+			change_delete(&changes, queue, message,
+						  mode == REMOVE_TO_REPLACE ? REASON_PURGED : REASON_DROPPED, NULL);
 	}
 	scan_end(scan);
 	change_end(&changes);
@@ -257,7 +259,12 @@ try_remove(Removal *removal)
 
 		other = one_in_the_way(others, removal->may_leave_tombstone);
 		removal->is_done = !TransactionIdIsValid(other);
-		if (removal->is_done)
+		if (removal->is_done && removal->replacement != NULL)
+		{
+			destination_hand_over(&rows, removal->replacement);
+			lock_release(LOCK_CATALOG_KEY, expected->id.key);
+		}
+		else if (removal->is_done)
 			delete_rows(&rows, removal->may_leave_tombstone &&
 								   (!removal->has_route || TransactionIdIsValid(others.inserter)));
 	}
@@ -307,6 +314,15 @@ removal_remove(QueueKey key, RemovalMode mode)
 				destination, mode, may_leave_tombstone && destination->kind == KIND_SUBSCRIPTION}))
 			return true;
 	return false;
+}
+
+void
+removal_make_way(Destination *replacement)
+{
+	Destination *old = resolve_key(replacement->id.key);
+
+	if (old != NULL && old->kind == KIND_SUBSCRIPTION)
+		lock_and_remove(&(Removal){old, REMOVE_TO_REPLACE, .replacement = replacement});
 }
 
 void

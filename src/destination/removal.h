@@ -10,7 +10,7 @@
 typedef enum RemovalMode
 {
 	REMOVE_IF_EMPTY,   /* JQ005 if it holds a message, or if another connection uses it */
-	REMOVE_TO_REPLACE, /* as the next, but the name is wanted at once */
+	REMOVE_TO_REPLACE, /* for removal_make_way() */
 	REMOVE_IF_UNUSED,  /* JQ005 if another connection uses it */
 	REMOVE_ALWAYS,
 	REMOVE_IF_ENDED /* for removal.c itself */
@@ -18,6 +18,13 @@ typedef enum RemovalMode
 
 /* Waits for those who send to it.  Gives false if there was nothing to remove. */
 extern bool removal_remove(QueueKey key, RemovalMode mode);
+
+/*
+ * Removes the subscription that has this one's name, with its backlog, and gives this one its
+ * settings.  Its history stays.  It may only wait for another transaction, so look again
+ * afterwards.
+ */
+extern void removal_make_way(Destination *replacement);
 
 /* Frees the name of one that has ended with its connections, or has left a tombstone. */
 extern void removal_remove_ended(const Destination *destination);

@@ -6,8 +6,10 @@
 
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 
 #include "base/errors.h"
+#include "base/mistake.h"
 #include "base/name.h"
 #include "base/name_mistake.h"
 #include "base/settings.h"
@@ -89,17 +91,67 @@ resolve_name_for_use(const char *name)
 	return check_name(resolve_key_for_use(key), name);
 }
 
+/* For an unknown name like "orders.dlq": a hint that names the dead-letter queue, or NULL. */
+static char *
+hint_at_dead_letters(const char *name)
+{
+	const char *stem = name_meant_dead_letter_origin(name);
+	Destination *origin = stem == NULL ? NULL : resolve_name(stem);
+
+	if (origin == NULL)
+		return NULL;
+	destination_spell_out_defaults(origin);
+	if (origin->dead_letter_queue == NULL || strcmp(origin->dead_letter_queue, name) == 0 ||
+		(rights_on(GetUserId(), stem) | rights_on(GetUserId(), origin->dead_letter_queue)) == 0)
+		return NULL;
+	return psprintf("The dead letters of \"%s\" go to \"%s\". Names are case-sensitive.", stem,
+					origin->dead_letter_queue);
+}
+
 void
 resolve_fail_unknown(const char *name)
 {
-	ereport(
-		ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
-		errmsg("destination \"%s\" does not exist", name),
-		name_is_generated(name)
-			? errhint(
-				  "Names that start with \"jmsq.\" are generated, and end with their connection.")
-			: errhint("Check the name in jmsq.destinations, or create it with jmsq.create_queue "
-					  "or jmsq.create_topic."));
+	const char *hint = hint_at_dead_letters(name);
+
+	if (name_is_generated(name))
+		hint = "Names that start with \"jmsq.\" are generated, and end with their connection.";
+	else if (hint == NULL)
+		hint = "Check the name in jmsq.destinations, or create it with jmsq.create_queue or "
+			   "jmsq.create_topic.";
+	ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
+			errmsg("destination \"%s\" does not exist", name), errhint("%s", hint));
+}
+
+/*
+ * A consumer may be waiting for a queue that a program makes under such a name.  Whoever looks for
+ * dead letters is refused, since an empty result would say that there are none.
+ */
+static void
+check_unknown(const char *name, int any_of)
+{
+	const char *hint = hint_at_dead_letters(name);
+
+	name_mistake_warn(name);
+	if (hint != NULL && any_of == RIGHT_BROWSE &&
+		pg_strcasecmp(name + strlen(name) - 4, ".dlq") == 0)
+		resolve_fail_unknown(name);
+	if (hint != NULL && (any_of & (RIGHT_RECEIVE | RIGHT_BROWSE)))
+		mistake_warn(psprintf("destination \"%s\" does not exist", name), hint);
+}
+
+void
+resolve_fail_not_topic(const Destination *destination, const char *otherwise)
+{
+	const char *name = quote_literal_cstr(destination->name);
+
+	if (destination->kind != KIND_QUEUE || destination->transient ||
+		name_is_dead_letter_queue(destination->name))
+		resolve_fail_kind(destination->name, destination->kind, otherwise);
+	resolve_fail_kind(
+		destination->name, KIND_QUEUE,
+		psprintf("%s A send or jmsq.configure on a new name makes a queue. If a topic was meant, "
+				 "move its messages away, then run jmsq.drop(%s) and jmsq.create_topic(%s).",
+				 otherwise, name, name));
 }
 
 void
@@ -132,7 +184,7 @@ resolve_with_right(const char *name, int any_of)
 		rights_require(name, any_of);
 	destination = resolve_name(name);
 	if (destination == NULL)
-		name_mistake_warn(name);
+		check_unknown(name, any_of);
 	if (destination == NULL && (is_generated || !settings.auto_create))
 		resolve_fail_unknown(name);
 
@@ -181,6 +233,6 @@ resolve_is_listed(const Destination *destination, bool for_monitoring)
 		return true;
 	if (name_is_generated(destination->name))
 		return resolve_is_attached_here(destination) &&
-			   has_privs_of_role(user, destination->creator);
+			   has_privs_of_role(user, destination->creator.id);
 	return for_monitoring && rights_may_monitor();
 }

@@ -7,6 +7,8 @@
 
 #include "tables/destination.h"
 
+#define HINT_ONE_NAMESPACE "Queues, topics and subscriptions share one namespace. Use another name."
+
 /* These give NULL for what is unknown, or has ended with its connections.  They check no rights. */
 extern Destination *resolve_key(QueueKey key);
 extern Destination *resolve_name(const char *name);
@@ -37,6 +39,7 @@ extern bool resolve_is_listed(const Destination *destination, bool for_monitorin
 
 extern _Noreturn void resolve_fail_unknown(const char *name);
 extern _Noreturn void resolve_fail_kind(const char *name, DestinationKind kind, const char *hint);
+extern _Noreturn void resolve_fail_not_topic(const Destination *destination, const char *otherwise);
 extern _Noreturn void resolve_fail_taken(const Destination *destination);
 
 #endif

@@ -16,12 +16,14 @@
 #include "base/pattern.h"
 #include "destination/cache.h"
 #include "destination/create.h"
+#include "destination/reach.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
 #include "destination/subscription.h"
 #include "lock/locks.h"
 #include "message/filter.h"
 #include "session/connection.h"
+#include "session/effects.h"
 #include "session/rights.h"
 #include "session/transaction.h"
 #include "tables/membership.h"
@@ -55,12 +57,19 @@ check_request(const SubscribeRequest *request)
 static void
 prepare_topic(const SubscribeRequest *request)
 {
+	bool exists = request->name != NULL && resolve_name(request->name) != NULL;
 	Destination *topic;
 
 	if (pattern_has_wildcard(request->topic))
 	{
-		rights_require(NULL, RIGHT_RECEIVE);
-		if (request->name == NULL || resolve_name(request->name) == NULL || request->replace)
+		if (name_is_dead_letter_queue(request->topic) && !exists)
+			ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
+					errmsg("pattern \"%s\" can match no topic", request->topic),
+					errhint("Names that end in .DLQ are always queues. To gather dead letters, set "
+							"dead_letter_queue with jmsq.configure."));
+		if (!name_is_dead_letter_queue(request->topic))
+			reach_require_any(request->topic, request->name);
+		if (!exists || request->replace)
 			name_mistake_warn(request->topic);
 		return;
 	}
@@ -68,7 +77,7 @@ prepare_topic(const SubscribeRequest *request)
 	if (topic == NULL)
 		topic = create_to_manage(request->topic, CREATE_TOPIC, NULL);
 	if (topic->kind != KIND_TOPIC)
-		resolve_fail_kind(topic->name, topic->kind, "Only a topic can be subscribed to.");
+		resolve_fail_not_topic(topic, "Only a topic can be subscribed to.");
 	if (topic->transient && (request->durable || request->shared))
 		ereport(ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
 				errmsg("a subscription to a temporary topic can be neither durable nor shared"),
@@ -86,8 +95,7 @@ is_same(const Destination *a, const Destination *b)
 static void
 require_creator_or_manager(const Destination *subscription)
 {
-	if (!OidIsValid(subscription->creator) ||
-		!has_privs_of_role(GetUserId(), subscription->creator))
+	if (!has_privs_of_role(GetUserId(), stored_role_id(&subscription->creator)))
 		rights_require(subscription->name, RIGHT_MANAGE);
 }
 
@@ -103,28 +111,53 @@ attach(const Destination *subscription)
 	membership_attach(subscription, connection_token());
 }
 
+static void
+take_ownership(Destination *subscription)
+{
+	if (!subscription->transient)
+		subscription->reach = reach_of_role(GetUserId(), subscription->topic);
+	membership_set_creator(subscription, GetUserId());
+}
+
+/* Whoever joins one that has no owner, or that can collect nothing, takes it over. */
+static bool
+is_abandoned(const Destination *subscription)
+{
+	if (name_is_generated(subscription->topic))
+		return false;
+	return !rights_role_exists(stored_role_id(&subscription->creator)) ||
+		   reach_is_empty(subscription);
+}
+
 /* Creates or joins.  Gives what stands in the way of that, if anything. */
 static Destination *
 try_subscribe(Destination *wanted, bool *is_new)
 {
-	Destination *current = removal_lock_for_change(wanted->id.key, KIND_SUBSCRIPTION).current;
+	const Destination *known = resolve_key(wanted->id.key);
+	DestinationRows rows;
+	Destination *current;
 
+	if (!wanted->transient &&
+		(known == NULL || known->kind != KIND_SUBSCRIPTION || is_abandoned(known)))
+		reach_prepare(GetUserId());
+	rows = removal_lock_for_change(wanted->id.key, KIND_SUBSCRIPTION);
+	current = rows.current;
 	*is_new = current == NULL;
 	if (current == NULL)
 	{
 		destination_insert(wanted);
-		membership_set_creator(wanted, GetUserId());
+		take_ownership(wanted);
 		attach(wanted);
 	}
 	else if (current->kind != KIND_SUBSCRIPTION || strcmp(current->name, wanted->name) != 0)
-		resolve_fail_kind(
-			wanted->name, current->kind,
-			"Queues, topics and subscriptions share one namespace. Use another name.");
+		resolve_fail_kind(wanted->name, current->kind, HINT_ONE_NAMESPACE);
 	else if (resolve_is_alive(current) && is_same(current, wanted))
 	{
-		/* One whose creator was dropped gets nothing, until somebody takes it over. */
-		if (!rights_role_exists(current->creator))
-			membership_set_creator(current, GetUserId());
+		if (is_abandoned(current))
+		{
+			destination_replace(&rows, current);
+			take_ownership(current);
+		}
 		attach(current);
 		current = NULL;
 	}
@@ -132,8 +165,9 @@ try_subscribe(Destination *wanted, bool *is_new)
 	return current;
 }
 
+/* A replacement starts from the settings of what it replaces. */
 static void
-clear_way(const Destination *current, bool replace)
+clear_way(const Destination *current, Destination *wanted, bool replace)
 {
 	if (!resolve_is_alive(current))
 	{
@@ -144,9 +178,12 @@ clear_way(const Destination *current, bool replace)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
 				errmsg("subscription \"%s\" exists with a different topic, selector or kind",
 					   current->name),
-				errhint("Use replace => true, which drops its backlog."));
+				errhint("Use replace => true, which drops its backlog. To change only the "
+						"selector, use jmsq.set_selector."));
 	require_creator_or_manager(current);
-	removal_remove(current->id.key, REMOVE_TO_REPLACE);
+	if (!wanted->transient)
+		reach_prepare(GetUserId());
+	removal_make_way(wanted);
 }
 
 char *
@@ -173,7 +210,7 @@ subscription_subscribe(const SubscribeRequest *request, bool *is_new)
 	while ((in_the_way = try_subscribe(wanted, is_new)) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
-		clear_way(in_the_way, request->replace);
+		clear_way(in_the_way, wanted, request->replace);
 	}
 	return wanted->name;
 }
@@ -235,21 +272,141 @@ subscription_unsubscribe(const char *name)
 		resolve_fail_unknown(name);
 }
 
+/* Takes the key's brief lock.  "current" is NULL unless it is a subscription that has not ended. */
+static DestinationRows
+lock_subscription(QueueKey key)
+{
+	DestinationRows rows = removal_lock_for_change(key, KIND_SUBSCRIPTION);
+
+	if (rows.current != NULL &&
+		(rows.current->kind != KIND_SUBSCRIPTION || !resolve_is_alive(rows.current)))
+		rows.current = NULL;
+	return rows;
+}
+
+bool
+subscription_set_selector(const char *name, char *selector)
+{
+	QueueKey key = find_subscription(name, RIGHT_MANAGE)->id.key;
+	DestinationRows rows;
+	bool differs;
+
+	if (filter_accept(selector) == NULL)
+		selector = NULL;
+	rows = lock_subscription(key);
+	if (rows.current == NULL)
+		resolve_fail_unknown(name);
+	differs = !filter_is_same(rows.current->selector, selector);
+	if (differs)
+	{
+		rows.current->selector = selector;
+		destination_replace(&rows, rows.current);
+	}
+	lock_release(LOCK_CATALOG_KEY, key);
+	return differs;
+}
+
+List *
+subscription_list_durable(void)
+{
+	List *all = destination_read_all();
+	ListCell *cell;
+
+	foreach (cell, all)
+	{
+		const Destination *destination = lfirst(cell);
+
+		if (destination->kind != KIND_SUBSCRIPTION || destination->transient ||
+			destination->is_removed)
+			all = foreach_delete_current(all, cell);
+	}
+	return all;
+}
+
+static bool
+is_same_reach(const char *a, const char *b)
+{
+	return a == b || (a != NULL && b != NULL && strcmp(a, b) == 0);
+}
+
+void
+subscription_change_reaches(ReachChange change, const void *argument)
+{
+	ListCell *cell;
+
+	foreach (cell, subscription_list_durable())
+	{
+		const Destination *listed = lfirst(cell);
+		DestinationRows rows;
+
+		CHECK_FOR_INTERRUPTS();
+		if (is_same_reach(change(listed, argument), listed->reach))
+			continue;
+		rows = lock_subscription(listed->id.key);
+		if (rows.current != NULL && !rows.current->transient)
+		{
+			rows.current->reach = unconstify(char *, change(rows.current, argument));
+			destination_replace(&rows, rows.current);
+			membership_write(rows.current);
+		}
+		lock_release(LOCK_CATALOG_KEY, listed->id.key);
+	}
+}
+
+bool
+subscription_change_owner(const Owned *subscription, Oid role, const char *reach)
+{
+	DestinationRows rows = lock_subscription(subscription->key);
+	Destination *current = rows.current;
+	bool is_as_listed =
+		current != NULL && stored_role_is_equal(&current->creator, &subscription->owner);
+
+	if (is_as_listed)
+	{
+		current->reach = pstrdup(reach != NULL ? reach : reach_of(current));
+		destination_replace(&rows, current);
+		membership_set_creator(current, role);
+	}
+	lock_release(LOCK_CATALOG_KEY, subscription->key);
+	return is_as_listed;
+}
+
 bool
 subscription_covers(const Destination *subscription, const Destination *topic)
 {
 	if (topic->transient)
 		return strcmp(subscription->topic, topic->name) == 0;
 	return pattern_matches(subscription->topic, topic->name) &&
-		   (rights_on(subscription->creator, topic->name) & RIGHT_RECEIVE) != 0;
+		   reach_covers(subscription, topic->name);
+}
+
+bool
+subscription_selects(const Destination *queue, const Filter *filter, const Message *message)
+{
+	bool matches = filter_matches(filter, message);
+
+	if (filter != NULL && unlikely(filter_first_mistake(filter, true) != NULL))
+	{
+		Judgement judgement = filter_judge(filter, message);
+		int64 *counters = effects_of(queue->id)->change.counters;
+
+		counters[COUNTER_MISSED_FOR_MISTAKE] += judgement.is_mistaken && !matches;
+		counters[COUNTER_HAD_SUSPECT] += judgement.has_suspect;
+	}
+	return matches;
 }
 
 static bool
 gets_topic(const Destination *subscription, const Destination *topic)
 {
-	return subscription != NULL && subscription->kind == KIND_SUBSCRIPTION &&
-		   !(subscription->no_local && resolve_is_attached_here(subscription)) &&
-		   subscription_covers(subscription, topic);
+	if (subscription == NULL || subscription->kind != KIND_SUBSCRIPTION ||
+		(subscription->no_local && resolve_is_attached_here(subscription)))
+		return false;
+	if (subscription_covers(subscription, topic))
+		return true;
+	if (!topic->transient && pattern_matches(subscription->topic, topic->name))
+		effects_of(subscription->id)->change.counters[COUNTER_MISSED_FOR_RIGHT]++;
+	return false;
 }
 
 /* One lock covers all the subscriptions of a route, so a wide fan-out needs few. */

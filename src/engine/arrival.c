@@ -15,6 +15,7 @@
 #include "base/settings.h"
 #include "destination/removal.h"
 #include "destination/since.h"
+#include "destination/subscription.h"
 #include "engine/arrival.h"
 #include "engine/join.h"
 #include "message/filter.h"
@@ -88,7 +89,7 @@ choose_share(Share *share, const Destination *queue, const Message *messages, in
 	share->count = 0;
 	for (int i = 0; i < count; i++)
 	{
-		share->gets[i] = filter_matches(filter, &messages[i]);
+		share->gets[i] = subscription_selects(queue, filter, &messages[i]);
 		share->count += share->gets[i];
 	}
 }

@@ -23,6 +23,7 @@
 #define LOCK_MAINTENANCE 0x4A12
 #define LOCK_QUEUE_ROWS 0x4A13
 #define LOCK_RESTORE 0x4A14
+#define LOCK_RIGHTS 0x4A1E
 #define LOCK_WIDE_REMOVAL 0x4A1F
 
 /*
@@ -361,6 +362,19 @@ lock_is_restoring(void)
 		return true;
 	release(LOCK_RESTORE, 0, RowExclusiveLock);
 	return false;
+}
+
+/* Each of the two modes conflicts with the other, and not with itself. */
+void
+lock_rights_for_copying(void)
+{
+	acquire(LOCK_RIGHTS, 0, ShareLock, true);
+}
+
+void
+lock_rights_for_revoking(void)
+{
+	acquire(LOCK_RIGHTS, 0, RowExclusiveLock, true);
 }
 
 void

@@ -79,6 +79,10 @@ extern void lock_release_bulk_call(QueueKey key);
 extern void lock_restore(void);
 extern bool lock_is_restoring(void);
 
+/* A revoke would miss an uncommitted subscription's copy of a grant.  Held until the end. */
+extern void lock_rights_for_copying(void);
+extern void lock_rights_for_revoking(void);
+
 extern void lock_wait_for_transaction(TransactionId xid);
 
 /* While this is on, a sender's wait for anything but a brief lock is an error, 55P03. */

@@ -315,8 +315,8 @@ maintenance_forget_roles(void)
 	{
 		const Permission *permission = lfirst(cell);
 
-		if (OidIsValid(permission->role) && !rights_role_exists(permission->role))
-			permission_change(permission->pattern, permission->role, 0, RIGHT_ALL, false);
+		if (rights_role_is_dropped(&permission->role))
+			permission_change(permission->pattern, &permission->role, 0, RIGHT_ALL, false);
 	}
 }
 

@@ -77,10 +77,7 @@ find_destination(const char *name, bool *may_manage)
 static void
 require_sender(const Edit *edit, const Message *message)
 {
-	text *user = rights_user_name();
-
-	if (user == NULL || message->user_id == NULL ||
-		strcmp(text_to_cstring(user), text_to_cstring(message->user_id)) != 0)
+	if (!rights_is_sender(message->sender, message->user_id))
 		rights_require(edit->destination->name, RIGHT_MANAGE);
 }
 

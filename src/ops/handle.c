@@ -188,7 +188,9 @@ judge_function(const Handler *handler)
 static bool
 judge_owner(const Handler *handler, Verdict *verdict)
 {
-	int missing = (RIGHT_RECEIVE | RIGHT_MANAGE) & ~rights_on(handler->owner, handler->destination);
+	int missing = stored_role_keeps_rights(&handler->stored_owner)
+					  ? 0
+					  : RIGHTS_OF_HANDLER & ~rights_on(handler->owner, handler->destination);
 	const char *role = missing == 0 ? NULL : GetUserNameFromId(handler->owner, true);
 	const char *right = rights_name(missing & -missing);
 

@@ -250,7 +250,8 @@ schedule_send(const Schedule *schedule, TimestampTz time)
 {
 	int security;
 	Oid user;
-	int64 id;
+	Loan earlier;
+	volatile int64 id = 0;
 
 	if (!rights_role_exists(schedule->owner))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
@@ -259,7 +260,16 @@ schedule_send(const Schedule *schedule, TimestampTz time)
 	GetUserIdAndSecContext(&user, &security);
 	SetUserIdAndSecContext(schedule->owner,
 						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-	id = send_message(schedule, time);
+	earlier = rights_lend(&schedule->stored_owner, schedule->destination, RIGHTS_OF_SCHEDULE);
+	PG_TRY();
+	{
+		id = send_message(schedule, time);
+	}
+	PG_FINALLY();
+	{
+		rights_end_loan(earlier);
+	}
+	PG_END_TRY();
 	SetUserIdAndSecContext(user, security);
 	return id;
 }

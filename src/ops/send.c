@@ -42,7 +42,7 @@ check_kind(const SendRequest *request, const Destination *destination)
 	if (destination->kind == KIND_SUBSCRIPTION)
 		resolve_fail_kind(request->destination, KIND_SUBSCRIPTION, "Publish to its topic.");
 	if (destination->kind == KIND_QUEUE && request->needs_topic)
-		resolve_fail_kind(request->destination, KIND_QUEUE, "Use jmsq.send.");
+		resolve_fail_not_topic(destination, "Use jmsq.send.");
 }
 
 static Destination *
@@ -85,6 +85,7 @@ send_sign(Message *message)
 	text *user = rights_user_name();
 
 	message->user_id = user == NULL ? NULL : pg_detoast_datum_copy(user);
+	message->sender = GetUserId();
 	message->app_id = cstring_to_text(application_name);
 	message->producer_txid = (int64) U64FromFullTransactionId(GetTopFullTransactionId());
 }

@@ -4,11 +4,16 @@
  *
  * For each role that is asked about, the connection keeps the grants that reach it.  Any change to
  * grants, roles, memberships or the database's owner drops them all.
+ *
+ * The messages that commit with a revoke can be received a moment before its invalidation comes.
+ * So a revoke is also announced as it is made, and grants that were read while it was open are kept
+ * only for as long as it stays open.
  */
 #include "postgres.h"
 
 #include "catalog/pg_authid.h"
 #include "miscadmin.h"
+#include "storage/procarray.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
@@ -35,6 +40,8 @@ static HTAB *roles = NULL;
 static RoleRights *latest = NULL;
 static uint64 role_changes = 0;
 static uint64 filled_in;
+static List *changers = NIL; /* transactions that were changing a grant that is cached */
+static Loan loan;
 
 static void
 on_role_change(Datum arg, int cache, uint32 hash)
@@ -56,16 +63,35 @@ rights_role_exists(Oid role)
 	return SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(role));
 }
 
+bool
+rights_role_is_dropped(const StoredRole *role)
+{
+	return OidIsValid(role->id) && stored_role_missing_name(role) == NULL &&
+		   !rights_role_exists(stored_role_id(role));
+}
+
+static bool
+has_change_ended(void)
+{
+	ListCell *cell;
+
+	foreach (cell, changers)
+		if (!TransactionIdIsInProgress((TransactionId) lfirst_oid(cell)))
+			return true;
+	return false;
+}
+
 static void
 reset_if_stale(void)
 {
 	uint64 generation = role_changes + store_generation(STORE_PERMISSION);
 	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(RoleRights)};
 
-	if (roles != NULL && filled_in == generation)
+	if (roles != NULL && filled_in == generation && !has_change_ended())
 		return;
 	roles = NULL;
 	latest = NULL;
+	changers = NIL;
 	if (context == NULL)
 		context = AllocSetContextCreate(TopMemoryContext, "jmsq rights", ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(context);
@@ -80,7 +106,10 @@ append_to_cache(List *permissions, const Permission *permission)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Permission *copy = palloc(sizeof(Permission));
 
-	*copy = (Permission){pstrdup(permission->pattern), permission->role, permission->rights};
+	*copy = *permission;
+	copy->pattern = pstrdup(permission->pattern);
+	if (TransactionIdIsValid(permission->changer))
+		changers = list_append_unique_oid(changers, (Oid) permission->changer);
 	permissions = lappend(permissions, copy);
 	MemoryContextSwitchTo(caller);
 	return permissions;
@@ -108,7 +137,7 @@ load(Oid role)
 	{
 		const Permission *permission = lfirst(cell);
 
-		if (!OidIsValid(permission->role) || has_privs_of_role(role, permission->role))
+		if (!OidIsValid(permission->role.id) || has_privs_of_role(role, permission->role.id))
 			rights.permissions = append_to_cache(rights.permissions, permission);
 	}
 	return rights;
@@ -142,6 +171,49 @@ rights_is_administrator(Oid role)
 	return rights_of(role)->is_administrator;
 }
 
+bool
+rights_cover(const char *pattern, const char *name)
+{
+	if (!pattern_matches(pattern, name))
+		return false;
+	return !name_is_dead_letter_queue(name) || pattern_has_word(pattern, "DLQ") ||
+		   rights_cover(pattern, name_dead_letter_origin(name));
+}
+
+List *
+rights_patterns(Oid role, Right right)
+{
+	const RoleRights *rights = rights_of(role);
+	List *patterns = NIL;
+	ListCell *cell;
+
+	if (rights->is_administrator)
+		return list_make1("#");
+	foreach (cell, rights->permissions)
+	{
+		const Permission *permission = lfirst(cell);
+
+		if (permission->rights & right)
+			patterns = lappend(patterns, pstrdup(permission->pattern));
+	}
+	return patterns;
+}
+
+Loan
+rights_lend(const StoredRole *owner, const char *name, int rights)
+{
+	Loan earlier = loan;
+
+	loan = (Loan){stored_role_id(owner), name, stored_role_keeps_rights(owner) ? rights : 0};
+	return earlier;
+}
+
+void
+rights_end_loan(Loan earlier)
+{
+	loan = earlier;
+}
+
 int
 rights_on(Oid role, const char *name)
 {
@@ -153,12 +225,14 @@ rights_on(Oid role, const char *name)
 		return RIGHT_ALL;
 	if (name != NULL && name_is_generated(name))
 		return 0;
+	if (loan.rights != 0 && loan.role == role && name != NULL && strcmp(loan.name, name) == 0)
+		mask = loan.rights;
 	foreach (cell, rights->permissions)
 	{
 		const Permission *permission = lfirst(cell);
 
 		if ((permission->rights & ~mask) != 0 &&
-			(name == NULL || pattern_matches(permission->pattern, name)))
+			(name == NULL || rights_cover(permission->pattern, name)))
 			mask |= permission->rights;
 	}
 	return mask;
@@ -177,13 +251,17 @@ rights_name(int right)
 void
 rights_require(const char *name, int any_of)
 {
-	const char *right;
-	const char *role;
+	AcceptInvalidationMessages();
+	if ((rights_on(GetUserId(), name) & any_of) == 0)
+		rights_fail(name, any_of);
+}
 
-	if (rights_on(GetUserId(), name) & any_of)
-		return;
-	right = rights_name(any_of & -any_of);
-	role = GetUserNameFromId(GetUserId(), true);
+void
+rights_fail(const char *name, int any_of)
+{
+	const char *right = rights_name(any_of & -any_of);
+	const char *role = GetUserNameFromId(GetUserId(), true);
+
 	if (role == NULL)
 		role = "(dropped)";
 	ereport(
@@ -239,4 +317,15 @@ text *
 rights_user_name(void)
 {
 	return rights_of(GetUserId())->name;
+}
+
+bool
+rights_is_sender(Oid sender, text *name)
+{
+	text *user = rights_user_name();
+
+	if (OidIsValid(sender))
+		return sender == GetUserId();
+	return user != NULL && name != NULL &&
+		   strcmp(text_to_cstring(user), text_to_cstring(name)) == 0;
 }

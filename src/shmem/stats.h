@@ -19,6 +19,11 @@ typedef enum Counter
 	COUNTER_EXPIRED,
 	COUNTER_DEAD_LETTERED,
 	COUNTER_UNROUTED,
+
+	/* These are of subscriptions, and only for jmsq.health(). */
+	COUNTER_MISSED_FOR_RIGHT,
+	COUNTER_MISSED_FOR_MISTAKE,
+	COUNTER_HAD_SUSPECT, /* see filter_judge() */
 	COUNTER_COUNT
 } Counter;
 

@@ -95,6 +95,18 @@ store_generation(StoreId id)
 	return generations[id];
 }
 
+void
+store_advance_generation(StoreId id)
+{
+	generations[id]++;
+}
+
+Oid
+store_table(StoreId id)
+{
+	return look_up(&known[id][false], table_definitions[id].names[false]);
+}
+
 bool
 store_is_readable(StoreId id, bool unlogged)
 {

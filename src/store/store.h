@@ -59,6 +59,10 @@ extern Oid store_id_sequence(void);
 
 /* Changes whenever a change to either table of the pair is announced. */
 extern uint64 store_generation(StoreId id);
+extern void store_advance_generation(StoreId id);
+
+/* The logged one of the pair. */
+extern Oid store_table(StoreId id);
 
 /* Is there such a table, and can it be read?  On a standby the unlogged ones cannot. */
 extern bool store_is_readable(StoreId id, bool unlogged);

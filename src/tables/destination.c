@@ -77,6 +77,7 @@ destination_copy(const Destination *destination)
 	copy->tenant_property = copy_string(destination->tenant_property);
 	copy->topic = copy_string(destination->topic);
 	copy->selector = copy_string(destination->selector);
+	copy->reach = copy_string(destination->reach);
 	if (attached_size > 0)
 		copy->attached = memcpy(palloc(attached_size), destination->attached, attached_size);
 	return copy;
@@ -92,6 +93,7 @@ destination_free(Destination *copy)
 					 copy->tenant_property,
 					 copy->topic,
 					 copy->selector,
+					 copy->reach,
 					 copy->attached_count > 0 ? copy->attached : NULL,
 					 copy};
 
@@ -445,7 +447,25 @@ void
 destination_delete(const DestinationRows *old)
 {
 	catalog_delete_all(STORE_DESTINATION, old->rows);
-	membership_delete(old->current->id.key);
+	membership_delete(old->current);
 	tenant_limit_delete_all(old->current);
 	announce_with_route(old->current);
+}
+
+void
+destination_hand_over(const DestinationRows *old, Destination *replacement)
+{
+	const Destination *current = old->current;
+
+	for (SettingId id = 0; id < SETTING_COUNT; id++)
+		setting_set(replacement, id, setting_get(current, id));
+	replacement->revision = current->revision + 1;
+	replacement->paused = current->paused;
+	replacement->has_tenant_limits = current->has_tenant_limits;
+	if (replacement->transient != current->transient)
+		tenant_limit_move_all(replacement);
+
+	catalog_delete_all(STORE_DESTINATION, old->rows);
+	membership_delete(current);
+	announce_with_route(current);
 }

@@ -9,6 +9,7 @@
 #include "nodes/pg_list.h"
 
 #include "base/position.h"
+#include "store/stored_role.h"
 
 /* The values are stored. */
 typedef enum DestinationKind
@@ -65,7 +66,8 @@ typedef struct Destination
 	bool is_removed; /* only its tombstone is left: see destination/removal.c */
 
 	/* Of subscriptions and temporary destinations. */
-	Oid creator;
+	StoredRole creator;
+	char *reach; /* see destination/reach.c; NULL if none is stored */
 	int attached_count;
 	int64 *attached; /* connection tokens, of which some may have ended */
 } Destination;
@@ -110,6 +112,9 @@ extern DestinationRows destination_read_for_change(QueueKey key);
 extern void destination_insert(const Destination *destination);
 extern void destination_replace(const DestinationRows *old, Destination *destination);
 extern void destination_delete(const DestinationRows *old);
+
+/* Deletes a subscription, and gives its settings to a namesake that is yet to be inserted. */
+extern void destination_hand_over(const DestinationRows *old, Destination *replacement);
 
 /* The routes of the subscriptions that may match a topic. */
 extern KeySet destination_routes(const char *topic);

@@ -46,7 +46,8 @@ enum
 	COLUMN_GROUP_ID,
 	COLUMN_PROPERTIES,
 	COLUMN_BODY,
-	COLUMN_BODY_BYTES
+	COLUMN_BODY_BYTES,
+	COLUMN_SENDER
 };
 
 static const IndexKey by_time = {3, {COLUMN_LOG, COLUMN_AT, COLUMN_MESSAGE_ID}};
@@ -91,6 +92,8 @@ event_form(Store *store, const Event *event)
 	columns_set(&row, COLUMN_PERSISTENT, BoolGetDatum(message->persistent));
 	columns_set_pointer(&row, COLUMN_ACTOR, event->actor);
 	columns_set_pointer(&row, COLUMN_DETAIL, event->detail);
+	columns_set_if(&row, COLUMN_SENDER, ObjectIdGetDatum(message->sender),
+				   OidIsValid(message->sender));
 	columns_set_pointer(&row, COLUMN_USER_ID, message->user_id);
 	columns_set_pointer(&row, COLUMN_APP_ID, message->app_id);
 	columns_set_pointer(&row, COLUMN_SENT_TO, message->sent_to);
@@ -130,6 +133,8 @@ event_read(Row *row, Event *event)
 	message->persistent = DatumGetBool(values[COLUMN_PERSISTENT]);
 	event->actor = columns_pointer(&columns, COLUMN_ACTOR);
 	event->detail = columns_pointer(&columns, COLUMN_DETAIL);
+	message->sender =
+		columns.nulls[COLUMN_SENDER] ? InvalidOid : DatumGetObjectId(columns.values[COLUMN_SENDER]);
 	message->user_id = columns_pointer(&columns, COLUMN_USER_ID);
 	message->app_id = columns_pointer(&columns, COLUMN_APP_ID);
 	message->sent_to = columns_pointer(&columns, COLUMN_SENT_TO);

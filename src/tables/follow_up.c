@@ -19,6 +19,7 @@ enum
 	FOLLOW_UP_BODY_TYPE,
 	FOLLOW_UP_DESTINATION,
 	FOLLOW_UP_ON_FAILURE,
+	FOLLOW_UP_SENDER,
 	FOLLOW_UP_USER_ID,
 	FOLLOW_UP_APP_ID,
 	FOLLOW_UP_PROPERTIES,
@@ -49,6 +50,7 @@ decode(Row *row, TransactionId changer)
 	follow_up->on_failure = catalog_string(&copy, FOLLOW_UP_ON_FAILURE);
 	message->position.rank = MAX_PRIORITY - DatumGetInt32(columns->values[FOLLOW_UP_PRIORITY]);
 	message->body_type = (BodyType) DatumGetChar(columns->values[FOLLOW_UP_BODY_TYPE]);
+	message->sender = DatumGetObjectId(columns->values[FOLLOW_UP_SENDER]);
 	message->user_id = columns_pointer(columns, FOLLOW_UP_USER_ID);
 	message->app_id = columns_pointer(columns, FOLLOW_UP_APP_ID);
 	message->properties = columns_pointer(columns, FOLLOW_UP_PROPERTIES);
@@ -104,6 +106,7 @@ follow_up_insert(BarrierId barrier, const FollowUp *follow_up)
 	columns_set(&row, FOLLOW_UP_BODY_TYPE, CharGetDatum((char) message->body_type));
 	catalog_set_string(&row, FOLLOW_UP_DESTINATION, follow_up->destination);
 	catalog_set_string(&row, FOLLOW_UP_ON_FAILURE, follow_up->on_failure);
+	columns_set(&row, FOLLOW_UP_SENDER, ObjectIdGetDatum(message->sender));
 	columns_set_pointer(&row, FOLLOW_UP_USER_ID, message->user_id);
 	columns_set_pointer(&row, FOLLOW_UP_APP_ID, message->app_id);
 	columns_set_pointer(&row, FOLLOW_UP_PROPERTIES, message->properties);

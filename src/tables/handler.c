@@ -12,6 +12,7 @@
 #include "lock/locks.h"
 #include "store/catalog.h"
 #include "tables/handler.h"
+#include "tables/owner.h"
 
 static Handler *
 handler_of(const CatalogRow *row)
@@ -21,13 +22,17 @@ handler_of(const CatalogRow *row)
 	*handler = (Handler){.queue = catalog_int64(row, CATALOG_KEY),
 						 .revision = catalog_int64(row, CATALOG_ROW_ID),
 						 .destination = catalog_string(row, HANDLER_DESTINATION),
-						 .owner = DatumGetObjectId(row->columns.values[HANDLER_OWNER]),
+						 .stored_owner = stored_role_from_datum(row->columns.values[HANDLER_OWNER]),
 						 .function_schema = catalog_string(row, HANDLER_FUNCTION_SCHEMA),
 						 .function_name = catalog_string(row, HANDLER_FUNCTION_NAME),
 						 .function_owner = catalog_string(row, HANDLER_FUNCTION_OWNER),
 						 .workers = DatumGetInt32(row->columns.values[HANDLER_WORKERS]),
 						 .selector = catalog_string(row, HANDLER_SELECTOR),
 						 .timeout_ms = catalog_int64(row, HANDLER_TIMEOUT_MS)};
+
+	/* REASSIGN OWNED changes no row. */
+	handler->owner = stored_role_id(&handler->stored_owner);
+	handler->revision ^= handler->owner;
 	return handler;
 }
 
@@ -71,12 +76,14 @@ is_same(const Handler *a, const Handler *b)
 }
 
 static void
-insert(const Handler *handler)
+insert(const Handler *handler, StoredRole last_owner)
 {
+	Owned owned = {STORE_HANDLER, handler->queue, handler->destination, .owner = last_owner};
+	StoredRole owner = owner_assign(&owned, handler->owner);
 	Columns columns;
 
 	catalog_set_string(&columns, HANDLER_DESTINATION, handler->destination);
-	columns_set(&columns, HANDLER_OWNER, ObjectIdGetDatum(handler->owner));
+	columns_set_pointer(&columns, HANDLER_OWNER, &owner);
 	catalog_set_string(&columns, HANDLER_FUNCTION_SCHEMA, handler->function_schema);
 	catalog_set_string(&columns, HANDLER_FUNCTION_NAME, handler->function_name);
 	catalog_set_string(&columns, HANDLER_FUNCTION_OWNER, handler->function_owner);
@@ -108,9 +115,14 @@ handler_set(QueueKey queue, const Handler *handler)
 	differs = !is_same(rows == NIL ? NULL : handler_of(linitial(rows)), handler);
 	if (differs)
 	{
+		StoredRole last_owner =
+			rows == NIL ? (StoredRole){0} : handler_of(linitial(rows))->stored_owner;
+
 		catalog_delete_all(STORE_HANDLER, rows);
 		if (handler != NULL)
-			insert(handler);
+			insert(handler, last_owner);
+		else
+			owner_release(&last_owner);
 	}
 	lock_release(LOCK_CATALOG_KEY, queue);
 	return differs;

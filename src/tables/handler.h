@@ -8,13 +8,15 @@
 #include "nodes/pg_list.h"
 
 #include "base/position.h"
+#include "store/stored_role.h"
 
 typedef struct Handler
 {
 	QueueKey queue;
 	int64 revision; /* differs after any change; set when it is read */
 	char *destination;
-	Oid owner; /* it may have been dropped */
+	Oid owner;				 /* it may be missing or dropped */
+	StoredRole stored_owner; /* set when it is read */
 	char *function_schema;
 	char *function_name;
 	char *function_owner;

@@ -2,14 +2,15 @@
  * membership.c
  *	  Who a subscription or temporary destination belongs to: a role, and some connections.
  *
- * The role is kept apart from the destination's row so that a dump can leave out a dropped one,
- * whose OID could be somebody else's in another cluster.
+ * Whoever changes the role of a subscription that exists must replace the subscription's own row
+ * too, which orders the changes.
  */
 #include "postgres.h"
 
 #include "store/catalog.h"
 #include "store/invalidation.h"
 #include "tables/membership.h"
+#include "tables/owner.h"
 
 static List *
 read_rows(StoreId id, QueueKey key, Snapshot snapshot)
@@ -25,9 +26,14 @@ membership_read(Destination *destination, Snapshot snapshot)
 	List *attachments = read_rows(STORE_ATTACHMENT, destination->id.key, snapshot);
 	ListCell *cell;
 
+	destination->creator = (StoredRole){NO_ROLE};
 	if (creators != NIL)
-		destination->creator =
-			DatumGetObjectId(((CatalogRow *) linitial(creators))->columns.values[CREATOR_ROLE]);
+	{
+		const CatalogRow *row = linitial(creators);
+
+		destination->creator = stored_role_from_datum(row->columns.values[CREATOR_ROLE]);
+		destination->reach = catalog_string(row, CREATOR_REACH);
+	}
 	destination->attached = palloc(list_length(attachments) * sizeof(int64));
 	foreach (cell, attachments)
 		destination->attached[destination->attached_count++] =
@@ -45,15 +51,26 @@ announce_joining(const Destination *destination)
 }
 
 void
-membership_set_creator(Destination *destination, Oid role)
+membership_write(const Destination *destination)
 {
 	Columns row;
 
 	catalog_delete_all(STORE_CREATOR, catalog_read_for_change(STORE_CREATOR, destination->id.key));
-	columns_set(&row, CREATOR_ROLE, ObjectIdGetDatum(role));
+	columns_set_pointer(&row, CREATOR_ROLE, &destination->creator);
+	catalog_set_string(&row, CREATOR_NAME, destination->name);
+	catalog_set_string(&row, CREATOR_REACH, destination->reach);
 	catalog_insert(STORE_CREATOR, destination->transient, destination->id.key, &row);
-	destination->creator = role;
 	announce_joining(destination);
+}
+
+void
+membership_set_creator(Destination *destination, Oid role)
+{
+	Owned owned = {STORE_CREATOR, destination->id.key, destination->name, NULL,
+				   destination->creator};
+
+	destination->creator = destination->transient ? (StoredRole){role} : owner_assign(&owned, role);
+	membership_write(destination);
 }
 
 void
@@ -80,8 +97,11 @@ membership_detach(QueueKey key, int64 connection)
 }
 
 void
-membership_delete(QueueKey key)
+membership_delete(const Destination *destination)
 {
+	QueueKey key = destination->id.key;
+
+	owner_release(&destination->creator);
 	catalog_delete_all(STORE_CREATOR, catalog_read_for_change(STORE_CREATOR, key));
 	catalog_delete_all(STORE_ATTACHMENT, catalog_read_for_change(STORE_ATTACHMENT, key));
 }

@@ -91,6 +91,8 @@ message_form(Store *store, const Message *message)
 	columns_set(&row, MESSAGE_BODY_TYPE, CharGetDatum((char) message->body_type));
 	columns_set(&row, MESSAGE_PERSISTENT, BoolGetDatum(message->persistent));
 	columns_set(&row, MESSAGE_DEAD_LETTER, BoolGetDatum(message->dead_letter));
+	columns_set_if(&row, MESSAGE_SENDER, ObjectIdGetDatum(message->sender),
+				   OidIsValid(message->sender));
 	columns_set_pointer(&row, MESSAGE_USER_ID, message->user_id);
 	columns_set_pointer(&row, MESSAGE_APP_ID, message->app_id);
 	columns_set_pointer(&row, MESSAGE_SENT_TO, message->sent_to);
@@ -202,6 +204,9 @@ message_read(const MessageRow *row, Message *message)
 	message->body_type = (BodyType) DatumGetChar(columns.values[MESSAGE_BODY_TYPE]);
 	message->persistent = DatumGetBool(columns.values[MESSAGE_PERSISTENT]);
 	message->dead_letter = DatumGetBool(columns.values[MESSAGE_DEAD_LETTER]);
+	message->sender = columns.nulls[MESSAGE_SENDER]
+						  ? InvalidOid
+						  : DatumGetObjectId(columns.values[MESSAGE_SENDER]);
 	message->user_id = columns_pointer(&columns, MESSAGE_USER_ID);
 	message->app_id = columns_pointer(&columns, MESSAGE_APP_ID);
 	message->sent_to = columns_pointer(&columns, MESSAGE_SENT_TO);

@@ -33,7 +33,8 @@ typedef struct Message
 	BodyType body_type;
 	bool persistent;
 	bool dead_letter;
-	text *user_id;
+	Oid sender;	   /* InvalidOid if release 1.1 stored it; NO_ROLE if a restore lacked the role */
+	text *user_id; /* the sender's name at the time */
 	text *app_id;
 	text *sent_to; /* NULL if it was sent straight to its queue */
 	text *correlation_id;

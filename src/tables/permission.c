@@ -4,58 +4,70 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "base/digest.h"
 #include "lock/locks.h"
 #include "store/catalog.h"
+#include "store/invalidation.h"
 #include "tables/permission.h"
 
 #define PERMISSION_SEED 2
 
-static Oid
-role_of(const CatalogRow *row)
+static Permission *
+permission_of(const CatalogRow *row)
 {
-	return DatumGetObjectId(row->columns.values[PERMISSION_ROLE]);
+	Permission *permission = palloc(sizeof(Permission));
+
+	*permission = (Permission){catalog_string(row, PERMISSION_PATTERN),
+							   stored_role_from_datum(row->columns.values[PERMISSION_ROLE]),
+							   DatumGetInt32(row->columns.values[PERMISSION_RIGHTS]), row->changer};
+	return permission;
 }
 
-static int
-rights_of(const CatalogRow *row)
+static bool
+is_outdated(List *rows)
 {
-	return DatumGetInt32(row->columns.values[PERMISSION_RIGHTS]);
+	ListCell *cell;
+
+	foreach (cell, rows)
+		if (((CatalogRow *) lfirst(cell))->is_outdated)
+			return true;
+	return false;
 }
 
 List *
 permission_read_all(void)
 {
-	List *rows = catalog_read_all(STORE_PERMISSION);
+	List *rows;
 	ListCell *cell;
 
+	while (is_outdated(rows = catalog_read_all(STORE_PERMISSION)))
+		CHECK_FOR_INTERRUPTS();
 	foreach (cell, rows)
-	{
-		const CatalogRow *row = lfirst(cell);
-		Permission *permission = palloc(sizeof(Permission));
-
-		*permission =
-			(Permission){catalog_string(row, PERMISSION_PATTERN), role_of(row), rights_of(row)};
-		lfirst(cell) = permission;
-	}
+		lfirst(cell) = permission_of(lfirst(cell));
 	return rows;
 }
 
 static List *
-read_for_change(int64 key, const char *pattern, Oid role)
+read_for_change(int64 key, const char *pattern, const StoredRole *role)
 {
 	List *rows = catalog_read_for_change(STORE_PERMISSION, key);
 	ListCell *cell;
 
 	foreach (cell, rows)
-		if (role_of(lfirst(cell)) != role ||
-			strcmp(catalog_string(lfirst(cell), PERMISSION_PATTERN), pattern) != 0)
+	{
+		const Permission *permission = permission_of(lfirst(cell));
+
+		if (!stored_role_is_equal(&permission->role, role) ||
+			strcmp(permission->pattern, pattern) != 0)
 			rows = foreach_delete_current(rows, cell);
+	}
 	return rows;
 }
 
-static void
-rewrite(int64 key, List *rows, const char *pattern, Oid role, int added, int removed)
+static bool
+rewrite(int64 key, List *rows, const char *pattern, const StoredRole *role, int added, int removed)
 {
 	int before = 0;
 	int after;
@@ -63,21 +75,24 @@ rewrite(int64 key, List *rows, const char *pattern, Oid role, int added, int rem
 	ListCell *cell;
 
 	foreach (cell, rows)
-		before |= rights_of(lfirst(cell));
+		before |= permission_of(lfirst(cell))->rights;
 	after = (before | added) & ~removed;
 	if (after == before)
-		return;
+		return false;
 
 	catalog_delete_all(STORE_PERMISSION, rows);
 	catalog_set_string(&columns, PERMISSION_PATTERN, pattern);
-	columns_set(&columns, PERMISSION_ROLE, ObjectIdGetDatum(role));
+	columns_set_pointer(&columns, PERMISSION_ROLE, role);
 	columns_set(&columns, PERMISSION_RIGHTS, Int32GetDatum(after));
 	if (after != 0)
 		catalog_insert(STORE_PERMISSION, false, key, &columns);
+	if (removed != 0)
+		invalidation_send_now(store_table(STORE_PERMISSION));
+	return true;
 }
 
-void
-permission_change(const char *pattern, Oid role, int added, int removed, bool wait)
+bool
+permission_change(const char *pattern, const StoredRole *role, int added, int removed, bool wait)
 {
 	int64 key = digest_string(PERMISSION_SEED, pattern);
 
@@ -85,16 +100,17 @@ permission_change(const char *pattern, Oid role, int added, int removed, bool wa
 	{
 		List *rows;
 		TransactionId changer;
+		bool has_changed;
 
 		lock_briefly(LOCK_CATALOG_KEY, key);
 		rows = read_for_change(key, pattern, role);
 		changer = catalog_changer(rows);
-		if (!TransactionIdIsValid(changer))
-			rewrite(key, rows, pattern, role, added, removed);
+		has_changed =
+			!TransactionIdIsValid(changer) && rewrite(key, rows, pattern, role, added, removed);
 		lock_release(LOCK_CATALOG_KEY, key);
 
 		if (!TransactionIdIsValid(changer) || !wait)
-			return;
+			return has_changed;
 		lock_wait_for_transaction(changer);
 	}
 }

@@ -7,6 +7,8 @@
 
 #include "nodes/pg_list.h"
 
+#include "store/stored_role.h"
+
 /* The values are stored. */
 typedef enum Right
 {
@@ -20,13 +22,18 @@ typedef enum Right
 typedef struct Permission
 {
 	char *pattern;
-	Oid role; /* InvalidOid for PUBLIC; it may have been dropped */
+	StoredRole role; /* it may be PUBLIC, missing or dropped */
 	int rights;
+	TransactionId changer; /* another transaction that is deleting the row */
 } Permission;
 
 extern List *permission_read_all(void);
 
-/* With "wait" off, does nothing if another transaction is changing the same row. */
-extern void permission_change(const char *pattern, Oid role, int added, int removed, bool wait);
+/*
+ * Gives whether anything changed.  With "wait" off, does nothing if another transaction is changing
+ * the same row.
+ */
+extern bool permission_change(const char *pattern, const StoredRole *role, int added, int removed,
+							  bool wait);
 
 #endif

@@ -18,6 +18,7 @@
 #include "base/digest.h"
 #include "lock/locks.h"
 #include "store/catalog.h"
+#include "tables/owner.h"
 #include "tables/schedule.h"
 
 #define SCHEDULE_SEED 21
@@ -59,19 +60,21 @@ read_outline(const CatalogRow *row)
 {
 	Schedule *schedule = palloc(sizeof(Schedule));
 
-	*schedule = (Schedule){.key = catalog_int64(row, CATALOG_KEY),
-						   .name = catalog_string(row, SCHEDULE_NAME),
-						   .owner = DatumGetObjectId(row->columns.values[SCHEDULE_OWNER]),
-						   .cron = catalog_string(row, SCHEDULE_CRON),
-						   .timezone = catalog_string(row, SCHEDULE_TIMEZONE),
-						   .origin = catalog_int64(row, SCHEDULE_ORIGIN),
-						   .missed = DatumGetInt32(row->columns.values[SCHEDULE_MISSED]),
-						   .destination = catalog_string(row, SCHEDULE_DESTINATION),
-						   .ttl_ms = catalog_int64(row, SCHEDULE_TTL_MS),
-						   .next_at = catalog_int64(row, SCHEDULE_NEXT_AT),
-						   .owed_at = catalog_int64(row, SCHEDULE_OWED_AT),
-						   .last_at = columns_int64_or(&row->columns, SCHEDULE_LAST_AT, TIME_PAST),
-						   .last_error = catalog_string(row, SCHEDULE_LAST_ERROR)};
+	*schedule =
+		(Schedule){.key = catalog_int64(row, CATALOG_KEY),
+				   .name = catalog_string(row, SCHEDULE_NAME),
+				   .stored_owner = stored_role_from_datum(row->columns.values[SCHEDULE_OWNER]),
+				   .cron = catalog_string(row, SCHEDULE_CRON),
+				   .timezone = catalog_string(row, SCHEDULE_TIMEZONE),
+				   .origin = catalog_int64(row, SCHEDULE_ORIGIN),
+				   .missed = DatumGetInt32(row->columns.values[SCHEDULE_MISSED]),
+				   .destination = catalog_string(row, SCHEDULE_DESTINATION),
+				   .ttl_ms = catalog_int64(row, SCHEDULE_TTL_MS),
+				   .next_at = catalog_int64(row, SCHEDULE_NEXT_AT),
+				   .owed_at = catalog_int64(row, SCHEDULE_OWED_AT),
+				   .last_at = columns_int64_or(&row->columns, SCHEDULE_LAST_AT, TIME_PAST),
+				   .last_error = catalog_string(row, SCHEDULE_LAST_ERROR)};
+	schedule->owner = stored_role_id(&schedule->stored_owner);
 	return schedule;
 }
 
@@ -108,7 +111,7 @@ fill_columns(Columns *columns, const Schedule *schedule)
 	columns_set_if(columns, SCHEDULE_LAST_AT, Int64GetDatum(schedule->last_at),
 				   schedule->last_at != TIME_PAST);
 	columns_set(columns, SCHEDULE_ORIGIN, Int64GetDatum(schedule->origin));
-	columns_set(columns, SCHEDULE_OWNER, ObjectIdGetDatum(schedule->owner));
+	columns_set_pointer(columns, SCHEDULE_OWNER, &schedule->stored_owner);
 	columns_set(columns, SCHEDULE_PRIORITY, Int32GetDatum(MAX_PRIORITY - message->position.rank));
 	columns_set(columns, SCHEDULE_TTL_MS, Int64GetDatum(schedule->ttl_ms));
 	columns_set(columns, SCHEDULE_BODY_TYPE, CharGetDatum((char) message->body_type));
@@ -187,12 +190,24 @@ schedule_unlock(ScheduleLock *lock)
 void
 schedule_replace(ScheduleLock *lock, const Schedule *replacement)
 {
+	Owned owned = {STORE_SCHEDULE, lock->key};
 	Columns columns;
 
+	if (lock->current != NULL)
+		owned.owner = lock->current->stored_owner;
 	catalog_delete_all(STORE_SCHEDULE, lock->rows);
 	if (replacement == NULL)
+	{
+		owner_release(&owned.owner);
 		return;
+	}
 	fill_columns(&columns, replacement);
+	if (!OidIsValid(replacement->stored_owner.id))
+	{
+		owned.name = replacement->name;
+		owned.owner = owner_assign(&owned, replacement->owner);
+		columns_set_pointer(&columns, SCHEDULE_OWNER, &owned.owner);
+	}
 	catalog_insert(STORE_SCHEDULE, false, lock->key, &columns);
 }
 

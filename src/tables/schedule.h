@@ -7,6 +7,7 @@
 
 #include "nodes/pg_list.h"
 
+#include "store/stored_role.h"
 #include "tables/message.h"
 
 /* How many of the times that were missed are sent.  The values are stored. */
@@ -21,7 +22,8 @@ typedef struct Schedule
 {
 	int64 key;
 	char *name;
-	Oid owner; /* it may have been dropped */
+	Oid owner;				 /* it may be missing or dropped */
+	StoredRole stored_owner; /* all zero in one that is being declared */
 
 	char *cron;
 	char *timezone;

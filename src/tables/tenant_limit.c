@@ -158,3 +158,19 @@ tenant_limit_delete_all(const Destination *queue)
 {
 	catalog_delete_all(STORE_TENANT_LIMIT, read_all(queue));
 }
+
+void
+tenant_limit_move_all(const Destination *queue)
+{
+	List *rows = read_all(queue);
+	ListCell *cell;
+
+	catalog_delete_all(STORE_TENANT_LIMIT, rows);
+	foreach (cell, rows)
+	{
+		CatalogRow *row = lfirst(cell);
+
+		catalog_insert_as(STORE_TENANT_LIMIT, queue->transient, catalog_int64(row, CATALOG_KEY),
+						  catalog_int64(row, CATALOG_ROW_ID), &row->columns);
+	}
+}

@@ -35,4 +35,7 @@ extern void tenant_limit_write(const Destination *queue, TenantKey tenant, text 
 							   TenantLimit limit);
 extern void tenant_limit_delete_all(const Destination *queue);
 
+/* For a subscription that has become durable, or has ceased to be. */
+extern void tenant_limit_move_all(const Destination *queue);
+
 #endif

@@ -271,6 +271,9 @@ receive_and_deliver(void)
 
 	if (!is_current() || !has_current_settings() || replica_is_subscriber())
 		return ATTEMPT_STOPPED;
+
+	/* This process serves no other handler, so the loan need not end. */
+	rights_lend(&handler->stored_owner, handler->destination, RIGHTS_OF_HANDLER);
 	verdict = handle_judge(handler);
 	if (verdict.problem != NULL)
 		return ATTEMPT_STOPPED;

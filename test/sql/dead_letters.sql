@@ -129,6 +129,7 @@ CREATE TEMP TABLE saved AS SELECT * FROM jmsq.stored_message WHERE body = 'old';
 SELECT jmsq.receive_body('worn');
 UPDATE saved SET delivery_count = 2147483646;
 INSERT INTO jmsq.stored_message TABLE saved;
+DROP TABLE saved;
 SELECT jmsq.send('worn', 'new');
 CALL pg_temp.fail('worn', 3);
 SELECT body, delivery_count FROM jmsq.receive('worn', max_messages => 9);

@@ -12,6 +12,8 @@ from helpers.handlers import (
     handler_pids,
     wait_at_gate,
 )
+from helpers.owners import lose_owner
+from helpers.schedules import end_restore
 from helpers.support import column, raises_sqlstate, rows, scalar, wait_until
 
 
@@ -177,8 +179,9 @@ def test_handling_stops_with_a_loss_and_goes_on_when_it_is_mended(conn, owner, r
     assert finding(conn, "q") == ""
 
 
-def test_handling_stops_when_the_owner_is_dropped(conn, owner, running):
-    conn.execute(f"DROP ROLE {owner}")
+def test_handling_stops_when_the_owner_is_missing(conn, running):
+    lose_owner(conn, "handler")
+    end_restore(conn)
     assert_it_stops(conn, "role that owned it no longer exists")
 
 

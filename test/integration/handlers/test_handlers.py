@@ -201,13 +201,8 @@ def test_an_unshared_subscription_is_handled_once_its_consumer_lets_go(conn):
     assert done(conn, 2) == ["a", "b"]
 
 
-def test_a_dump_carries_handlers_by_name_and_none_of_a_dropped_role(
-    cluster, conn, database, make_database, make_role
-):
+def test_a_dump_carries_handlers_by_name(cluster, conn, database, make_database):
     define(conn)
-    gone = make_role(options="SUPERUSER")
-    conn.execute(f"SET ROLE {gone}; SELECT jmsq.handle('orphan', 'work'); RESET ROLE")
-    conn.execute(f"DROP ROLE {gone}")
     conn.execute("SELECT jmsq.handle('q', 'work', 2), jmsq.pause('q'), jmsq.send('q', 'a')")
     copy = make_database(extension=False)
     script = cluster.run("pg_dump", dbname=database).stdout

@@ -202,16 +202,6 @@ def test_health_names_an_abandoned_subscription(impatient):
     follow_remedy(impatient, "s", "seems abandoned", "jmsq.unsubscribe")
 
 
-def test_health_names_a_subscription_whose_creator_is_gone(conn, make_role):
-    role = make_role()
-    conn.execute("SELECT jmsq.grant('#', %s, 'receive')", [role])
-    conn.execute(f"SET ROLE {role}; SELECT jmsq.subscribe('t', 's'); RESET ROLE; DROP ROLE {role}")
-    [(_, problem, _)] = findings(conn, "s")
-    assert "no longer exists" in problem
-    conn.execute("SELECT jmsq.subscribe('t', 's')")
-    assert findings(conn, "s") == []
-
-
 def test_health_names_an_old_hold_and_its_process(conn, impatient):
     fill(conn, "q", 1)
     conn.execute("SELECT jmsq.receive('q', ack_mode => 'client')")

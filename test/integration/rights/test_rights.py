@@ -46,6 +46,7 @@ CALLS = {
     "restore": ("SELECT jmsq.restore('q', '{{}}')", needs("send")),
     "my_rights": ("SELECT jmsq.my_rights('q')", PROFILES),
     "ack": ("SELECT jmsq.ack({receipt})", needs("receive")),
+    "settle": ("SELECT jmsq.settle(ARRAY[{receipt}], '{{ack}}')", needs("receive")),
     "ack_batch": ("SELECT jmsq.ack_batch(ARRAY[{receipt}], true)", needs("receive")),
     "extend": ("SELECT jmsq.extend({receipt}, 1000)", needs("receive")),
     "release": ("SELECT jmsq.release({receipt})", needs("receive")),
@@ -55,6 +56,7 @@ CALLS = {
     "subscribe": ("SELECT jmsq.subscribe('t', 'new')", needs("receive")),
     "detach": ("SELECT jmsq.detach('s')", needs("receive")),
     "unsubscribe": ("SELECT jmsq.unsubscribe('s')", needs("manage")),
+    "set_selector": ("SELECT jmsq.set_selector('s', NULL)", needs("manage")),
     "create_queue": ("SELECT jmsq.create_queue('new')", needs("manage")),
     "create_topic": ("SELECT jmsq.create_topic('new')", needs("manage")),
     "configure": ("SELECT jmsq.configure('q', max_length => 9)", needs("manage")),
@@ -90,6 +92,7 @@ CALLS = {
     "redrive": ("SELECT jmsq.redrive('q.DLQ')", needs()),
     "grant": ("SELECT jmsq.grant('q', 'public', 'send')", {"owner"}),
     "revoke": ("SELECT jmsq.revoke('q', 'public', 'send')", {"owner"}),
+    "adopt": ("SELECT jmsq.adopt('absent')", {"owner"}),
     # Generated names need no grant.
     "create_temporary_queue": ("SELECT jmsq.create_temporary_queue()", PROFILES),
     "create_temporary_topic": ("SELECT jmsq.create_temporary_topic()", PROFILES),
@@ -111,6 +114,23 @@ CALLS = {
     "_health_schedules": ("SELECT jmsq._health_schedules()", PROFILES),
     "_health_handlers": ("SELECT jmsq._health_handlers()", PROFILES),
     "_health_vacuum": ("SELECT jmsq._health_vacuum('1 h')", PROFILES),
+    "_health_disk": ("SELECT jmsq._health_disk()", PROFILES),
+    "_health_privileges": ("SELECT jmsq._health_privileges()", PROFILES),
+    "_write_failure": ("SELECT jmsq._write_failure()", PROFILES),
+    "_missing_roles": ("SELECT jmsq._missing_roles()", PROFILES),
+    "_routing_faults": ("SELECT jmsq._routing_faults()", PROFILES),
+    "_health_routing": ("SELECT jmsq._health_routing()", PROFILES),
+    "_health_roles": ("SELECT jmsq._health_roles()", PROFILES),
+    **{
+        f"_{kind}_{way}": (f"SELECT jmsq._{kind}_{way}(NULL)", PROFILES)
+        for kind in ("stored_role", "sender")
+        for way in ("in", "out", "send")
+    },
+    # SQL cannot call these.
+    "_stored_role_receive": ("SELECT", PROFILES),
+    "_sender_receive": ("SELECT", PROFILES),
+    "_refuse_decoded_copy": ("SELECT", PROFILES),
+    "_is_not_null": ("SELECT jmsq._is_not_null(1)", PROFILES),
     # Only an event trigger can get a command to pass.
     "_check_command": ("SELECT jmsq._check_command(0, false, NULL)", PROFILES),
     # These change the database's settings, which takes a superuser.
@@ -120,6 +140,8 @@ CALLS = {
     "_on_login": ("SELECT jmsq._on_login()", set()),
     "_around_drop": ("SELECT jmsq._around_drop()", set()),
     "_guard_definitions": ("SELECT jmsq._guard_definitions()", set()),
+    "_guard_owners": ("SELECT jmsq._guard_owners()", set()),
+    "_anchor_owner": ("SELECT jmsq._anchor_owner()", set()),
     "_guard_triggers": ("SELECT jmsq._guard_triggers()", set()),
     "_notice_removal": ("SELECT jmsq._notice_removal()", set()),
     "_refuse_update": ("SELECT jmsq._refuse_update()", set()),
@@ -311,9 +333,10 @@ def test_a_security_definer_function_lends_its_rights_only_while_it_runs(conn, u
     assert column(conn, "SELECT user_id FROM jmsq.browse('q')") == [definer]
 
 
-def test_no_routine_runs_as_its_owner(conn):
+def test_no_routine_that_can_be_called_runs_as_its_owner(conn):
+    """The login trigger does, since LOAD takes a superuser."""
     query = "SELECT proname FROM pg_proc WHERE pronamespace = 'jmsq'::regnamespace AND prosecdef"
-    assert column(conn, query) == []
+    assert column(conn, query) == ["_on_login"]
 
 
 def test_a_hostile_search_path_changes_nothing(conn):
@@ -370,15 +393,12 @@ def test_rights_follow_a_renamed_role_and_not_its_old_name(conn, connect, make_r
 def test_rights_end_with_a_dropped_role(conn, connect, make_role, user_with):
     user = user_with({"#": "all"})
     name = user.info.user
-    user.execute("SELECT jmsq.subscribe('t', 's')")
     run(conn, "DROP ROLE {}", name)
     run(conn, "ALTER ROLE {} RENAME TO {}", make_role(), name)
 
     assert outcome(user, "SELECT jmsq.send('q', 'x')") == DENIED
     assert outcome(connect(user=name), "SELECT jmsq.send('q', 'x')") == DENIED
     assert rows(conn, "SELECT * FROM jmsq.grants") == []
-    conn.execute("SELECT jmsq.publish('t', 'x')")
-    assert rows(conn, "SELECT * FROM jmsq.browse('s')") == []
 
 
 def test_rights_pass_through_inherited_membership(conn, connect, make_role):

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from helpers.owners import lose_owner
 from helpers.schedules import (
     assert_one_each_second,
     end_restore,
@@ -275,16 +276,13 @@ def test_a_locked_destination_holds_up_no_other_and_loses_no_time(conn, connect)
     assert_one_each_second(wait_for_messages(conn, "locked", 2), first)
 
 
-def test_a_dropped_owner_is_reported_not_dumped_and_can_be_succeeded(
-    cluster, database, conn, make_sender
-):
-    role, owner = make_sender()
-    schedule(owner, "orphan")
-    conn.execute(f"DROP ROLE {role}")
+def test_a_schedule_of_a_missing_role_is_reported_and_can_be_succeeded(conn):
+    with conn.transaction():
+        schedule(conn, "orphan")
+        lose_owner(conn, "stored_schedule")
+    end_restore(conn)
     assert "no longer exists" in wait_for_error(conn, "orphan")
     assert "no longer exists" in findings(conn)[0][1]
-    dump = cluster.run("pg_dump", dbname=database).stdout
-    assert "jmsq.stored_schedule" in dump and "* * * * * *" not in dump
     schedule(conn, "orphan")
     wait_for_another(conn, "orphan")
 

@@ -99,19 +99,12 @@ def test_what_ends_with_a_connection_or_a_crash_is_not_dumped(conn, restore):
         assert rows(restored, query) == [("held", 2)]
 
 
-def test_a_dropped_role_leaves_nothing_in_a_dump(conn, connect, make_role, restore):
+def test_the_grants_of_a_dropped_role_are_not_dumped(conn, make_role, restore):
     role = make_role()
     conn.execute("SELECT jmsq.grant('#', %s, 'all')", [role])
-    with connect(user=role) as app:
-        app.execute("SELECT jmsq.subscribe('prices', 'audit')")
-    conn.execute("SELECT jmsq.publish('prices', 'before')")
     conn.execute(f"DROP ROLE {role}")
-
     with restore()() as restored:
         assert rows(restored, "SELECT * FROM jmsq.permission") == []
-        assert rows(restored, "SELECT name, creator FROM jmsq.subscriptions") == [("audit", None)]
-        restored.execute("SELECT jmsq.publish('prices', 'after')")
-        assert take_bodies(restored, "audit") == ["before"]
 
 
 def test_the_owner_of_the_database_can_dump_it(cluster, make_database, make_role, restore):

@@ -3,7 +3,7 @@
 from helpers.handlers import define, done, finding
 from helpers.lifecycle import describe, lease, notified, take_bodies
 from helpers.manual import example
-from helpers.support import rows, scalar, wait_until
+from helpers.support import raises_sqlstate, rows, scalar, wait_until
 
 CONTENTS = "SELECT id, lane, md5(body) FROM jmsq.stored_message ORDER BY id"
 
@@ -51,9 +51,14 @@ def test_a_subscriber_gets_the_rows_and_can_take_over(make_cluster):
         for view in ("destinations", "subscriptions", "grants"):
             assert describe(copy)[view] == describe(source)[view]
 
-        last_id = scalar(source, "SELECT last_value FROM jmsq.message_id")
+        for call in ("send('orders', 'x')", "receive('orders')", "purge('orders')", "maintain()"):
+            with raises_sqlstate("25006", "logical subscriber", "DROP SUBSCRIPTION"):
+                copy.execute(f"SELECT jmsq.{call}")
+
+        # The last ids are of messages that are not replicated.
+        source.execute("SELECT setval('jmsq.message_id', 5000000000)")
+        last_id = scalar(source, "SELECT jmsq.send('orders', 'fleeting', persistent => false)")
         copy.execute("DROP SUBSCRIPTION queues")
-        copy.execute("SELECT setval('jmsq.message_id', %s)", [last_id])
         assert scalar(copy, "SELECT jmsq.send('orders', 'new')") > last_id
         assert rows(
             copy, "SELECT body, delivery_count FROM jmsq.receive('orders', max_messages => 9)"
@@ -92,12 +97,34 @@ def test_a_subscriber_changes_nothing_and_runs_no_job_until_it_takes_over(make_c
         assert done(copy, 0) == []
         assert "logical subscriber" in finding(copy, "replication")
 
-        copy.execute("SELECT setval('jmsq.message_id', 1000)")
         copy.execute("DROP SUBSCRIPTION queues")
         assert done(copy, 1) == ["job"]
         assert scalar(copy, "SELECT jmsq.receive_body('expired', 60000)") == "stale"
         assert scalar(copy, "SELECT jmsq.receive_body('ticks', 60000)") == "tick"
         assert finding(copy, "replication") == ""
+
+
+def test_ids_do_not_repeat_although_no_message_was_left_to_copy(make_cluster):
+    publisher = make_cluster({"wal_level": "logical"})
+    with publisher.connect() as source, make_cluster().connect() as copy:
+        for side in (source, copy):
+            side.execute("CREATE ROLE app SUPERUSER")
+        source.execute("SET ROLE app; SELECT jmsq.subscribe('t', 's'); RESET ROLE")
+        last_id = scalar(source, "SELECT max(jmsq.send('q', n)) FROM generate_series(1, 99) n")
+        source.execute("SELECT jmsq.purge('q')")
+        source.execute("CREATE PUBLICATION queues FOR TABLES IN SCHEMA jmsq")
+        copy.execute(
+            f"""CREATE SUBSCRIPTION queues CONNECTION '{publisher.conninfo()}' PUBLICATION queues
+                  WITH (binary)"""
+        )
+        syncing = "SELECT count(*) FROM pg_subscription_rel WHERE srsubstate <> 'r'"
+        wait_until(lambda: scalar(copy, syncing) == 0, what="the first copy")
+        source.execute("SELECT jmsq.grant('q', 'app', 'send')")
+        wait_until(lambda: rows(copy, "TABLE jmsq.grants"), what="the grant to arrive")
+        copy.execute("DROP SUBSCRIPTION queues")
+        assert last_id < scalar(copy, "SELECT jmsq.send('q', 'new')") < 2**53
+        with raises_sqlstate("2BP01"):
+            copy.execute("DROP ROLE app")
 
 
 def test_a_publication_of_all_tables_refuses_nothing(make_cluster):

@@ -1,0 +1,17 @@
+-- Roles that a restore may lack.
+
+ALTER TABLE jmsq.creator ALTER role TYPE jmsq.stored_role, ADD name text, ADD reach text;
+ALTER TABLE jmsq.creator_unlogged ALTER role TYPE jmsq.stored_role, ADD name text, ADD reach text;
+ALTER TABLE jmsq.permission ALTER role TYPE jmsq.stored_role;
+ALTER TABLE jmsq.stored_schedule ALTER owner TYPE jmsq.stored_role;
+ALTER TABLE jmsq.handler ALTER owner TYPE jmsq.stored_role;
+
+ALTER TABLE jmsq.stored_message ADD sender jmsq.sender;
+ALTER TABLE jmsq.stored_message_unlogged ADD sender jmsq.sender;
+ALTER TABLE jmsq.event ADD sender jmsq.sender;
+ALTER TABLE jmsq.event_unlogged ADD sender jmsq.sender;
+
+SELECT pg_extension_config_dump('jmsq.creator', '');
+SELECT pg_extension_config_dump('jmsq.permission', 'WHERE role::pg_catalog.text <> ''0''');
+SELECT pg_extension_config_dump('jmsq.stored_schedule', '');
+SELECT pg_extension_config_dump('jmsq.handler', '');

@@ -1,0 +1,146 @@
+/*
+ * ownership.c
+ *	  What becomes of subscriptions, schedules and handlers when roles come and go.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+
+#include "base/compat.h"
+#include "destination/reach.h"
+#include "destination/resolve.h"
+#include "destination/subscription.h"
+#include "ops/ownership.h"
+#include "session/connection.h"
+#include "session/rights.h"
+#include "store/anchor.h"
+
+/* As many as DROP ROLE lists. */
+#define MAX_LISTED 100
+
+List *
+ownership_list(void)
+{
+	List *all = NIL;
+	ListCell *cell;
+
+	foreach (cell, subscription_list_durable())
+	{
+		const Destination *subscription = lfirst(cell);
+		Owned *owned = palloc(sizeof(Owned));
+
+		*owned = (Owned){STORE_CREATOR, subscription->id.key, subscription->name,
+						 subscription->name, subscription->creator};
+		all = lappend(all, owned);
+	}
+	return list_concat(all, owner_list_jobs());
+}
+
+static bool
+is_missing(const StoredRole *role, const char *name)
+{
+	return stored_role_missing_name(role) != NULL && strcmp(role->name, name) == 0;
+}
+
+static int64
+adopt_grants(const char *missing_role, Oid heir)
+{
+	int64 count = 0;
+	ListCell *cell;
+
+	foreach (cell, permission_read_all())
+	{
+		const Permission *grant = lfirst(cell);
+
+		if (is_missing(&grant->role, missing_role) &&
+			permission_change(grant->pattern, &grant->role, 0, RIGHT_ALL, true))
+		{
+			permission_change(grant->pattern, &(StoredRole){heir}, grant->rights, 0, true);
+			count++;
+		}
+	}
+	return count;
+}
+
+int64
+ownership_adopt(const char *missing_role, const char *role)
+{
+	Oid heir = role == NULL ? GetUserId() : get_role_oid(role, true);
+	int64 count = 0;
+	ListCell *cell;
+
+	if (!OidIsValid(heir))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("role \"%s\" does not exist", role),
+				errhint("Create it first. Give the name as pg_roles shows it, with no quotes."));
+
+	/* A handler would run as that role. */
+	check_can_set_role(GetUserId(), heir);
+
+	foreach (cell, ownership_list())
+	{
+		const Owned *owned = lfirst(cell);
+
+		if (is_missing(&owned->owner, missing_role))
+			count += owned->table == STORE_CREATOR ? subscription_change_owner(owned, heir, NULL)
+												   : owner_change_job(owned, heir, true);
+	}
+	connection_announce_jobs();
+	return count + adopt_grants(missing_role, heir);
+}
+
+/* Anchors can outlast their rows, if SQL or logical replication has deleted those. */
+void
+ownership_check_drop(Oid role)
+{
+	List *anchors = anchor_list(role);
+	const char *name = GetUserNameFromId(role, false);
+	StringInfoData list;
+	int count = 0;
+	ListCell *cell;
+
+	if (anchors == NIL)
+		return;
+	initStringInfo(&list);
+	foreach (cell, ownership_list())
+	{
+		const Owned *owned = lfirst(cell);
+
+		if (stored_role_id(&owned->owner) == role && count++ < MAX_LISTED)
+			appendStringInfo(&list, "%s%s \"%s\"", count > 1 ? ", " : "", owner_noun(owned->table),
+							 owned->name);
+	}
+	if (count > MAX_LISTED)
+		appendStringInfo(&list, " and %d more", count - MAX_LISTED);
+	if (count > 0)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop what role \"%s\" owns in jmsq: %s", name, list.data),
+				errhint("As a superuser, run REASSIGN OWNED BY %s TO another role first. Or remove "
+						"them with jmsq.unsubscribe, jmsq.unschedule and jmsq.unhandle.",
+						quote_identifier(name)));
+	foreach (cell, anchors)
+		anchor_drop(lfirst(cell));
+}
+
+void
+ownership_record_all(void)
+{
+	ListCell *cell;
+
+	foreach (cell, ownership_list())
+	{
+		const Owned *owned = lfirst(cell);
+		Oid role = stored_role_id(&owned->owner);
+
+		if (!rights_role_exists(role) || owned->owner.name[0] != '\0')
+			continue;
+		if (owned->table == STORE_CREATOR)
+			subscription_change_owner(owned, role,
+									  reach_of_role(role, resolve_key(owned->key)->topic));
+		else
+			owner_change_job(owned, role, owned->owner.keeps_rights || owner_owns_database(role));
+	}
+}
