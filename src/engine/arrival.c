@@ -229,16 +229,14 @@ add_again(Changes *changes, const Arrival *arrival, Message *message)
 
 	if (arrival->origin != ORIGIN_REWRITE)
 		tags_set_tenant(queue, message);
-	if (arrival->origin == ORIGIN_MOVE)
+	if (arrival->origin != ORIGIN_DEATH && last_value_come_home(queue, message) &&
+		last_value_is_superseded(&changes->tables, queue, message))
 	{
-		if (last_value_come_home(queue, message) &&
-			last_value_is_superseded(&changes->tables, queue, message))
-		{
-			change_discard(changes, queue, message);
-			return 0;
-		}
-		enqueue_check_room(&changes->enqueuer, queue, 1);
+		change_discard(changes, queue, message);
+		return 0;
 	}
+	if (arrival->origin == ORIGIN_MOVE)
+		enqueue_check_room(&changes->enqueuer, queue, 1);
 	enqueue_again(&changes->enqueuer, queue, message);
 	return 1;
 }

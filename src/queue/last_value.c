@@ -309,6 +309,7 @@ void
 last_value_retire(TablePair *tables, const Destination *queue, const Message *message)
 {
 	RetiredValue retired;
+	RetiredValue later;
 	Snapshot snapshot;
 	int64 keep_ms;
 	bool is_logged;
@@ -319,6 +320,13 @@ last_value_retire(TablePair *tables, const Destination *queue, const Message *me
 	retired = (RetiredValue){message->last_value_key, message->position.id, tags_first_id(message),
 							 queue->id.key, duration_add(segment_stamp(), keep_ms)};
 	snapshot = take_snapshot();
+
+	/* This version's event may outlast the record of a later one that left before it. */
+	if (keep_ms > 0 && (later = retired_value_latest(retired.key, retired.id, snapshot)).id != 0)
+	{
+		retired.id = later.id;
+		retired.first_id = later.first_id;
+	}
 	is_logged = (keep_ms > 0 && !enqueue_is_unlogged(queue, message)) ||
 				has_earlier(tables, false, &retired, snapshot);
 	if (is_logged || keep_ms > 0 || has_earlier(tables, true, &retired, snapshot))

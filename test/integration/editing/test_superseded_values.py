@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from helpers.consumers import PROMPTLY, browse, drain, lease
+from helpers.consumers import PROMPTLY, browse, drain, lease, start_waiting
 from helpers.support import (
     buffers_touched,
     column,
@@ -102,6 +102,15 @@ def test_it_does_not_matter_how_the_later_one_went(conn, ending):
     assert bodies(conn) == []
 
 
+def test_its_release_with_a_delay_does_not_hold_up_its_group(conn, connect):
+    send(conn, "v1", ", group_id => 'g'")
+    receipt = lease(conn)
+    send(conn, "v2", ", group_id => 'g'")
+    waiter = start_waiting(conn, connect(), "SELECT jmsq.receive_body('q', -1)")
+    conn.execute("SELECT jmsq.release(%s, %s)", [receipt, HOUR])
+    assert waiter.result(PROMPTLY) == [("v2",)]
+
+
 def test_many_values_pass_it_under_an_old_snapshot_at_a_level_cost(conn, connect):
     connect().execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
     send(conn, "v1")
@@ -173,6 +182,17 @@ def test_a_replay_leaves_a_newer_value_alone(conn, consumed):
 
     conn.execute("SELECT jmsq.drop('q')")
     assert records(conn) == 0
+
+
+def test_it_stays_superseded_for_as_long_as_it_can_be_replayed(conn):
+    send(conn, "v1")
+    receipt = lease(conn)
+    send(conn, "v2")
+    assert bodies(conn) == ["v2"]
+    conn.execute("SELECT jmsq.configure('q', retention_ms => %s)", [HOUR])
+    conn.execute("SELECT jmsq.ack(%s)", [receipt])
+    assert records(conn) == 1
+    assert replay(conn) == 0 and bodies(conn) == []
 
 
 def test_a_replay_gives_way_to_a_racing_send(conn, connect, consumed):
