@@ -8,7 +8,8 @@ from typing import Any
 
 import psycopg
 
-from helpers.reference_model import Holder, Message, Model, Transaction
+from helpers.model_data import Holder, Message, Transaction
+from helpers.reference_model import Model
 from helpers.support import Connection, rows, wait_until_gone
 
 CONNECTIONS = 4
@@ -27,15 +28,22 @@ class Client:
     transaction: Transaction | None = None  # None in autocommit
     held: list[tuple[Message, str]] = field(default_factory=list)
 
+    @property
+    def viewpoint(self) -> Transaction:
+        """The transaction that its next statement would run in, or one like it."""
+        return self.transaction or Transaction(self.holder)
+
 
 class Clients:
+    model_class = Model
+
     def __init__(self, connect: Callable[[], Connection], seed: int, use_hints: bool) -> None:
         self.connect = connect
         self.seed = seed
         self.use_hints = use_hints
         self.name = f"seed{seed}.hints{use_hints:d}"
         self.random = random.Random(seed)
-        self.model = Model()
+        self.model = self.model_class()
         self.prepared: dict[str, Transaction] = {}
         self.history: list[str] = []
         self.observer = self.open("observer")
@@ -81,7 +89,7 @@ class Clients:
 
     @contextmanager
     def statement(self, client: Client) -> Iterator[Transaction]:
-        transaction = client.transaction or Transaction(client.holder)
+        transaction = client.viewpoint
         self.model.statements += 1
         yield transaction
         if client.transaction is None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from helpers.model_clients import Client, Clients
-from helpers.reference_model import (
+from helpers.model_data import (
     DETAIL,
     ROLLED_BACK,
     Holder,
@@ -56,6 +56,8 @@ def as_letter(row: tuple[Any, ...]) -> tuple[Any, ...]:
 
 class Run(Clients):
     """Plain queues, which give the background worker nothing to move at a time of its choosing."""
+
+    selectors = SELECTORS
 
     def __init__(
         self, connect: Callable[[], Connection], seed: int, use_hints: bool, queues: int = 2
@@ -137,7 +139,8 @@ class Run(Clients):
         """Could the server rightly give either of two answers on what is in flight?"""
         return False
 
-    def can_send(self, client: Client, message: Message) -> bool:
+    def prepare_send(self, client: Client, queues: list[Queue], message: Message) -> bool:
+        """False if the send is to be left out."""
         return True
 
     def note_side_effects(self, client: Client, transaction: Transaction, queue: Queue) -> None:
@@ -162,7 +165,7 @@ class Run(Clients):
             "properties": self.some_properties(),
         }
         sample = Message(0, destination, "", **options, expired=ttl_ms == 1, delayed_at=0)
-        if not self.can_send(client, sample):
+        if not self.prepare_send(client, self.model.route(sample), sample):
             return
         verb = "publish" if queue.topic and self.chance(0.5) else "send"
         function = f"{verb}(%s, %s::text" if size == 1 else "send_batch(%s, %s::text[]"
@@ -211,7 +214,7 @@ class Run(Clients):
             *(queue.name, timeout_ms, selector, None if lease_ms else mode, lease_ms, limit),
         )
         takes_turns = not (selector or "").startswith("JMSCorrelationID")
-        request = Request(queue, SELECTORS[selector], holder, limit, takes_turns)
+        request = Request(queue, self.selectors[selector], holder, limit, takes_turns)
         with self.statement(client) as transaction:
             self.note_side_effects(client, transaction, queue)
             expected = self.model.receive(transaction, request, [row[0] for row in result])
@@ -236,7 +239,7 @@ class Run(Clients):
 
     def compare_contents(self, queue: Queue) -> None:
         query = f"SELECT {', '.join(COLUMNS)}, state FROM jmsq.browse(%s, state => 'all')"
-        shown = [m for m in self.model.lineup(queue) if m.state in SHOWN_AS]
+        shown = [m for m in self.model.lineup(queue) if self.model.is_shown(m)]
         self.expect(
             self.call(self.observer, query, queue.name),
             [(*as_row(m), SHOWN_AS[m.state]) for m in shown],
@@ -306,12 +309,11 @@ class Run(Clients):
     def extend(self, client: Client) -> None:
         lease, lease_ms = self.new_lease()
         call = "jmsq.extend(%s, %s)"
-        asker = client.transaction or Transaction(client.holder)
         for message, receipt in self.some_receipts(client, 1):
             if self.is_in_doubt(message.queue):
                 return
             is_current = self.model.is_current(message, receipt)
-            if not (is_current and self.model.can_extend(asker, message)):
+            if not (is_current and self.model.can_extend(client.viewpoint, message)):
                 self.expect_stale(client, call, receipt, lease_ms)
                 return
             [(end,)] = self.call(client, f"SELECT {call}", receipt, lease_ms)

@@ -6,8 +6,8 @@ It needs a server with no background worker, so that messages move only when it 
 from collections.abc import Callable
 
 from helpers.model_clients import Client
+from helpers.model_data import Queue
 from helpers.model_run import HOUR_MS, SELECTORS, Run
-from helpers.reference_model import Queue
 
 
 class UpkeepRun(Run):

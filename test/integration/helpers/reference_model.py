@@ -1,229 +1,23 @@
 """What jmsq's queues should do, as plain lists with no hints, indexes or server.
 
-A transaction changes messages in place and keeps an undo log. Nobody else can observe that early,
-since it first locks each message, and a locked message goes to nobody.
-
 Time plays no part: a delay or a rate's period outlasts the run, and a message is either expired
 from the start or outlives its delays. Only maintain() does what the background worker would.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy as shallow_copy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import takewhile
-from typing import Any
 
-Selector = Callable[["Message"], bool]
-Tenant = str | None
+from helpers.model_data import DETAIL, Holder, Message, Queue, Request, Tenant, Transaction
 
-DETAIL = "JMS_jmsq_detail"
-ROLLED_BACK = "the transaction rolled back"
-
-
-@dataclass(eq=False)
-class Queue:
-    """A queue, or with a topic, a durable subscription."""
-
-    name: str
-    topic: str | None = None
-    selector: Selector = lambda message: True
-    max_deliveries: int = 0
-    delays_retries: bool = False
-    expiry_queue: str | None = None
-    last_value_property: str = ""
-    tenant_property: str = ""
-    max_in_flight: int = 0
-    tenant_max_in_flight: int = 0
-    tenant_limits: dict[Tenant, int | None] = field(default_factory=dict)
-    paused_tenants: set[Tenant] = field(default_factory=set)
-    rate: int = 0
-    tenant_rate: int = 0
-    tenant_rates: dict[Tenant, int | None] = field(default_factory=dict)
-
-    # The deliveries that were made under a rate. No rollback undoes them.
-    spent: int = 0
-    spent_by: Counter[Tenant] = field(default_factory=Counter)
-
-    def is_paused_for(self, tenant: Tenant) -> bool:
-        return bool(self.tenant_property) and tenant in self.paused_tenants
-
-    def rate_of(self, tenant: Tenant) -> int:
-        own = self.tenant_rates.get(tenant)
-        return (self.tenant_rate if own is None else own) if self.tenant_property else 0
-
-    def is_within_rates(self, tenant: Tenant) -> bool:
-        has_used_its_own = 0 < self.rate_of(tenant) <= self.spent_by[tenant]
-        return not (has_used_its_own or 0 < self.rate <= self.spent)
-
-    def spend(self, tenant: Tenant) -> None:
-        self.spent += self.rate > 0
-        self.spent_by[tenant] += self.rate_of(tenant) > 0
-
-    def limit_of(self, tenant: Tenant) -> int:
-        own = self.tenant_limits.get(tenant)
-        return (self.tenant_max_in_flight if own is None else own) if self.tenant_property else 0
-
-    @property
-    def has_limits(self) -> bool:
-        return any([self.max_in_flight, self.tenant_max_in_flight, *self.tenant_limits.values()])
-
-    def is_used_up_by(self, deliveries: int) -> bool:
-        return 0 < self.max_deliveries <= deliveries
-
-
-@dataclass(eq=False)
-class Holder:
-    """A connection or a timed lease. What it holds is in flight for as long as it is alive."""
-
-    alive: bool = True
-    kind: str = "connection"
-
-
-@dataclass(eq=False)
-class Transaction:
-    connection: Holder
-    snapshot: int | None = None  # under REPEATABLE READ, the number of commits that it sees
-    can_prepare: bool = True
-    undo: list[tuple[object, str, object]] = field(default_factory=list)
-    savepoints: list[int] = field(default_factory=list)
-
-    def change(self, target: object, **values: object) -> None:
-        for name, value in values.items():
-            self.undo.append((target, name, getattr(target, name)))
-            setattr(target, name, value)
-
-    def original(self, message: "Message") -> "Message":
-        """A copy without this transaction's changes."""
-        changes = [(name, value) for target, name, value in self.undo if target is message]
-        copy = shallow_copy(message)
-        for name, value in reversed(changes):
-            setattr(copy, name, value)
-        return copy
-
-    def savepoint(self) -> None:
-        self.savepoints.append(len(self.undo))
-
-    def roll_back(self, length: int = 0) -> None:
-        while len(self.undo) > length:
-            setattr(*self.undo.pop())
-
-
-@dataclass(eq=False)
-class Message:
-    id: int
-    destination: str
-    body: str
-    priority: int
-    persistent: bool
-    group_id: str | None
-    correlation_id: str | None
-    properties: dict[str, Any]
-    expired: bool
-    delayed_at: int  # the statement that put it among the delayed messages, or 0
-    retry_delayed_at: int = 0  # the delivery that began a redelivery delay, or 0
-    due: int = 0  # the statement that sent it or made it ready
-    rescheduled_at: int = 0
-    queue: Queue = field(init=False)
-    tenant: Tenant = None
-    knows_tenant: bool = False  # the queue had tenants when it was stored
-    value: str | None = None  # of the queue's last_value_property
-    delivery_count: int = 0
-    exists: bool = False
-    cause_of_death: str | None = None
-    detail: str | None = None  # of its death
-    requeued: bool = False  # stored anew by its locker
-    untouched: bool = False  # since it was requeued
-    withdrawn: bool = False  # its locker took it away while it waited
-    was_delivered: bool = False  # since it was sent or edited
-    has_token: bool = False  # it has been delivered since it was sent, edited or released anew
-    given_back: bool = False  # with no reason, and nobody has locked it since
-    sender: Transaction | None = None  # until it commits
-    visible_from: int | None = None  # the commit that last stored it
-    locker: Transaction | None = None
-    receiver: Transaction | None = None  # of the last delivery
-    holder: Holder | None = None  # stays when the holder dies, since the receipt still works
-    receipt: str | None = None
-
-    @property
-    def held(self) -> bool:
-        return self.holder is not None and self.holder.alive
-
-    @property
-    def state(self) -> str:
-        if self.held:
-            return "in_flight"
-        if self.queue.is_used_up_by(self.delivery_count):
-            return "exhausted"
-        if self.expired:
-            return "expired"
-        return "delayed" if self.delayed_at or self.retry_delayed_at else "ready"
-
-    @property
-    def is_spent(self) -> bool:
-        return self.state in ("exhausted", "expired")
-
-    @property
-    def is_being_cleared(self) -> bool:
-        """Is a transaction that did not receive it removing it, now that it is spent?"""
-        if self.locker in (None, self.receiver) or (self.exists and not self.requeued):
-            return False
-        assert self.locker
-        return self.locker.original(self).is_spent
-
-    @property
-    def is_on_last_retry(self) -> bool:
-        return self.delivery_count > 0 and self.queue.is_used_up_by(self.delivery_count + 1)
-
-    @property
-    def takes_a_slot(self) -> bool:
-        """Does it count against max_in_flight? It does until its locker commits."""
-        if self.locker is None:
-            return self.held
-        return self.held or self.receiver is self.locker or self.locker.original(self).held
-
-    @property
-    def last_failure(self) -> str | None:
-        if self.holder:
-            return f"the {self.holder.kind} ended"
-        if self.given_back:
-            return "it was given back with no reason"
-        return ROLLED_BACK if self.has_token else self.properties.get(DETAIL)
-
-    def is_free_to(self, transaction: Transaction) -> bool:
-        return self.locker is None or (self.locker is transaction and self.untouched)
-
-    def is_waiting_for(self, transaction: Transaction) -> bool:
-        """Is it ready or delayed, and could the transaction take it away?"""
-        is_there = self.exists and self.sender in (None, transaction)
-        return is_there and self.is_free_to(transaction) and self.state in ("ready", "delayed")
-
-    def value_of(self, name: str) -> str | None:
-        return self.group_id if name == "JMSXGroupID" else self.properties.get(name)
-
-    def note_tenant(self) -> None:
-        self.tenant = self.value_of(self.queue.tenant_property)
-        self.knows_tenant = bool(self.queue.tenant_property)
-
-    def is_behind(self, other: "Message") -> bool:
-        return self.group_id is not None and self.group_id == other.group_id and self.id > other.id
-
-
-@dataclass
-class Request:
-    """What a receive asks for. With no holder, the commit settles what it gets."""
-
-    queue: Queue
-    selector: Selector
-    holder: Holder | None
-    limit: int
-    takes_turns: bool = True
+Change = Callable[[Message], None]
 
 
 class Model:
     def __init__(self) -> None:
         self.queues: list[Queue] = []
         self.messages: list[Message] = []
+        self.retired: list[Message] = []
         self.dead_letters: dict[str, list[Message]] = {}
         self.commits = 0
         self.statements = 0
@@ -250,6 +44,8 @@ class Model:
                 message.sender = message.locker = None
                 message.requeued = message.untouched = False
                 message.visible_from = message.visible_from or self.commits
+                if message.retires:
+                    self.retired.append(message)
                 if message.cause_of_death:
                     self._file_dead_letter(message)
         self.messages = [m for m in self.messages if m.exists or m.locker]
@@ -274,14 +70,32 @@ class Model:
 
     def send(self, transaction: Transaction, message: Message) -> None:
         for queue in self.route(message):
-            copy = replace(message, due=self.statements)
-            copy.queue = queue
-            copy.note_tenant()
-            copy.value = copy.value_of(queue.last_value_property)
-            for earlier in self.versions(queue, copy.value):
-                if earlier.is_waiting_for(transaction):
-                    self.withdraw(transaction, earlier)
-            self._store(transaction, copy)
+            self.arrive(transaction, queue, replace(message, due=self.statements))
+
+    def arrive(self, transaction: Transaction, queue: Queue, message: Message) -> bool:
+        """It replaces the waiting versions of its value, unless it is superseded itself."""
+        self._place(message, queue)
+        if self.is_superseded(transaction, message):
+            return False
+        for earlier in self.versions(queue, message.value):
+            if earlier.is_waiting_for(transaction):
+                self.withdraw(transaction, earlier, retires=False)
+        self._store(transaction, message)
+        return True
+
+    def redrive(self, transaction: Transaction, queue: Queue, letter: Message) -> None:
+        """The dead letter goes home, and replaces nothing."""
+        self.dead_letters[f"{queue.name}.DLQ"].remove(letter)
+        message = letter.as_new(due=self.statements)
+        self._place(message, queue)
+        if not self.is_superseded(transaction, message):
+            self._store(transaction, message)
+
+    @staticmethod
+    def _place(message: Message, queue: Queue) -> None:
+        message.queue = queue
+        message.note_tenant()
+        message.value = message.value_of(queue.last_value_property)
 
     def _store(self, transaction: Transaction, message: Message) -> None:
         self.messages.append(message)
@@ -292,14 +106,23 @@ class Model:
             return []
         return [m for m in self.contents(queue) if m.value == value]
 
-    def is_replaced(self, transaction: Transaction, message: Message) -> bool:
-        """Has it come back, or been amended, behind a later message with its value?"""
-        return message.is_waiting_for(transaction) and any(
-            m.id > message.id
-            and m.sender in (None, transaction)
-            and (m.exists or m.locker is not transaction)
+    def is_superseded(self, transaction: Transaction, message: Message) -> bool:
+        """Has its queue had a later version, as far as the transaction knows?"""
+        if message.value is None or not message.queue.last_value_property:
+            return False
+        present = [
+            m
             for m in self.versions(message.queue, message.value)
-        )
+            if m.sender in (None, transaction)
+            and (m.exists or m.retires or m.locker is not transaction)
+        ]
+        gone = [m for m in self.retired if m.queue is message.queue and m.value == message.value]
+        return any(other.is_later_than(message) for other in present + gone)
+
+    def is_shown(self, message: Message) -> bool:
+        """To somebody who has changed nothing."""
+        is_hidden = message.state == "expired" or self.is_superseded(Transaction(Holder()), message)
+        return message.held or not is_hidden
 
     def receive(
         self, transaction: Transaction, request: Request, chosen: Sequence[int]
@@ -335,7 +158,7 @@ class Model:
             and m.queue.is_within_rates(m.tenant)
             and self._has_room(m, slots)
             and self._has_turn(transaction, m, contents, request.holder)
-            and not self.is_replaced(transaction, m)
+            and not self.is_superseded(transaction, m)
         )
         first = next(deliverable, None)
         if first is None:
@@ -438,14 +261,19 @@ class Model:
             if m.exists and m.holder is transaction.connection and m.locker in (None, transaction)
         ]
 
-    def ack(self, transaction: Transaction, message: Message) -> None:
+    @staticmethod
+    def _remove(transaction: Transaction, message: Message, retires: bool = True) -> None:
         message.given_back = False
-        transaction.change(message, locker=transaction, exists=False)
+        retires = retires and bool(message.value and message.queue.last_value_property)
+        transaction.change(message, locker=transaction, exists=False, retires=retires)
+
+    def ack(self, transaction: Transaction, message: Message) -> None:
+        self._remove(transaction, message)
 
     def bury(
         self, transaction: Transaction, message: Message, cause: str, detail: str | None
     ) -> None:
-        self.ack(transaction, message)
+        self._remove(transaction, message)
         transaction.change(message, cause_of_death=cause, detail=detail)
 
     def hold(self, transaction: Transaction, message: Message, holder: Holder | None) -> None:
@@ -472,7 +300,11 @@ class Model:
             self.bury(transaction, message, "max_deliveries", reason)
             return
         delayed = message.queue.delays_retries if delayed is None else delayed
-        if delayed or reason is not None:
+        if not delayed and reason is None:
+            return
+        if self.is_superseded(transaction, message):
+            self.withdraw(transaction, message, retires=False)
+        else:
             self._requeue(transaction, message, self.statements if delayed else message.delayed_at)
             transaction.change(message, has_token=False, given_back=False)
 
@@ -493,8 +325,8 @@ class Model:
 
     # One message
 
-    def withdraw(self, transaction: Transaction, message: Message) -> None:
-        self.ack(transaction, message)
+    def withdraw(self, transaction: Transaction, message: Message, retires: bool = True) -> None:
+        self._remove(transaction, message, retires)
         transaction.change(message, withdrawn=True)
 
     def editable(self, transaction: Transaction, destination: str, id: int) -> list[Message]:
@@ -503,14 +335,31 @@ class Model:
             for m in self.copies(destination, id)
             if m.is_waiting_for(transaction)
             or (m.state == "exhausted" and not m.locker and m.sender in (None, transaction))
+            if not self.is_superseded(transaction, m)
         ]
 
     def copies(self, destination: str, id: int) -> list[Message]:
         queues = [q for q in self.queues if destination in (q.name, q.topic)]
         return [m for queue in queues for m in self.contents(queue) if m.id == id]
 
-    def rewrite(self, transaction: Transaction, message: Message) -> Message:
-        """Put a successor in its place, for the caller to change. It is like a new send."""
+    def edit(
+        self, transaction: Transaction, destination: str, id: int, change: Change | None
+    ) -> bool:
+        """Change the waiting copies, or with no change, cancel them."""
+        copies = self.editable(transaction, destination, id)
+        for message in copies:
+            if change is None:
+                self.withdraw(transaction, message)
+                continue
+            successor = self._successor(message)
+            change(successor)
+            self.withdraw(transaction, message, retires=successor.value != message.value)
+            if not self.is_superseded(transaction, successor):
+                self._store(transaction, successor)
+        return bool(copies)
+
+    def _successor(self, message: Message) -> Message:
+        """What takes its place when it is edited. That is like a new send."""
         lasting = """destination body priority persistent group_id correlation_id properties expired
                      due rescheduled_at tenant knows_tenant value delivery_count""".split()
         successor = Message(
@@ -523,8 +372,6 @@ class Model:
             successor.delayed_at, successor.due = 0, self.statements
         elif message.retry_delayed_at:
             successor.due = 0
-        self.withdraw(transaction, message)
-        self._store(transaction, successor)
         return successor
 
     def obstacle(self, message: Message) -> str | None:

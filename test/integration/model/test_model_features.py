@@ -1,4 +1,4 @@
-"""Tenants, limits, last values, shared bodies and edits, used together, do what the model does.
+"""Tenants, limits, rates, last values, edits and history, used together, do what the model does.
 
 JMSQ_MODEL_SEEDS=FIRST-LAST runs other seeds than the usual few.
 """
@@ -10,10 +10,12 @@ import pytest
 
 from harness.cluster import TEST_SETTINGS
 from helpers.integrity import ORPHANS, check_relations, check_restore
-from helpers.model_feature_run import FeatureRun
+from helpers.model_edit_run import EditRun
+from helpers.model_history_run import HistoryRun
 from helpers.support import Cluster, column, scalar
 
-FIRST_SEED, LAST_SEED = map(int, os.environ.get("JMSQ_MODEL_SEEDS", "1-2").split("-"))
+USUAL_SEEDS = 2
+FIRST_SEED, LAST_SEED = map(int, os.environ.get("JMSQ_MODEL_SEEDS", f"1-{USUAL_SEEDS}").split("-"))
 STEPS = 1200
 
 
@@ -36,16 +38,22 @@ def server(installation, hints):
 
 @pytest.mark.parametrize("seed", range(FIRST_SEED, LAST_SEED + 1))
 def test_random_calls_with_every_feature_match_the_model(server, seed, hints):
+    """Half the runs keep no history, since a queue then keeps fewer records of its last values."""
+    keeps_history = seed % 2 == 1
     evicts = hints == "evicted_hints"
     database = f"seed_{seed}"
     server.sql(f"CREATE DATABASE {database}")
     server.sql("CREATE EXTENSION jmsq", database)
     connect = partial(server.connect, database)
-    run = FeatureRun(connect, seed, hints != "no_hints", idle_queues=40 * evicts)
+    kind = HistoryRun if keeps_history else EditRun
+    run = kind(connect, seed, hints != "no_hints", idle_queues=40 * evicts)
     run.run(STEPS)
 
     assert run.deliveries > STEPS / 10
     assert {"cancel", "reschedule", "amend", "holder", None} <= set(+run.seen)
+    if seed <= USUAL_SEEDS:
+        assert run.seen["superseded"] > 0
+        assert not keeps_history or {"replayed", "backlog", "redriven"} <= set(+run.seen)
     assert evicts or run.seen["turn"] > 0
     with connect() as conn:
         assert column(conn, ORPHANS) == []
