@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 from kombu import Connection, Exchange, Queue
+from kombu.asynchronous import Hub
 from kombu.exceptions import ChannelError, ConnectionError
 
 import jmsq
@@ -114,6 +115,32 @@ def test_an_idle_consumer_sends_nothing_and_another_thread_can_make_room(conn, c
     drain(connection, messages, 1)
     threading.Timer(0.1, messages[0].ack).start()
     assert drain(connection, messages, 2) == [1, 2]
+
+
+def test_in_an_event_loop_quick_work_shares_commits_and_slow_work_holds_up_no_ack(
+    conn, connect, browse, wait_until, monkeypatch
+):
+    monkeypatch.setattr("jmsq.kombu.linger.LINGER_SECONDS", 0.2)
+    monkeypatch.setattr("jmsq.kombu.linger.OVERDUE_SECONDS", 1)
+    connection, hub, seen = connect(), Hub(), []
+    for body in range(40):
+        publish(connection, body)
+
+    def work(message):
+        seen.append(message.payload)
+        if len(seen) == 40:
+            wait_until(lambda: len(browse()) == 1)
+        message.ack()
+
+    connection.Consumer([Q], on_message=work, prefetch_count=10).consume()
+    connection.register_with_event_loop(hub)
+    next_xid = "SELECT pg_current_xact_id()::text::bigint"
+    (before,) = conn.execute(next_xid).fetchone()
+    while len(seen) < 40 or browse():
+        hub.run_once()
+    assert seen == list(range(40))
+    assert conn.execute(next_xid).fetchone()[0] - before < 20
+    hub.close()
 
 
 @pytest.mark.parametrize("auto_delete", [False, True])

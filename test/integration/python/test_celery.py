@@ -151,7 +151,7 @@ def test_a_worker_that_stops_finishes_its_tasks_and_gives_back_the_rest(conn, sh
 
 def test_a_crash_a_silent_cut_and_a_failover_lose_no_task(make_cluster, shop):
     primary = make_cluster()
-    shop.environment |= primary.environment()
+    shop.environment |= {k: v for k, v in primary.environment().items() if k.startswith("PG")}
     settings = LATE | {"broker_transport_options": {"socket_timeout": 3}}
     with Relay(primary) as relay:
         worker = shop.worker(settings=settings, env=relay.variables)

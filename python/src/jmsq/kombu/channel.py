@@ -166,12 +166,20 @@ class Channel(virtual.Channel):
         super().basic_qos(prefetch_size, prefetch_count, apply_global)
         self._session.ring()
 
+    @property
+    def _held(self) -> int:
+        return len(self.qos._delivered) - len(self.qos._dirty)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether its consumers have enough in hand to go on with."""
+        return bool(self._held > self.qos.prefetch_count // 8)
+
     def _room(self, consumer: _Consumer) -> int:
         if consumer.no_ack:
             return MAX_BATCH
-        held = len(self.qos._delivered) - len(self.qos._dirty)
         limit = min(self.qos.prefetch_count or MAX_UNACKNOWLEDGED, MAX_UNACKNOWLEDGED)
-        return int(min(limit - held, MAX_BATCH)) if self.qos.can_consume() else 0
+        return int(min(limit - self._held, MAX_BATCH)) if self.qos.can_consume() else 0
 
     def fetch(self, source: str) -> None:
         """Fill the inbox from there, if one of the consumers wants it and has room."""
@@ -215,12 +223,11 @@ class Channel(virtual.Channel):
         consumer.callback(self._hand_over(message, consumer.no_ack))
 
     def _hand_over(self, message: virtual.Message, no_ack: bool) -> virtual.Message:
-        """What follows may take long, so no outcome is left waiting."""
         if no_ack:
             self._session.settle(message.delivery_tag, ACK)
+            self._session.flush()
         else:
             self.qos.append(message, message.delivery_tag)
-        self._session.flush()
         return message
 
     def basic_get(self, queue: str, no_ack: bool = False, **options: Any) -> virtual.Message | None:

@@ -18,6 +18,7 @@ from .._connecting import CHECK_VERSION, describe, setup_error
 from .._errors import SetupError
 from .._message import NO_WAIT
 from .._outcomes import SETTLE, Outcome, settle_parameters
+from .linger import Linger
 from .silence import IDENTIFY, ImpatientConnection, end_orphans, orphans
 
 RECEIVE = f"""\
@@ -60,6 +61,7 @@ class Session:
         self._connection.add_notify_handler(lambda notice: self._note(notice.payload))
         self._lock = threading.RLock()
         self._outcomes: dict[str, Outcome] = {}
+        self.linger = Linger(self.ring, self._flush_quietly)
         self._consumer: tuple[int, datetime] | None = None
 
         # The queues that may have a message, in the order of their turns.
@@ -131,6 +133,7 @@ class Session:
                 )
             connection.execute(WATCH_CLIENT)
             end_orphans(connection)
+            connection.prepare_threshold = 5  # the session is its own
             self._consumer = pid, started_at
 
     def _is_pooled_by_session(self, connection: psycopg.Connection[Any]) -> bool:
@@ -173,7 +176,14 @@ class Session:
                 self.rows(SETTLE, outcomes)
                 self._outcomes.clear()
 
+    def _flush_quietly(self) -> None:
+        """The next flush or receive meets the error again."""
+        with suppress(ConnectionError, ChannelError):
+            self.flush()
+        self.ring()
+
     def _take_outcomes(self) -> list[Any]:
+        self.linger.end()
         if not self._outcomes or self.closed:
             return []
         encoding = self._connection.info.parameter_status("server_encoding")
@@ -186,20 +196,25 @@ class Session:
         self.ring()
 
     def ring(self) -> None:
-        """Make one of the descriptors readable, until the next read_news."""
+        """Make one of the descriptors readable, until the next hush."""
+        if self._has_rung:
+            return
         with self._lock, suppress(OSError):
             if not self._has_rung:
                 self._has_rung = True
                 self._rope.send(b"!")
 
-    def read_news(self) -> None:
-        with self._using() as connection:
+    def hush(self) -> None:
+        with self._using():
             if self._has_rung:
                 self._has_rung = False
                 self._bell.recv(1)
+
+    def read_news(self) -> None:
+        with self._using() as connection:
             connection.pgconn.consume_input()
             while notice := connection.pgconn.notifies():
-                self.ready.setdefault(notice.extra.decode())
+                self._note(notice.extra.decode())
 
     def wait(self, seconds: float | None) -> None:
         """It may return early."""

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -109,14 +110,21 @@ class Transport(virtual.Transport):
 
     def _deliver_one(self) -> bool:
         """Gives whether there was a message. The queues that have some take turns."""
-        self.session.read_news()
         channel = next((channel for channel in self.channels if channel.inbox), None)
-        if not (channel := channel or self._fetch()):
-            self.session.flush()
-            return False
+        if not channel or self.session.closed:
+            self.session.hush()
+            if self._is_lingering():
+                return False
+            if not (channel := self._fetch()):
+                self.session.flush()
+                return False
         self.session.ring()  # to look for the next
         channel.deliver_one()
         return True
+
+    def _is_lingering(self) -> bool:
+        """While a consumer has work in hand, its outcomes and its room add up to a batch."""
+        return self.session.linger.is_on and any(channel.is_busy for channel in self.channels)
 
     def _fetch(self) -> Any:
         for source in list(self.session.ready):
@@ -128,30 +136,39 @@ class Transport(virtual.Transport):
 
     def drain_events(self, connection: "Transport", timeout: float | None = None) -> None:
         deadline = None if timeout is None else time.monotonic() + timeout
+        self.session.read_news()
         while not self._deliver_one():
             remaining = None if deadline is None else deadline - time.monotonic()
             if remaining is not None and remaining <= 0:
                 raise TimeoutError("timed out")
             self.session.wait(remaining)
+            self.session.read_news()
+
+    def _readers(self) -> list[tuple[int, Callable[[], object]]]:
+        socket, bell = self.session.descriptors
+        return [(socket, self.session.read_news), (bell, self._deliver_one)]
 
     def register_with_event_loop(self, connection: "Transport", loop: Any) -> None:
         self.unregister_from_event_loop(connection, self._hub)
         self._hub = loop
         self._pulse = loop.call_repeatedly(self.session.pulse_seconds, self.session.check_pulse)
-        for descriptor in self.session.descriptors:
-            loop.add_reader(descriptor, self._deliver_one)
+        for descriptor, reader in self._readers():
+            loop.add_reader(descriptor, reader)
         self.session.ring()
 
     def unregister_from_event_loop(self, connection: "Transport", loop: Any) -> None:
         if self._hub:
             self._pulse.cancel()
-            for descriptor in self.session.descriptors:
-                if self._hub.readers.get(descriptor, (None,))[0] == self._deliver_one:
+            for descriptor, reader in self._readers():
+                if self._hub.readers.get(descriptor, (None,))[0] == reader:
                     self._hub.remove(descriptor)
             self._hub = None
 
     def flush_soon(self) -> None:
         """While an event loop delivers, outcomes go with its next receive."""
-        self.session.ring()
-        if not (self._hub and any(channel.consumers for channel in self.channels)):
+        if self._hub and any(channel.consumers for channel in self.channels):
+            self.session.linger.begin()
+        else:
             self.session.flush()
+        if not self._is_lingering():
+            self.session.ring()
