@@ -15,8 +15,7 @@ typedef struct FoldPass
 
 #define FOLD_FROM(stamp) ((FoldPass){{(stamp), (stamp)}})
 
-/* These need the maintenance lock.  The first does a short slice, and gives whether more is left.
- */
+/* These need the maintenance lock.  The first does a slice, and gives whether more is left. */
 extern bool fold_slice(FoldPass *pass);
 extern void fold_all(void);
 

@@ -57,8 +57,7 @@ on_transaction_event(XactEvent event, void *arg)
 	PopActiveSnapshot();
 }
 
-/* The callback that was registered last runs first, so session/transaction.c sees this one's work.
- */
+/* The callback that is registered last runs first, so session/transaction.c sees this work. */
 static void
 finish_at_commit(const Barrier *barrier)
 {
@@ -283,34 +282,61 @@ barrier_describe(const char *name)
 	barrier->counts = tally_sum(barrier->id, snapshot, &unused);
 	follow_up = follow_up_read(barrier->id, snapshot);
 	barrier->destination = follow_up != NULL ? follow_up->destination : NULL;
+	if (barrier->destination != NULL && barrier->counts.pending == 0 && lock_is_restoring())
+		barrier->last_error = "the connection that restored this database is still open";
 	return barrier;
 }
 
 typedef struct Troubled
 {
 	TimestampTz before;
+	bool is_restoring;
+	MemoryContext scratch;
 	List *open;
 	List *failing;
 } Troubled;
+
+/* The list that has room for this barrier, or NULL if it belongs in none. */
+static List **
+find_list(Troubled *troubled, const Barrier *row)
+{
+	bool may_fail = (row->last_error != NULL || troubled->is_restoring) &&
+					list_length(troubled->failing) < MAX_TROUBLED;
+	bool may_be_open =
+		row->created_at <= troubled->before && list_length(troubled->open) < MAX_TROUBLED;
+	const Barrier *barrier;
+
+	if (!(may_fail || may_be_open) || !is_listed(row->name))
+		return NULL;
+	if (follow_up_read(row->id, GetActiveSnapshot()) == NULL)
+		return may_be_open ? &troubled->open : NULL;
+	barrier = may_fail ? barrier_describe(row->name) : NULL;
+	return barrier != NULL && barrier->last_error != NULL && barrier->counts.pending == 0
+			   ? &troubled->failing
+			   : NULL;
+}
 
 static void
 note_if_troubled(void *argument, const Barrier *barrier)
 {
 	Troubled *troubled = argument;
-	List **names = barrier->last_error != NULL ? &troubled->failing : &troubled->open;
+	MemoryContext caller = MemoryContextSwitchTo(troubled->scratch);
+	List **names = find_list(troubled, barrier);
 
-	if (list_length(*names) < MAX_TROUBLED &&
-		(barrier->last_error != NULL || barrier->created_at <= troubled->before) &&
-		is_listed(barrier->name) &&
-		(barrier->last_error != NULL || follow_up_read(barrier->id, GetActiveSnapshot()) == NULL))
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(troubled->scratch);
+	if (names != NULL)
 		*names = list_append_unique(*names, makeString(pstrdup(barrier->name)));
 }
 
 List *
 barrier_list_troubled(TimestampTz before)
 {
-	Troubled troubled = {before};
+	Troubled troubled = {
+		before, lock_is_restoring(),
+		AllocSetContextCreate(CurrentMemoryContext, "jmsq barrier", ALLOCSET_DEFAULT_SIZES)};
 
 	barrier_visit_unfinished(GetActiveSnapshot(), note_if_troubled, &troubled);
-	return list_concat_unique(troubled.failing, troubled.open);
+	MemoryContextDelete(troubled.scratch);
+	return list_concat(troubled.failing, troubled.open);
 }

@@ -58,6 +58,8 @@ def test_open_barriers_slow_nothing_else(installation, conn):
     conn.execute("VACUUM jmsq.tally")
     for call, alone in zip(calls, before):
         assert cost(conn, call) <= alone + 15, call
+    conn.execute("SET jmsq.health_threshold_ms = 0")
+    assert scalar(conn, "SELECT count(*) FROM jmsq.health() WHERE subject ~ '^barrier'") == 10
     assert scalar(conn, "SELECT jmsq.purge('idle')") == BARRIERS
     assert counts(conn, "77") == ("open", 0, 0, 1)
 

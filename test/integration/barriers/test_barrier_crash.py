@@ -173,6 +173,18 @@ def test_members_that_a_crash_takes_with_their_temporary_queue_have_failed(make_
         assert follow_ups(conn) == [("b", 1, 2)]
 
 
+def test_follow_ups_wait_for_the_end_of_a_restore_and_health_says_so(conn, connect):
+    join(conn, "b")
+    close(conn, "b")
+    with connect() as restorer:
+        restorer.execute("INSERT INTO jmsq.tally VALUES (1, 1, 0, 0, 0)")
+        take(conn)
+        conn.execute("SELECT jmsq.maintain()")
+        problem = scalar(conn, "SELECT problem FROM jmsq.health() WHERE subject = 'barrier b'")
+        assert "restored this database" in problem and follow_ups(conn) == []
+    wait_for_finish(conn, "b")
+
+
 @pytest.mark.parametrize("jobs", [1, 3])
 def test_a_dump_carries_barriers_in_every_state(
     cluster, database, conn, connect, make_database, jobs, tmp_path
