@@ -2,6 +2,15 @@
 
 ALTER TABLE jmsq.creator ALTER role TYPE jmsq.stored_role, ADD name text, ADD reach text;
 ALTER TABLE jmsq.creator_unlogged ALTER role TYPE jmsq.stored_role, ADD name text, ADD reach text;
+
+-- These had no TOAST table to take the settings.
+ALTER TABLE jmsq.creator SET (
+    toast.autovacuum_vacuum_threshold = 1000, toast.autovacuum_vacuum_scale_factor = 0.02,
+    toast.autovacuum_vacuum_cost_delay = 0, toast.vacuum_truncate = off);
+ALTER TABLE jmsq.creator_unlogged SET (
+    toast.autovacuum_vacuum_threshold = 1000, toast.autovacuum_vacuum_scale_factor = 0.02,
+    toast.autovacuum_vacuum_cost_delay = 0, toast.vacuum_truncate = off);
+
 ALTER TABLE jmsq.permission ALTER role TYPE jmsq.stored_role;
 ALTER TABLE jmsq.stored_schedule ALTER owner TYPE jmsq.stored_role;
 ALTER TABLE jmsq.handler ALTER owner TYPE jmsq.stored_role;
