@@ -93,7 +93,12 @@ settle_sender(Restorer *restorer, Message *message)
 			sender->user_id == NULL ||
 			strcmp(text_to_cstring(message->user_id), text_to_cstring(sender->user_id)) != 0;
 	if (message->user_id == NULL || !restorer->keeps_sender)
+	{
 		message->user_id = sender->user_id;
+		message->sender = sender->sender;
+	}
+	else
+		message->sender = stored_role_named(text_to_cstring(message->user_id)).id;
 	if (message->app_id == NULL)
 		message->app_id = sender->app_id;
 	message->producer_txid = sender->producer_txid;

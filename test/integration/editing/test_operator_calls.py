@@ -133,3 +133,16 @@ def test_my_rights_adds_up_the_grants(conn, connect, make_role):
     query = "SELECT jmsq.my_rights('a.b'), jmsq.my_rights('b')"
     assert rows(connect(user=role), query) == [(["send", "browse"], [])]
     assert rows(conn, query) == [(["send", "receive", "browse", "manage"],) * 2]
+
+
+def test_a_restored_message_stays_its_senders_through_a_rename(conn, connect, make_role):
+    sender, other = make_role(), make_role()
+    conn.execute("SELECT jmsq.grant('#', 'public', 'send')")
+    connect(user=sender).execute("SELECT jmsq.send('q', 'x')")
+    conn.execute(COPY, ["copy", "q"])
+    conn.execute(f"ALTER ROLE {sender} RENAME TO {sender}_2; ALTER ROLE {other} RENAME TO {sender}")
+    cancel = "SELECT jmsq.cancel('copy', %s)"
+    copied = column(conn, "SELECT id FROM jmsq.browse('copy')")
+    with raises_sqlstate("42501"):
+        connect(user=sender).execute(cancel, copied)
+    assert scalar(connect(user=f"{sender}_2"), cancel, copied)
