@@ -15,6 +15,7 @@
 #include "api/result.h"
 #include "api/sending.h"
 #include "base/duration.h"
+#include "ops/foreign_header.h"
 #include "ops/reservation.h"
 #include "session/connection.h"
 
@@ -66,6 +67,20 @@ continues_run(const ParallelArrays *arrays, int position)
 					  arrays_element(arrays, number, position)))
 			return false;
 	return true;
+}
+
+/* Where the run that starts here ends.  A dedupe key, even in a property, is for one message. */
+static int
+end_of_run(const ParallelArrays *arrays, int start)
+{
+	NullableDatum properties = arrays_element(arrays, ARG_PROPERTIES, start);
+	int end = start + 1;
+
+	if (!properties.isnull && foreign_header_has_dedupe_key(DatumGetJsonbP(properties.value)))
+		return end;
+	while (end < arrays->length && continues_run(arrays, end))
+		end++;
+	return end;
 }
 
 static void
@@ -150,11 +165,10 @@ jmsq_send_many(PG_FUNCTION_ARGS)
 
 	run_context = AllocSetContextCreate(CurrentMemoryContext, "jmsq run", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(run_context);
-	for (int start = 0, end = 1; start < arrays.length; start = end++)
+	for (int start = 0, end; start < arrays.length; start = end)
 	{
 		CHECK_FOR_INTERRUPTS();
-		while (end < arrays.length && continues_run(&arrays, end))
-			end++;
+		end = end_of_run(&arrays, start);
 		send_run(&arrays, start, end - start, &result);
 		MemoryContextReset(run_context);
 	}

@@ -24,6 +24,7 @@
 #include "lock/locks.h"
 #include "message/properties.h"
 #include "ops/barrier.h"
+#include "ops/foreign_header.h"
 #include "ops/send.h"
 #include "session/rights.h"
 
@@ -191,6 +192,7 @@ barrier_close(const char *name, FollowUp *follow_up)
 	Barrier *barrier;
 
 	join_check_name(name);
+	foreign_header_refuse_new(message->properties, NULL);
 	check_target(follow_up->destination);
 	check_target(follow_up->on_failure);
 	lock_end_call(locks);

@@ -29,6 +29,7 @@
 #include "message/properties.h"
 #include "message/tags.h"
 #include "ops/edit.h"
+#include "ops/foreign_header.h"
 #include "queue/last_value.h"
 #include "queue/shared_bodies.h"
 #include "queue/state.h"
@@ -326,6 +327,7 @@ amend(Edit *edit, const Destination *queue, Message *message)
 	if (!amendment->has_properties)
 		return;
 
+	foreign_header_refuse_new(amendment->properties, message->properties);
 	message->properties = properties_replace(message->properties, amendment->properties);
 	tags_set_tenant(queue, message);
 	if (old.last_value_key != 0 && old.last_value_key == tags_last_value_key(queue, &old))

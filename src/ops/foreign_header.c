@@ -137,6 +137,29 @@ find_header(const char *name, int length)
 	return NULL;
 }
 
+static JsonbIterator *
+iterate(struct varlena *properties)
+{
+	return properties == NULL ? NULL
+							  : JsonbIteratorInit(&((Jsonb *) pg_detoast_datum(properties))->root);
+}
+
+/* The next one that has a value, or NULL. */
+static const ForeignHeader *
+next_header(JsonbIterator **iterator, JsonbValue *value)
+{
+	JsonbValue key;
+
+	while (*iterator != NULL && properties_next(iterator, &key, value))
+	{
+		const ForeignHeader *header = find_header(key.val.string.val, key.val.string.len);
+
+		if (header != NULL && value->type != jbvNull)
+			return header;
+	}
+	return NULL;
+}
+
 static bool
 lacks_last_value(List *queues)
 {
@@ -275,22 +298,16 @@ apply_one(const ForeignHeader *header, const JsonbValue *value, Occasion occasio
 static void
 apply_all(SendRequest *request, List *queues, Occasion occasion)
 {
-	Jsonb *properties;
-	JsonbIterator *iterator;
-	JsonbValue key;
+	struct varlena *properties = request->headers.properties;
+	JsonbIterator *iterator = iterate(properties);
+	const ForeignHeader *header;
 	JsonbValue value;
 
-	if (request->headers.properties == NULL)
-		return;
-	properties = (Jsonb *) pg_detoast_datum(request->headers.properties);
-	iterator = JsonbIteratorInit(&properties->root);
-	while (properties_next(&iterator, &key, &value))
+	while ((header = next_header(&iterator, &value)) != NULL)
 	{
-		const ForeignHeader *header = find_header(key.val.string.val, key.val.string.len);
-
-		if (header == NULL || value.type == jbvNull || is_met(header->intent, request, queues))
+		if (is_met(header->intent, request, queues))
 			continue;
-		if (properties_has(properties, property_cstring(PROPERTY_SCHEDULE).string))
+		if (properties_get_stored(properties, PROPERTY_SCHEDULE).type == SELECTOR_STRING)
 			occasion = OCCASION_TICK;
 		apply_one(header, &value, occasion, request);
 	}
@@ -306,4 +323,46 @@ void
 foreign_header_check_schedule(SendRequest request, List *queues)
 {
 	apply_all(&request, queues, OCCASION_SCHEDULING);
+}
+
+bool
+foreign_header_has_dedupe_key(Jsonb *properties)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&properties->root);
+	const ForeignHeader *header;
+	JsonbValue value;
+
+	while (JB_ROOT_IS_OBJECT(properties) && (header = next_header(&iterator, &value)) != NULL)
+		if (header->intent == INTENT_DEDUPE)
+			return true;
+	return false;
+}
+
+static bool
+has_header(struct varlena *properties, const ForeignHeader *wanted, const char *text)
+{
+	JsonbIterator *iterator = iterate(properties);
+	const ForeignHeader *header;
+	JsonbValue value;
+
+	while ((header = next_header(&iterator, &value)) != NULL)
+		if (header == wanted && strcmp(text_of(&value), text) == 0)
+			return true;
+	return false;
+}
+
+void
+foreign_header_refuse_new(struct varlena *properties, struct varlena *earlier)
+{
+	JsonbIterator *iterator = iterate(properties);
+	const ForeignHeader *header;
+	JsonbValue value;
+
+	while ((header = next_header(&iterator, &value)) != NULL)
+		if (!header->is_doubtful && header->intent != INTENT_LAST_VALUE &&
+			!has_header(earlier, header, text_of(&value)))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("property \"%s\" is another broker's header, which only a send acts on",
+						   header->name),
+					errhint("Leave it out, or give it another name."));
 }

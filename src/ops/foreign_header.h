@@ -5,6 +5,8 @@
 #ifndef JMSQ_FOREIGN_HEADER_H
 #define JMSQ_FOREIGN_HEADER_H
 
+#include "utils/jsonb.h"
+
 #include "ops/send.h"
 
 /*
@@ -15,5 +17,12 @@ extern void foreign_header_apply(SendRequest *request, List *queues);
 
 /* Raises 22023 unless the request can be made again and again, as a schedule does. */
 extern void foreign_header_check_schedule(SendRequest request, List *queues);
+
+/* The properties need not have been checked. */
+extern bool foreign_header_has_dedupe_key(Jsonb *properties);
+
+/* For a call that cannot act on them: raises 22023 for one that "earlier" does not have as it is.
+ */
+extern void foreign_header_refuse_new(struct varlena *properties, struct varlena *earlier);
 
 #endif

@@ -53,6 +53,22 @@ def test_a_duplicate_id_stores_one_message(conn):
     assert rows(conn, "SELECT DISTINCT ready FROM jmsq.stats WHERE name <> 't'") == [(3,)]
 
 
+def test_send_many_drops_a_duplicate_that_follows_its_original(conn):
+    query = "SELECT id FROM jmsq.send_many('{q}', '{a,a,b}', properties => %s)"
+    first, again, other = column(conn, query, [[Jsonb({"_AMQ_DUPL_ID": key}) for key in "aab"]])
+    assert first == again and stored(conn, "id") == [first, other]
+
+
+def test_a_call_that_cannot_act_on_a_header_refuses_it(conn):
+    sent = scalar(conn, SEND, [Jsonb({"_AMQ_GROUP_ID": "g"})])
+    amend = f"SELECT jmsq.amend('q', {sent}, NULL::text, properties => %s)"
+    for call in (amend, "SELECT jmsq.close_barrier('b', 'q', 'x', %s)"):
+        for properties in ({"_AMQ_GROUP_ID": "other"}, {"AMQ_SCHEDULED_DELAY": 1000}):
+            with raises_sqlstate("22023", "only a send"):
+                conn.execute(call, [Jsonb(properties)])
+    assert scalar(conn, amend, [Jsonb({"_AMQ_GROUP_ID": "g", "mine": 1})])
+
+
 def test_the_argument_counts_before_the_header(conn):
     conn.execute(
         "SELECT jmsq.send('q', 'x', delay_ms => 3600000, group_id => 'mine', properties => %s)",

@@ -147,8 +147,8 @@ def test_a_running_worker_follows_the_databases_auto_create(conn, database):
 def test_a_slip_is_told_to_whoever_schedules(conn):
     warnings = []
     conn.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
-    schedule(conn, "s", HOURLY, properties='{"x-delay": 5000}')
-    assert len(warnings) == 1 and "x-delay" in warnings[0]
+    schedule(conn, "s", HOURLY, properties='{"deliverAfter": 5000}')
+    assert len(warnings) == 1 and "deliverAfter" in warnings[0]
 
 
 def test_it_takes_effect_at_commit_also_of_a_prepared_transaction(conn, connect):
