@@ -9,6 +9,7 @@ END_PROCESS = "PERFORM pg_terminate_backend(pg_backend_pid());"
 
 
 @pytest.mark.parametrize("login", ["LOGIN", "NOLOGIN"])
+@pytest.mark.each_version
 def test_a_message_that_ends_the_process_is_paced_and_the_next_goes_on(conn, make_role, login):
     owner = make_role()
     define(conn, f"{RECORD} IF m.body = 'bad' THEN BEGIN {END_PROCESS} "

@@ -52,6 +52,7 @@ def test_handle_needs_receive_manage_and_execute(conn, connect, make_role):
 
 
 @pytest.mark.parametrize("login", ["LOGIN", "NOLOGIN"])
+@pytest.mark.each_version
 def test_a_handler_is_its_owner_and_cannot_become_another(conn, owner, make_role, login):
     friend = make_role()
     conn.execute(f"ALTER ROLE {owner} {login} NOINHERIT; GRANT {friend} TO {owner}")

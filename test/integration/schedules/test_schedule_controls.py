@@ -53,7 +53,8 @@ def test_a_pause_survives_a_dump(cluster, conn, database, connect, make_database
 
 def test_run_sends_now_as_the_owner_and_leaves_the_next_time(conn, connect, make_role):
     owner, manager = make_role(), make_role()
-    conn.execute("SELECT jmsq.grant('s', %s, 'send'), jmsq.grant('s', %s, 'manage')", [owner, manager])
+    conn.execute("SELECT jmsq.grant('s', %s, 'send')", [owner])
+    conn.execute("SELECT jmsq.grant('s', %s, 'manage')", [manager])
     first = schedule(connect(user=owner), "s", "@every 1 day", type="report")
     ids = [scalar(connect(user=role), "SELECT jmsq.run_schedule('s')") for role in (owner, manager)]
     sent = "SELECT id, body, type, user_id, properties->>'JMS_jmsq_schedule' FROM jmsq.browse('s')"
@@ -82,7 +83,8 @@ def copy_of(connect, make_database, make_role):
 
     def make(template):
         owner = make_role()
-        conn = connect(make_database(f"TEMPLATE {template} OWNER {owner}", extension=False), user=owner)
+        copy = make_database(f"TEMPLATE {template} OWNER {owner}", extension=False)
+        conn = connect(copy, user=owner)
         conn.execute("SELECT jmsq.purge(name) FROM jmsq.destinations")
         return conn
 
@@ -110,7 +112,8 @@ def test_a_copy_runs_only_the_jobs_that_it_is_asked_for(connect, original, copy_
     assert rows(conn, STATES) == [("a", "active"), ("b", "copied"), ("new", "active")]
     assert "from a template" in finding(conn, "jobs")
 
-    assert twice(conn, "resume_schedule('b')") == twice(conn, "handle('q', 'work')") == [True, False]
+    for call in ("resume_schedule('b')", "handle('q', 'work')"):
+        assert twice(conn, call) == [True, False]
     wait_for_another(conn, "b")
     assert done(conn, 1) == ["x"] and finding(conn, "jobs") == ""
     wait_for_another(connect(original), "b")
