@@ -21,6 +21,7 @@
 #include "message/filter.h"
 #include "message/tags.h"
 #include "queue/last_value.h"
+#include "queue/room.h"
 #include "queue/shared_bodies.h"
 #include "store/sequence.h"
 
@@ -127,7 +128,7 @@ store_last_value(Changes *changes, Origin origin, const Destination *queue, Mess
 	if (origin > ORIGIN_FOLLOW_UP && last_value_is_superseded(&changes->tables, queue, message))
 		return false;
 	last_value_replace_earlier(changes, queue, message);
-	enqueue_check_room(&changes->enqueuer, queue, 1);
+	room_book(&changes->enqueuer, queue, 1);
 	enqueue_add(&changes->enqueuer, queue, message);
 	change_flush(changes);
 	return true;
@@ -145,7 +146,7 @@ store_share(Changes *changes, const Arrival *arrival, const Share *share, Messag
 	tags_set_last_value(queue, &tags);
 	tags.expires_at = arrival_expiry(arrival, queue, &tags);
 	if (tags.last_value_key == 0)
-		enqueue_check_room(&changes->enqueuer, queue, share->count);
+		room_book(&changes->enqueuer, queue, share->count);
 
 	for (Message *message = messages; message < messages + count; message++)
 	{
@@ -236,7 +237,7 @@ add_again(Changes *changes, const Arrival *arrival, Message *message)
 		return 0;
 	}
 	if (arrival->origin == ORIGIN_MOVE)
-		enqueue_check_room(&changes->enqueuer, queue, 1);
+		room_book(&changes->enqueuer, queue, 1);
 	enqueue_again(&changes->enqueuer, queue, message);
 	return 1;
 }

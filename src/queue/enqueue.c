@@ -9,26 +9,18 @@
 
 #include "utils/memutils.h"
 
-#include "base/errors.h"
 #include "lock/locks.h"
-#include "queue/count.h"
 #include "queue/enqueue.h"
 #include "queue/group.h"
 #include "session/effects.h"
 #include "session/transaction.h"
 #include "shmem/hint.h"
-#include "shmem/prepared.h"
 #include "shmem/write_failure.h"
 
 /* Large enough for all the copies of a published batch, which are neighbours in the index by id. */
 #define ENQUEUE_ROWS 2048
 #define ENQUEUE_BYTES (1024 * 1024)
 #define FEW_ROWS 32
-
-/* Before a send is refused, the length is counted anew if that is cheap or was long ago. */
-#define CHEAP_COUNT_ROWS 1000
-#define RECOUNT_INTERVAL USECS_PER_SEC
-#define RECOUNT_USECS_PER_ROW 10
 
 void
 enqueue_start(Enqueuer *enqueuer, TablePair *tables)
@@ -230,40 +222,4 @@ enqueue_flush(Enqueuer *enqueuer)
 	flush_buffer(enqueuer, false);
 	flush_buffer(enqueuer, true);
 	event_log_flush(&enqueuer->events);
-}
-
-/* Commits keep an estimate in shared memory up to date, so most sends need not count. */
-void
-enqueue_check_room(Enqueuer *enqueuer, const Destination *queue, int64 count)
-{
-	TimestampTz now;
-	QueueFacts facts;
-	int64 own;
-
-	if (queue->max_length == 0)
-		return;
-	enqueue_flush(enqueuer);
-	now = segment_clock();
-	prepared_settle();
-	facts = stats_facts(queue->id);
-	own = effects_net_growth(queue->id);
-
-	if (facts.measured_at == 0 ||
-		(facts.length + own + count > queue->max_length &&
-		 (facts.length + own <= CHEAP_COUNT_ROWS ||
-		  now - facts.measured_at > Max(RECOUNT_INTERVAL, facts.length * RECOUNT_USECS_PER_ROW))))
-	{
-		Length length = count_length(enqueuer->tables, queue, now);
-
-		/* Expired rows take no room, but stay in the estimate, which falls when they go. */
-		stats_set_length(queue->id, length.rows - own, now);
-		facts.length = length.rows - length.expired - own;
-	}
-	if (facts.length + own + count > queue->max_length)
-		ereport(ERROR, errcode(ERRCODE_JMSQ_QUEUE_FULL),
-				errmsg("%s \"%s\" is full: its max_length is %lld",
-					   destination_kind_name(queue->kind), queue->name,
-					   (long long) queue->max_length),
-				errhint("Try again when consumers have caught up, or raise max_length with "
-						"jmsq.configure."));
 }

@@ -60,7 +60,4 @@ extern void enqueue_insert(Store *store, HeapTuple *tuples, int count);
 /* For a row that came by SQL, and is in the table and its indexes already. */
 extern void enqueue_announce_restored(const MessageRow *message);
 
-/* Raises JQ006 unless the queue has room for so many more. */
-extern void enqueue_check_room(Enqueuer *enqueuer, const Destination *queue, int64 count);
-
 #endif

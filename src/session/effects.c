@@ -132,14 +132,25 @@ effects_plan_maintenance(Effects *effects, TimestampTz time)
 	effects->change.maintain_at = Min(effects->change.maintain_at, time);
 }
 
-int64
-effects_net_growth(QueueId id)
+Growth
+effects_growth(QueueId id)
 {
-	int64 growth = 0;
+	Growth growth = {0};
 
 	for (Record *record = find_innermost(id); record != NULL; record = record->outer)
-		growth += record->effects.change.added - record->effects.change.removed;
+	{
+		growth.net += record->effects.change.added - record->effects.change.removed;
+		growth.booked += record->effects.change.booked;
+	}
 	return growth;
+}
+
+void
+effects_before_commit(void)
+{
+	for (Record *record = stack; record != NULL; record = record->older)
+		if (record->effects.change.removed > 0)
+			record->effects.change.committing_at = segment_clock();
 }
 
 static void
@@ -207,7 +218,10 @@ announce(const Record *record, Outcome outcome)
 											: 0;
 
 	if (outcome == OUTCOME_ABORT)
+	{
 		change.deliveries.failed = change.counters[COUNTER_DELIVERED];
+		change.booked = effects->change.booked;
+	}
 	if (outcome == OUTCOME_PREPARE)
 	{
 		defer(record->id, change_after_commit(effects));
@@ -281,6 +295,7 @@ absorb(Effects *into, const Effects *from)
 	stats_add_deliveries(&into->change.deliveries, &from->change.deliveries);
 	into->change.added += from->change.added;
 	into->change.removed += from->change.removed;
+	into->change.booked += from->change.booked;
 	effects_plan_maintenance(into, from->change.maintain_at);
 	into->ready += from->ready;
 	into->locked += from->locked;

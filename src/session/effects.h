@@ -43,8 +43,18 @@ extern void effects_plan_maintenance(Effects *effects, TimestampTz time);
 /* The commit ends a delivery that was made at this time. */
 extern void effects_settle(Effects *effects, TimestampTz received_at);
 
-/* By how much this transaction has changed the number of rows in a queue. */
-extern int64 effects_net_growth(QueueId id);
+/* By how much this transaction has changed the number of rows in a queue, and what it has booked.
+ */
+typedef struct Growth
+{
+	int64 net;
+	int64 booked;
+} Growth;
+
+extern Growth effects_growth(QueueId id);
+
+/* Or before a prepare. */
+extern void effects_before_commit(void);
 
 /*
  * For rows that were changed by SQL.  These drop the hints of the whole database, or of one queue,

@@ -134,6 +134,7 @@ before_commit(void)
 	bool unused;
 
 	pending_write();
+	effects_before_commit();
 	invalidation_count =
 		effects_exist() ? xactGetCommittedInvalidationMessages(&invalidations, &unused) : 0;
 	if (expendable_wal_end != InvalidXLogRecPtr && XactLastRecEnd == expendable_wal_end)
@@ -167,6 +168,7 @@ on_transaction_event(XactEvent event, void *arg)
 			break;
 		case XACT_EVENT_PRE_PREPARE:
 			pending_check_prepare();
+			effects_before_commit();
 			break;
 		case XACT_EVENT_COMMIT:
 			if (invalidation_count > 0)

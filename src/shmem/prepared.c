@@ -92,6 +92,9 @@ prepared_settle(void)
 			continue;
 		if (xid_fate(entry->xid) == XID_COMMITTED)
 			stats_apply(entry->queue, &entry->change);
+		else
+			stats_apply(entry->queue,
+						&(QueueChange){.booked = entry->change.booked, .maintain_at = TIME_NEVER});
 		*entry = list->entries[--list->count];
 	}
 	LWLockRelease(&list->lock);

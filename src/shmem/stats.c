@@ -50,6 +50,19 @@ stats_is_busy(QueueId id)
 	return is_busy;
 }
 
+static void
+note_growth(QueueFacts *facts, const QueueChange *change)
+{
+	int64 growth = change->added - change->removed;
+
+	if (growth > 0 || change->committing_at > facts->measured_at)
+		facts->length += growth;
+	facts->added += Max(growth, 0);
+
+	/* A queue that was evicted has lost its bookings. */
+	facts->booked = Max(facts->booked - change->booked, 0);
+}
+
 void
 stats_apply(QueueId id, const QueueChange *change)
 {
@@ -71,7 +84,7 @@ stats_apply(QueueId id, const QueueChange *change)
 	queue->facts.delivered_at = Max(queue->facts.delivered_at, delivered_at);
 	if (delivered_at != 0)
 		note_delivery(queue, delivered_at);
-	queue->facts.length += change->added - change->removed;
+	note_growth(&queue->facts, change);
 	queue->removed += change->removed;
 	if (notify)
 	{
@@ -152,21 +165,37 @@ stats_note_new_queue(QueueId id)
 	pool_unlock(pool);
 }
 
-void
-stats_set_length(QueueId id, int64 length, TimestampTz now)
+bool
+stats_book_room(QueueId id, int64 room, int64 needed, int64 bound)
 {
 	Pool *pool = pool_lock(id);
-	QueueEntry *queue = pool_enter_queue(pool, id);
+	QueueFacts *facts = &pool_enter_queue(pool, id)->facts;
+	bool has_room = facts->measured_at != 0 && facts->length + facts->booked + needed <= bound;
 
-	queue->facts.length = length;
-	queue->facts.measured_at = now;
+	if (has_room)
+		facts->booked += room;
+	pool_unlock(pool);
+	return has_room;
+}
+
+void
+stats_set_length(QueueId id, int64 length, const QueueFacts *before)
+{
+	Pool *pool = pool_lock(id);
+	QueueFacts *facts = &pool_enter_queue(pool, id)->facts;
+
+	facts->length = length + Max(facts->added - before->added, 0);
+	facts->measured_at = segment_clock();
 	pool_unlock(pool);
 }
 
 void
 stats_doubt_length(QueueId id)
 {
-	stats_set_length(id, 0, 0);
+	Pool *pool = pool_lock(id);
+
+	pool_enter_queue(pool, id)->facts.measured_at = 0;
+	pool_unlock(pool);
 }
 
 static List *

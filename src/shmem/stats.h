@@ -52,7 +52,9 @@ typedef struct QueueFacts
 	Deliveries deliveries;
 	Outcomes recent;
 	TimestampTz delivered_at; /* of the last delivery, or 0 */
-	int64 length;			  /* an estimate, for max_length */
+	int64 length;			  /* at least the committed rows; see queue/room.c */
+	int64 booked;			  /* by open transactions, for rows that they add */
+	int64 added;			  /* by all commits */
 	TimestampTz measured_at;  /* when the length was last counted, or 0 */
 
 	/* If this is known, no message that is due after used_until has ever been delivered. */
@@ -68,6 +70,8 @@ typedef struct QueueChange
 	Deliveries deliveries;
 	int64 added;
 	int64 removed;
+	int64 booked;
+	TimestampTz committing_at; /* from before the commit could be seen */
 	bool notify;
 	TimestampTz maintain_at;
 } QueueChange;
@@ -94,7 +98,13 @@ extern void stats_note_all_use(QueueId id, uint64 epoch, Position used_until);
 
 extern void stats_note_new_queue(QueueId id);
 extern QueueFacts stats_facts(QueueId id);
-extern void stats_set_length(QueueId id, int64 length, TimestampTz now);
+
+/* Books that room, if the length is known, and it and all bookings leave "needed" under the bound.
+ */
+extern bool stats_book_room(QueueId id, int64 room, int64 needed, int64 bound);
+
+/* The facts are from before the count began. */
+extern void stats_set_length(QueueId id, int64 length, const QueueFacts *before);
 extern void stats_doubt_length(QueueId id);
 
 /* For the worker.  These clear what they return, a list of QueueId pointers, and can fail. */

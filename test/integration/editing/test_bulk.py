@@ -143,18 +143,6 @@ def test_drops_and_moves_that_race_traffic_lose_and_double_nothing(conn, connect
     assert sorted(received + left) == sorted(producers[0].result() + producers[1].result())
 
 
-def test_max_length_is_overshot_only_by_senders_that_were_open_together(conn, connect):
-    conn.execute("SELECT jmsq.configure('q', max_length => 1)")
-    first, second = connect(), connect()
-    with first.transaction(), second.transaction():
-        first.execute("SELECT jmsq.send('q', 'x')")
-        second.execute("SELECT jmsq.send('q', 'x')")
-    with raises_sqlstate("JQ006", hint="max_length"):
-        conn.execute("SELECT jmsq.send('q', 'x')")
-    assert scalar(conn, "SELECT jmsq.purge('q')") == 2
-    assert scalar(conn, "SELECT jmsq.send('q', 'x')") > 0
-
-
 @pytest.mark.bulky
 def test_expired_messages_do_not_count_towards_max_length(make_cluster):
     with make_cluster({"max_worker_processes": 0}).connect() as conn:

@@ -1,0 +1,62 @@
+"""max_length holds among senders whose transactions overlap, and no room is lost."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psycopg
+import pytest
+
+from helpers.support import raises_sqlstate, scalar
+
+SEND = "SELECT jmsq.send('q', 'x')"
+LENGTH = "SELECT count(*) FROM jmsq.stored_message"
+
+
+@pytest.mark.parametrize(
+    "endings",
+    [
+        ["ROLLBACK"],
+        ["ROLLBACK TO s"],
+        ["PREPARE TRANSACTION 'room'", "ROLLBACK PREPARED 'room'"],
+        ["PREPARE TRANSACTION 'room'", "COMMIT PREPARED 'room'", "SELECT jmsq.receive('q')"],
+        ["RELEASE s", "COMMIT", "SELECT jmsq.receive('q')"],
+    ],
+    ids=" ".join,
+)
+def test_an_open_send_has_its_room_until_it_is_undone_or_consumed(conn, connect, endings):
+    conn.execute("SELECT jmsq.configure('q', max_length => 1)")
+    sender = connect()
+    sender.execute(f"BEGIN; SAVEPOINT s; {SEND}")
+    for ending in endings:
+        with raises_sqlstate("JQ006", hint="max_length"):
+            conn.execute(SEND)
+        sender.execute(ending)
+    conn.execute(SEND)
+    assert scalar(conn, LENGTH) == 1
+
+
+def test_a_transaction_that_takes_one_and_sends_one_books_no_room(conn, connect):
+    conn.execute(f"SELECT jmsq.configure('q', max_length => 2); {SEND}")
+    with (forwarder := connect()).transaction():
+        forwarder.execute(f"SELECT jmsq.receive('q'); {SEND}")
+        conn.execute(SEND)
+    assert scalar(conn, LENGTH) == 2
+
+
+def test_racing_senders_and_consumers_never_pass_it(conn, connect):
+    conn.execute("SELECT jmsq.configure('q', max_length => 5)")
+
+    def repeat(statement, client):
+        for _ in range(400):
+            with suppress(psycopg.DatabaseError):
+                client.execute(statement)
+
+    statements = [SEND] * 4 + ["SELECT jmsq.receive('q')"] * 2
+    with ThreadPoolExecutor(len(statements)) as pool:
+        clients = [pool.submit(repeat, statement, connect()) for statement in statements]
+        running = iter(lambda: all(client.done() for client in clients), True)
+        assert max((scalar(conn, LENGTH) for _ in running), default=0) <= 5
+
+    conn.execute("SELECT jmsq.purge('q')")
+    conn.execute("SELECT jmsq.send_batch('q', array_fill('x'::text, '{5}'))")
+    assert scalar(conn, "SELECT sent FROM jmsq.stats WHERE name = 'q'") > 10
