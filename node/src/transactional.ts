@@ -15,6 +15,13 @@ import type { Settler } from './settler';
 
 const IDLE_CONNECTION_MS = 60_000;
 
+/** A COMMIT in the function would part its writes from the ack. It would run this, so it fails. */
+const GUARD = `DECLARE jmsq_guard CURSOR WITH HOLD
+  FOR SELECT (SELECT 'a job must leave COMMIT to the worker')::int`;
+
+/** It fails unless the transaction is sound, and is still the one that the worker began. */
+const END_OF_JOB = 'RELEASE jmsq_job; CLOSE jmsq_guard';
+
 function settlement(job: Job, { verb, delayMs, reason = '' }: Outcome): string {
   return `SELECT jmsq.settle('{${job.receipt}}', '{${verb}}', '{${delayMs ?? 'NULL'}}',
                              ARRAY[${escapeLiteral(reason)}])`;
@@ -69,6 +76,7 @@ export class TransactionalRunner implements Runner {
     const rows = await link.query<[string]>(`BEGIN;
       SET LOCAL idle_in_transaction_session_timeout = ${this.leaseMs + SILENCE_MS};
       SELECT jmsq.extend('${job.receipt}', ${this.leaseMs});
+      ${GUARD};
       SAVEPOINT jmsq_job;
       SELECT pg_current_xact_id()`);
     if (rows[0] === undefined || link.client === undefined) {
@@ -110,13 +118,17 @@ export class TransactionalRunner implements Runner {
     try {
       await job.call(client);
       await client.query(`SET CONSTRAINTS ALL IMMEDIATE;
+        ${END_OF_JOB};
         SELECT jmsq.ack('${job.receipt}');
         COMMIT`);
     } catch (error) {
       const outcome = job.fail(error, this.server.log);
       try {
         // The lock is kept, or a lease that has lapsed would let the retry out before its delay.
-        await client.query(`ROLLBACK TO jmsq_job; ${settlement(job, outcome)}; COMMIT`);
+        await client.query(`ROLLBACK TO jmsq_job;
+          ${END_OF_JOB};
+          ${settlement(job, outcome)};
+          COMMIT`);
       } catch {
         link.borrower = undefined;
         link.drop();

@@ -111,6 +111,19 @@ def test_a_transaction_that_cannot_commit_is_a_failure(conn, start):
     assert done(conn) == [sound]
 
 
+def test_a_job_that_ends_the_transaction_itself_fails_and_leaves_no_writes(conn, start):
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 2, redelivery_delay_ms => 1)")
+    for statement in "COMMIT", "BEGIN; COMMIT", "ROLLBACK":
+        send(conn, sql=statement)
+    sound = send(conn)
+    start(transactional=True)
+
+    letters = dead_letters(conn, 3)
+    assert sum("leave COMMIT to the worker" in detail for _, _, detail in letters) == 2
+    wait_until_empty(conn)
+    assert done(conn) == [sound]
+
+
 def test_a_trace_goes_from_the_sender_through_the_job_to_what_it_sends(conn, start):
     trace = "4bf92f3577b34da6a3ce929d0e0e4736"
     parent = f"00-{trace}-00f067aa0ba902b7-01"

@@ -22,15 +22,20 @@ from .._outcomes import RETURN, SETTLE, Outcome, outcome_of, settle_parameters
 from .job import COMMITTED, Job
 from .link import SILENCE_SECONDS, Sockets, Trouble
 
+# A COMMIT in the function would keep its writes apart from the acknowledgement. It would also run
+# this cursor, and so it fails.
 BEGIN = """\
 SELECT (jmsq.settle(ARRAY[%s], '{extend}', ARRAY[%s::bigint]))[1];
 SET LOCAL idle_in_transaction_session_timeout = %s;
 SET LOCAL client_connection_check_interval = 1000;
+DECLARE jmsq_guard CURSOR WITH HOLD
+    FOR SELECT (SELECT 'a job must leave COMMIT to the worker')::int;
 SAVEPOINT jmsq_job"""
 
 # This fails unless the transaction is sound, and is still the one that BEGIN ran in.
-SUCCEED = "SET CONSTRAINTS ALL IMMEDIATE; RELEASE SAVEPOINT jmsq_job; SELECT jmsq.ack(%s)"
-FAIL = "ROLLBACK TO SAVEPOINT jmsq_job; RELEASE SAVEPOINT jmsq_job;" + SETTLE
+END = "RELEASE SAVEPOINT jmsq_job; CLOSE jmsq_guard"
+SUCCEED = f"SET CONSTRAINTS ALL IMMEDIATE; {END}; SELECT jmsq.ack(%s)"
+FAIL = f"ROLLBACK TO SAVEPOINT jmsq_job; {END}; {SETTLE}"
 
 Connection = TypeVar("Connection", psycopg.Connection[Any], psycopg.AsyncConnection[Any])
 
