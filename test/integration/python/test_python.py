@@ -66,7 +66,7 @@ def installed(request, tmp_path_factory):
         git = ["git", "-C", clone, "-c", "user.name=test", "-c", "user.email=test@example.com"]
         for arguments in ["init"], ["add", "."], ["commit", "--message=All"]:
             output_of(*git, *arguments)
-        wanted = f"jmsq @ git+{clone.as_uri()}#subdirectory=python"
+        wanted = f"git+{clone.as_uri()}#subdirectory=python"
     run(python_command("-m", "venv", "--without-pip", folder / "venv"))
     run(python_command("-m", "pip", "--python", folder / "venv", "install", "--no-compile", wanted))
     shutil.rmtree(clone)
