@@ -19,8 +19,8 @@ PYTHON = BUILD_ROOT / "venv-bench/bin/python"
 PROGRAMS = Path(__file__).parent / "python"
 
 # The backlogs, for each of --seconds.
-JOBS = {"def": 50_000, "async def": 50_000, "PGQueuer": 25_000, "Procrastinate": 500}
-TASKS = 1500
+JOBS = {"def": 50_000, "async def": 50_000, "PGQueuer": 15_000, "Procrastinate": 250}
+TASKS = 1000
 
 
 def measure(program: str, *arguments: object) -> list[float]:
