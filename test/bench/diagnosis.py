@@ -17,7 +17,7 @@ SELECT count(*) FROM generate_series(1, {GROUPS}) n,
        jmsq.send_batch('q', {bodies(GROUP_SIZE)}, group_id => n::text,
                        delay_ms => CASE WHEN n > {GROUPS // 2} THEN 86400000 END,
                        properties => jsonb_build_object('tenant', n % {TENANTS}));
-SELECT jmsq.release(receipt, 86400000)
+SELECT jmsq.release(receipt, 3600000)
   FROM jmsq.receive('q', lease_ms => 60000, max_messages => 100);
 SELECT count(*) FROM jmsq.receive('q', lease_ms => 86400000, max_messages => 500);
 SELECT jmsq.pause_tenant('q', '0');"""

@@ -136,6 +136,8 @@ def test_follow_ups_go_out_once_through_races_kills_crashes_and_a_failover(make_
             primary.start()
         load.make_progress()
         primary.kill()
+        assert standby.sql("SELECT count(*) > 0 AND min(pending) >= 0 FROM jmsq.barriers") == "t"
+        standby.sql("SET jmsq.health_threshold_ms = 0; SELECT jmsq.health()")
         standby.promote()
         load.server = standby
         load.make_progress()
