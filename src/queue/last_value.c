@@ -295,13 +295,11 @@ has_earlier(TablePair *tables, bool unlogged, const RetiredValue *retired, Snaps
 
 /* For how long an earlier version may be replayed, from the queue's history or its topic's. */
 static int64
-history_ms(const Destination *queue, const Message *message)
+history_ms(const Destination *queue, QueueKey topic_key)
 {
-	const Destination *topic = message->sent_to == NULL
-								   ? NULL
-								   : destination_read(name_key(text_to_cstring(message->sent_to)));
+	const Destination *topic = topic_key == 0 ? NULL : destination_read(topic_key);
 
-	return Max(queue->retention_ms, topic != NULL ? topic->retention_ms : 0);
+	return Max(queue != NULL ? queue->retention_ms : 0, topic != NULL ? topic->retention_ms : 0);
 }
 
 /* The record is as durable as what it guards against. */
@@ -316,9 +314,12 @@ last_value_retire(TablePair *tables, const Destination *queue, const Message *me
 
 	if (!is_at_home(queue, message))
 		return;
-	keep_ms = history_ms(queue, message);
 	retired = (RetiredValue){message->last_value_key, message->position.id, tags_first_id(message),
-							 queue->id.key, duration_add(segment_stamp(), keep_ms)};
+							 queue->id.key, .left_at = segment_stamp()};
+	if (message->sent_to != NULL)
+		retired.topic = name_key(text_to_cstring(message->sent_to));
+	keep_ms = history_ms(queue, retired.topic);
+	retired.keep_until = duration_add(retired.left_at, keep_ms);
 	snapshot = take_snapshot();
 
 	/* This version's event may outlast the record of a later one that left before it. */
@@ -334,11 +335,20 @@ last_value_retire(TablePair *tables, const Destination *queue, const Message *me
 	UnregisterSnapshot(snapshot);
 }
 
+/* A retention may have been raised since the record was made. */
+static bool
+guards_history(const RetiredValue *retired)
+{
+	return retired->keep_until > retired->left_at &&
+		   duration_add(retired->left_at, history_ms(destination_read(retired->queue),
+													 retired->topic)) > segment_clock();
+}
+
 static bool
 is_needed(void *tables, const RetiredValue *retired, Snapshot snapshot)
 {
 	return retired_value_latest(retired->key, retired->id, snapshot).id == 0 &&
-		   (has_earlier(tables, false, retired, snapshot) ||
+		   (guards_history(retired) || has_earlier(tables, false, retired, snapshot) ||
 			has_earlier(tables, true, retired, snapshot));
 }
 

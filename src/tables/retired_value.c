@@ -22,7 +22,9 @@ enum
 	COLUMN_ID,
 	COLUMN_FIRST_ID,
 	COLUMN_QUEUE,
-	COLUMN_KEEP_UNTIL
+	COLUMN_KEEP_UNTIL,
+	COLUMN_LEFT_AT,
+	COLUMN_TOPIC
 };
 
 static const IndexKey by_key = {3, {COLUMN_KEY, COLUMN_ID, COLUMN_KEEP_UNTIL}};
@@ -49,6 +51,8 @@ retired_value_insert(const RetiredValue *retired, bool unlogged)
 	columns_set(&row, COLUMN_FIRST_ID, Int64GetDatum(retired->first_id));
 	columns_set(&row, COLUMN_QUEUE, Int64GetDatum(retired->queue));
 	columns_set(&row, COLUMN_KEEP_UNTIL, Int64GetDatum(retired->keep_until));
+	columns_set(&row, COLUMN_LEFT_AT, Int64GetDatum(retired->left_at));
+	columns_set(&row, COLUMN_TOPIC, Int64GetDatum(retired->topic));
 	tuple = columns_form(&row, store->rel->rd_att);
 	store_insert(store, &tuple, 1);
 	table_pair_close(&tables);

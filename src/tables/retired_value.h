@@ -17,12 +17,13 @@ typedef struct RetiredValue
 	int64 first_id; /* differs if the message was a replay */
 	QueueKey queue;
 	TimestampTz keep_until; /* at least */
+	TimestampTz left_at;
+	QueueKey topic; /* or 0 */
 } RetiredValue;
 
 extern void retired_value_insert(const RetiredValue *retired, bool unlogged);
 
-/* The key's row with the highest id above some other; or else all zero.  The snapshot can be NULL.
- */
+/* The key's row with the highest id above some other, or all zero.  The snapshot can be NULL. */
 extern RetiredValue retired_value_latest(int64 key, int64 after_id, Snapshot snapshot);
 
 typedef bool (*RetiredValueTest)(void *argument, const RetiredValue *retired, Snapshot snapshot);

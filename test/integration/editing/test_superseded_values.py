@@ -195,6 +195,24 @@ def test_it_stays_superseded_for_as_long_as_it_can_be_replayed(conn):
     assert replay(conn) == 0 and bodies(conn) == []
 
 
+@pytest.mark.parametrize("source, queue_name", [("q", "q"), ("t", "s")])
+def test_it_stays_superseded_when_the_retention_is_raised(conn, source, queue_name):
+    conn.execute("SELECT jmsq.subscribe('t', 's')")
+    conn.execute("SELECT jmsq.configure('s', last_value_property => 'doc')")
+    conn.execute("SELECT jmsq.configure(%s, retention_ms => 500)", [source])
+    for body in "v1", "v2":
+        send(conn, body, to=source)
+        assert bodies(conn, queue_name) == [body]
+    conn.execute("SELECT jmsq.configure(%s, retention_ms => %s)", [source, HOUR])
+    conn.execute("SELECT pg_sleep(0.5)")
+    conn.execute("SELECT jmsq.maintain()")
+    query = "SELECT jmsq.replay(%s, %s, '-infinity', selector => $$JMSMessageID = 'ID:1'$$)"
+    assert scalar(conn, query, [source, queue_name]) == 0
+
+    conn.execute("SELECT jmsq.configure(%s, retention_ms => 1)", [source])
+    assert records(conn) == 0
+
+
 def test_a_replay_gives_way_to_a_racing_send(conn, connect, consumed):
     replayer = connect()
     with conn.transaction():
