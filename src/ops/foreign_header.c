@@ -43,8 +43,7 @@ static const char *const remedies[] = {
 	[INTENT_DEDUPE] = "Use the argument dedupe_key.",
 	[INTENT_GROUP] = "Use the argument group_id.",
 	[INTENT_GROUP_SEQ] = "Use the argument group_seq.",
-	[INTENT_LAST_VALUE] = "Name the property in the argument last_value_property of "
-						  "jmsq.configure, or leave it out.",
+	[INTENT_LAST_VALUE] = "Set last_value_property with jmsq.configure, or leave it out.",
 	[INTENT_REPEAT] = "Leave it out. Use jmsq.schedule to send again and again.",
 	[INTENT_CONFIGURE] = "Leave it out, and change the queue's settings with jmsq.configure.",
 };

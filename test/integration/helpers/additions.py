@@ -5,7 +5,7 @@ from typing import Any
 
 from helpers.barriers import close, follow_ups, join, take, wait_for_finish
 from helpers.lifecycle import Connect, Estate, lease, take_bodies
-from helpers.support import Connection, column, rows, scalar, wait_until
+from helpers.support import Connection, column, raises_sqlstate, rows, scalar, wait_until
 
 LARGE_BODY = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 2000) n)"
 
@@ -67,6 +67,8 @@ class Additions:
     def assert_live_on(self, connect: Connect) -> None:
         with connect() as conn:
             assert describe(conn) == self.description
+            with raises_sqlstate("2BP01", 'schedule "leap"'):
+                conn.execute(f'DROP OWNED BY "{self.role}"')
 
             body = scalar(conn, f"SELECT {LARGE_BODY}")
             assert take_bodies(conn, "new.left") == take_bodies(conn, "new.right") == [body]

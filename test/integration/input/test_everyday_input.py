@@ -64,8 +64,9 @@ def test_another_spelling_of_a_dead_letter_queue_is_pointed_out(conn):
 
 def test_a_queue_where_a_topic_was_meant_comes_with_the_remedy(conn):
     conn.execute("SELECT jmsq.configure('news', retention_ms => 1000)")
+    remedy = "jmsq.drop('news') and jmsq.create_topic('news')"
     for call in ("publish('news', 'x')", "subscribe('news', 's')", "create_topic('news')"):
-        with raises_sqlstate("JQ001", "is a queue", "jmsq.drop('news') and jmsq.create_topic('news')"):
+        with raises_sqlstate("JQ001", "is a queue", remedy):
             conn.execute(f"SELECT jmsq.{call}")
 
 

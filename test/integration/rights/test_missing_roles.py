@@ -20,7 +20,7 @@ def last_release():
         yield installation
 
 
-@pytest.fixture(params=["this release", "1.1"])
+@pytest.fixture(params=["this release", pytest.param("1.1", marks=pytest.mark.release)])
 def source(request, make_cluster):
     if request.param == "1.1":
         return make_cluster(installation=request.getfixturevalue("last_release"))
@@ -102,6 +102,7 @@ def test_a_dump_names_the_heir_and_carries_what_was_passed_on(
     assert_jobs_run_as(conn, heir)
 
 
+@pytest.mark.release
 def test_the_update_anchors_what_the_last_release_stored(make_cluster):
     with Installation() as installation:
         try:

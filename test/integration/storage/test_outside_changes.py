@@ -194,7 +194,8 @@ def test_a_rebuild_by_logical_decoding_is_refused(make_cluster, installation):
     source = Path(__file__).parents[1] / "helpers/decoded_copy.c"
     compile = ["gcc", "-shared", "-fPIC", "-isystem", headers.strip(), "-o", library, source]
     subprocess.run(compile, check=True, umask=0o022)
-    copy = "SELECT copy_index_definition('s', indexrelid) FROM pg_index WHERE indrelid = %s::regclass"
+    copy = """SELECT copy_index_definition('s', indexrelid) FROM pg_index
+               WHERE indrelid = %s::regclass"""
     decoded = "SELECT data FROM pg_logical_slot_get_changes('s', NULL, NULL) WHERE data ~ '^table'"
 
     cluster = make_cluster({"wal_level": "logical"})

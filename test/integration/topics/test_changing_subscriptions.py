@@ -56,7 +56,8 @@ def test_set_selector_keeps_the_backlog_the_settings_and_the_consumers(conn, con
     before = rows(conn, SETTINGS)
     publisher, consumer = connect(), connect()
     publish(publisher, "a")
-    waiting = execute_in_background(consumer, "SELECT jmsq.receive_body('s', 60000, 'kind = ''b''')")
+    receive = "SELECT jmsq.receive_body('s', 60000, $$kind = 'b'$$)"
+    waiting = execute_in_background(consumer, receive)
     wait_until_blocked(conn, consumer.info.backend_pid)
 
     with conn.transaction(force_rollback=True):
