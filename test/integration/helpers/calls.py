@@ -27,6 +27,15 @@ CALLS = """
 
 TABLES = "SELECT format('jmsq.%I', tablename) FROM pg_tables WHERE schemaname = 'jmsq'"
 
+# The library writes out the types for roles, and helps to plan a SELECT of messages.
+COPIES = """
+    SELECT format('COPY jmsq.%I (%s) TO STDOUT', relname,
+                  string_agg(quote_ident(attname), ', ' ORDER BY attnum))
+      FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid
+     WHERE relnamespace = 'jmsq'::regnamespace AND relkind = 'r' AND attnum > 0
+       AND typnamespace <> relnamespace
+     GROUP BY relname"""
+
 
 def every_call(conn: Connection) -> list[str]:
     calls = column(conn, CALLS)
@@ -34,6 +43,10 @@ def every_call(conn: Connection) -> list[str]:
     return calls
 
 
-def stored_rows(conn: Connection) -> dict[str, list[str]]:
+def stored_rows(conn: Connection) -> dict[str, list[bytes]]:
     """What each table holds, read without the library."""
-    return {t: column(conn, f"SELECT t::text FROM {t} t ORDER BY 1") for t in column(conn, TABLES)}
+    tables = {}
+    for statement in column(conn, COPIES):
+        with conn.cursor().copy(statement) as copy:
+            tables[statement] = sorted(bytes(row) for row in copy)
+    return tables

@@ -128,15 +128,15 @@ def test_an_earlier_library_touches_no_row_of_this_schema(release, old_cluster):
         conn.execute(UPDATE)
         conn.execute("SELECT jmsq.configure('q', dedupe_window_ms => 3000, retention_ms => 3000)")
         conn.execute("SELECT jmsq.send('q', 'x', dedupe_key => 'k'), jmsq.receive('q')")
-        conn.execute("SELECT jmsq.send('q', 'y', ttl_ms => 3000)")
+        send = "SELECT expires_at FROM jmsq.send_returning('q', 'y', ttl_ms => 3000)"
+        expiry = scalar(conn, send)
     server.stop()
     server.installation.install_release(release)
     server.start()
 
     with server.connect() as conn:
         before = stored_rows(conn)
-        expired = "SELECT coalesce(bool_and(expires_at < now()), true) FROM jmsq.stored_message"
-        wait_until(lambda: scalar(conn, f"{expired} WHERE body = 'y'"))
+        wait_until(lambda: scalar(conn, "SELECT now() > %s", [expiry]))
         position = server.log_position()
         for call in every_call(conn):
             with suppress(psycopg.Error):
