@@ -114,17 +114,40 @@ class Barriers:
             assert follow_ups(conn, "barrier.done") == [("finished", 0, 0), ("open", 1, 0)]
 
 
+class Limits:
+    """A rate that is used up, and a tenant that is paused."""
+
+    BUILD = """
+        SELECT jmsq.configure('limits.rated', rate => 1, rate_period_ms => 86400000);
+        SELECT jmsq.send_batch('limits.rated', ARRAY['a', 'b']);
+        SELECT jmsq.receive('limits.rated');
+
+        SELECT jmsq.configure('limits.shops', tenant_property => 'shop');
+        SELECT jmsq.send('limits.shops', 'held', properties => '{"shop": "a"}');
+        SELECT jmsq.pause_tenant('limits.shops', 'a')"""
+
+    def __init__(self, connect: Connect) -> None:
+        with connect() as conn:
+            conn.execute(self.BUILD)
+
+    def assert_live_on(self, connect: Connect) -> None:
+        with connect() as conn:
+            assert take_bodies(conn, "limits.rated") == take_bodies(conn, "limits.shops") == []
+            assert scalar(conn, "SELECT jmsq.resume_tenant('limits.shops', 'a')")
+            assert take_bodies(conn, "limits.shops") == ["held"]
+
+
 class Contents:
     """Fills a database with all that a release can store, by default this one."""
 
     def __init__(self, connect: Connect, role: str, release: str = "") -> None:
         self._additions = None if release == "1.0" else Additions.build(connect, role)
-        self._barriers = None if release else Barriers(connect)
+        self._newest = [] if release else [Barriers(connect), Limits(connect)]
         self._estate = Estate.build(connect, role)
 
     def assert_live_on(self, connect: Connect) -> None:
         self._estate.assert_lives_on(connect)
         if self._additions:
             self._additions.assert_live_on(connect)
-        if self._barriers:
-            self._barriers.assert_live_on(connect)
+        for part in self._newest:
+            part.assert_live_on(connect)

@@ -105,6 +105,16 @@ def test_an_update_and_its_dump_keep_what_an_administrator_granted(
         assert rows(conn, may, {"role": "public"}) == [(False,) * 5]
 
 
+def test_a_dump_of_the_last_release_can_grant_on_each_of_its_objects(
+    release, empty, copy_of, make_role
+):
+    role = make_role()
+    empty.execute(f"CREATE EXTENSION jmsq VERSION '{release}'")
+    for privilege, kind in [("SELECT", "TABLES"), ("SELECT", "SEQUENCES"), ("EXECUTE", "ROUTINES")]:
+        empty.execute(f"GRANT {privilege} ON ALL {kind} IN SCHEMA jmsq TO {role}")
+    assert column(copy_of(empty), HOLDERS, [role]) == ["SELECT"]
+
+
 def grant_by_default(conn, role):
     for kind in ("TABLES", "SEQUENCES", "FUNCTIONS"):
         conn.execute(f"ALTER DEFAULT PRIVILEGES GRANT ALL ON {kind} TO {role}")
