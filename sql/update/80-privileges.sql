@@ -1,7 +1,8 @@
 /*
  * Earlier scripts let ALTER DEFAULT PRIVILEGES apply to the tables.  Whoever may write them can
- * delete any message and give itself any right, so that is taken back.  A right to read may be
- * meant, as for backups.  It stays, and health() names it.
+ * delete any message and give itself any right, so that is taken back.  So is MAINTAIN, by which
+ * a role could lock them.  A right to read may be meant, as for backups.  It stays, and health()
+ * names it.
  */
 DO $$
 DECLARE
@@ -22,7 +23,7 @@ BEGIN
                aclexplode(l.acl) a,
                coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC') w (name)
          WHERE c.oid = ANY (relations) AND a.grantee <> c.relowner
-           AND a.privilege_type NOT IN ('SELECT', 'MAINTAIN')
+           AND a.privilege_type <> 'SELECT'
          GROUP BY w.name
     LOOP
         FOREACH revocation IN ARRAY writer.revocations LOOP
