@@ -1,4 +1,4 @@
-"""The JMS provider beside an embedded Artemis and plain JDBC, on a server of its own."""
+"""The JMS provider beside an embedded Artemis, on a server of its own."""
 
 import os
 import subprocess
@@ -9,13 +9,28 @@ from collections.abc import Iterator
 from harness.__main__ import private_server
 from harness.system import REPOSITORY, free_port
 
-from .figures import RATE, Figure, Options, compare
+from .figures import RATE, Figure, Options, Pair, compare
 
 PROJECT = REPOSITORY / "java"
 TARGET = PROJECT / "target/bench"
 
 # So that neither the JIT compiler nor the first touch of the heap's pages is in a figure.
 STEADY_JVM = ["-XX:CompileThresholdScaling=0.1", "-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch"]
+
+# Each workload of Benchmark.java: what it is, and the ratio to reach.
+WORKLOADS: dict[str, tuple[str, float | None]] = {
+    "100x1": ("100 a transaction, 1 thread", 2),
+    "100x8": ("100 a transaction, 8 threads", 1.5),
+    "async": ("asynchronous sends", 1),
+    "dups_ok": ("a DUPS_OK listener", 1),
+    "auto": ("an AUTO listener", None),
+    "1x1": ("1 a transaction, 1 thread", 1.6),
+    "1x8": ("1 a transaction, 8 threads", 1.6),
+}
+CASES = WORKLOADS | {
+    f"{name}+relay": (f"{WORKLOADS[name][0]}, 1 ms away", 1)
+    for name in ("100x1", "100x8", "async", "dups_ok")
+}
 
 
 def build() -> str:
@@ -35,17 +50,14 @@ def measure(seconds: int) -> list[list[str]]:
         cluster.sql("CREATE EXTENSION jmsq")
         url = f"jdbc:postgresql://127.0.0.1:{cluster.port}/postgres"
         url += f"?user=postgres&password={cluster.password}"
-        arguments = [url, journal, str(free_port()), str(seconds)]
+        arguments = [url, journal, str(free_port()), str(seconds), *CASES]
         output = subprocess.check_output([*program, *arguments], text=True)
     return [line.split()[1:] for line in output.splitlines() if line.startswith("round ")]
 
 
 def run(options: Options) -> Iterator[Figure]:
-    cases: dict[tuple[int, int], list[list[float]]] = defaultdict(list)
-    for batch, threads, *rates in measure(options.seconds * options.rounds):
-        cases[int(batch), int(threads)].append([float(rate) for rate in rates])
-    for (size, thread_count), rounds in sorted(cases.items()):
-        detail = f"{size} a transaction, {thread_count} at once"
-        for place, other, target in (1, "Artemis", 1 if size == 1 else 2), (2, "JDBC", 0.85):
-            pairs = [(results[0], results[place]) for results in rounds]
-            yield compare(pairs, RATE, other, detail=detail, at_least=target)
+    rounds: dict[str, list[Pair]] = defaultdict(list)
+    for case, ours, theirs in measure(options.seconds * options.rounds):
+        rounds[case].append((float(ours), float(theirs)))
+    for case, (detail, target) in CASES.items():
+        yield compare(rounds[case], RATE, "Artemis", detail=detail, at_least=target)

@@ -1,8 +1,12 @@
 package jmsq.bench;
 
+import jakarta.jms.ConnectionFactory;
+import jakarta.jms.JMSException;
+import jakarta.jms.Session;
 import java.io.File;
-import java.util.ArrayList;
+import java.net.URI;
 import java.util.List;
+import java.util.Map;
 import jmsq.JmsqConnectionFactory;
 import org.apache.activemq.artemis.core.config.Configuration;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
@@ -10,25 +14,67 @@ import org.apache.activemq.artemis.core.server.embedded.EmbeddedActiveMQ;
 import org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory;
 
 /**
- * Persistent messages sent and received a second: through the provider, through an embedded Artemis
- * with its journal synced and its client's defaults, and in plain JDBC. All go over loopback TCP.
+ * Persistent messages a second through the provider, and through an embedded Artemis with its
+ * journal synced. Both go over loopback TCP.
  *
- * <p>The three take turns, so that a change in the machine's speed falls on them all. Each round
- * prints a line: the word "round", the batch size, the threads, and the three rates.
+ * <p>The two take turns, so that a change in the machine's speed falls on both. Each round prints a
+ * line: the word "round", the case, and the two rates.
  *
- * <p>The arguments are a JDBC URL, a directory and a port for Artemis, and the seconds for a
- * figure, which its rounds share.
+ * <p>The arguments are a JDBC URL, a directory and a port for Artemis, the seconds for a figure,
+ * which its rounds share, and the cases. A case is a workload's name, and perhaps "+relay".
  */
 public final class Benchmark {
   private static final int ROUNDS = 15;
-  private static final double WARM_UP_SECONDS = 4;
+  private static final String RELAYED = "+relay";
+
+  /** Without this setting, Artemis calls a CompletionListener before it has stored the message. */
+  private static final String CONFIRMED = "?confirmationWindowSize=1048576";
+
+  private interface Maker {
+    Workload on(ConnectionFactory factory) throws JMSException;
+  }
+
+  private static final Map<String, Maker> WORKLOADS =
+      Map.of(
+          "100x1", factory -> new Transactions(factory, 100, 1),
+          "100x8", factory -> new Transactions(factory, 100, 8),
+          "1x1", factory -> new Transactions(factory, 1, 1),
+          "1x8", factory -> new Transactions(factory, 1, 8),
+          "async", Backlog::sends,
+          "dups_ok", factory -> Backlog.listener(factory, Session.DUPS_OK_ACKNOWLEDGE),
+          "auto", factory -> Backlog.listener(factory, Session.AUTO_ACKNOWLEDGE));
 
   private Benchmark() {}
 
   public static void main(String[] arguments) throws Exception {
     String url = arguments[0];
-    String address = "tcp://127.0.0.1:" + arguments[2];
+    int serverPort = URI.create(url.substring("jdbc:".length())).getPort();
+    String relayedUrl = url.replace(":" + serverPort + "/", ":" + Relay.to(serverPort) + "/");
+    int port = Integer.parseInt(arguments[2]);
+    int relayedPort = Relay.to(port);
     double seconds = Double.parseDouble(arguments[3]);
+
+    EmbeddedActiveMQ broker = startBroker(new File(arguments[1]), port);
+    try {
+      // Eight threads soon show the JIT compiler what is hot, and one leaves it a processor.
+      for (String name : List.of("100x8", "dups_ok", "100x1")) {
+        measure(name, url, port, seconds / 2);
+      }
+      for (String name : List.of(arguments).subList(4, arguments.length)) {
+        double[][] rounds =
+            name.endsWith(RELAYED)
+                ? measure(name.replace(RELAYED, ""), relayedUrl, relayedPort, seconds)
+                : measure(name, url, port, seconds);
+        for (int round = 1; round <= ROUNDS; round++) {
+          System.out.printf("round %s %s %s%n", name, rounds[round][0], rounds[round][1]);
+        }
+      }
+    } finally {
+      broker.stop();
+    }
+  }
+
+  private static EmbeddedActiveMQ startBroker(File directory, int port) throws Exception {
     Configuration settings =
         new ConfigurationImpl()
             .setSecurityEnabled(false)
@@ -37,66 +83,30 @@ public final class Benchmark {
             .setJournalSyncTransactional(true)
             .setJournalSyncNonTransactional(true)
             .setMaxDiskUsage(-1)
-            .addAcceptorConfiguration("tcp", address);
-    settings.setBrokerInstance(new File(arguments[1]));
-    EmbeddedActiveMQ broker = new EmbeddedActiveMQ().setConfiguration(settings).start();
+            .addAcceptorConfiguration("tcp", "tcp://127.0.0.1:" + port);
+    settings.setBrokerInstance(directory);
+    return new EmbeddedActiveMQ().setConfiguration(settings).start();
+  }
+
+  /** Gives each round's two rates. One more round comes first, which is not to count. */
+  private static double[][] measure(String name, String url, int port, double seconds)
+      throws Exception {
+    boolean sendsAsynchronously = !name.contains("x");
+    String address = "tcp://127.0.0.1:" + port + (sendsAsynchronously ? CONFIRMED : "");
     try (ActiveMQConnectionFactory artemis = new ActiveMQConnectionFactory(address)) {
-      JmsqConnectionFactory jmsq = new JmsqConnectionFactory(url);
-      List<Client.Factory> contestants =
-          List.of(
-              (queue, batch) -> new JmsClient(jmsq, queue, batch),
-              (queue, batch) -> new JmsClient(artemis, queue, batch),
-              (queue, batch) -> new JdbcClient(url, queue, batch));
-      warmUp(contestants);
-      for (int batch : new int[] {100, 1}) {
-        for (int threads : new int[] {1, 8}) {
-          for (double[] rates : measure(contestants, batch, threads, seconds)) {
-            System.out.printf(
-                "round %s %s %s %s %s%n", batch, threads, rates[0], rates[1], rates[2]);
-          }
-        }
-      }
-    } finally {
-      broker.stop();
-    }
-  }
-
-  /** Eight threads soon show the JIT compiler what is hot, and one leaves it a processor. */
-  private static void warmUp(List<Client.Factory> contestants) throws Exception {
-    for (Client.Factory contestant : contestants) {
-      for (int threads : new int[] {8, 1}) {
-        Team team = new Team(contestant, 100, threads);
-        try {
-          team.messagesPerSecond(WARM_UP_SECONDS);
-        } finally {
-          team.close();
-        }
-      }
-    }
-  }
-
-  /** Gives each round's rates. One more round comes first, and does not count. */
-  private static List<double[]> measure(
-      List<Client.Factory> contestants, int batch, int threads, double seconds) throws Exception {
-    List<Team> teams = new ArrayList<>();
-    try {
-      for (Client.Factory contestant : contestants) {
-        teams.add(new Team(contestant, batch, threads));
-      }
-      List<double[]> rounds = new ArrayList<>();
+      Maker maker = WORKLOADS.get(name);
+      Workload[] sides = {maker.on(new JmsqConnectionFactory(url)), maker.on(artemis)};
+      double[][] rounds = new double[ROUNDS + 1][sides.length];
       for (int round = 0; round <= ROUNDS; round++) {
-        double[] rates = new double[teams.size()];
-        for (int turn = 0; turn < rates.length; turn++) {
-          int next = (round + turn) % rates.length;
-          rates[next] = teams.get(next).messagesPerSecond(seconds / ROUNDS);
+        for (int turn = 0; turn < sides.length; turn++) {
+          int next = (round + turn) % sides.length;
+          rounds[round][next] = sides[next].takeTurn(seconds / ROUNDS);
         }
-        rounds.add(rates);
       }
-      return rounds.subList(1, rounds.size());
-    } finally {
-      for (Team team : teams) {
-        team.close();
+      for (Workload side : sides) {
+        side.close();
       }
+      return rounds;
     }
   }
 }
