@@ -14,7 +14,8 @@ COMMENT ON FUNCTION jmsq.send_many IS
     'Sends messages with different destinations and options, and returns their ids and times.';
 
 CREATE OR REPLACE FUNCTION jmsq.reserve_ids(
-    destination text, count int, topic boolean = false, missing_ok boolean = false)
+    destination text, count int, topic boolean = false, missing_ok boolean = false,
+    property_names text[] = NULL)
     RETURNS TABLE (first_id bigint, reservation text, reserved_at timestamptz, ttl_ms bigint)
     ROWS 1 LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_reserve_ids';
 COMMENT ON FUNCTION jmsq.reserve_ids IS

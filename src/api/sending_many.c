@@ -15,6 +15,7 @@
 #include "api/result.h"
 #include "api/sending.h"
 #include "base/duration.h"
+#include "message/properties.h"
 #include "ops/foreign_header.h"
 #include "ops/reservation.h"
 #include "session/connection.h"
@@ -177,6 +178,24 @@ jmsq_send_many(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/* Is one of these properties an order, which can change a message's id and times or refuse it? */
+static bool
+has_instruction(FunctionCallInfo fcinfo, int number)
+{
+	int count = 0;
+	Datum *elements =
+		PG_ARGISNULL(number) ? NULL : arg_text_array(fcinfo, number, "property_names", &count);
+
+	for (int i = 0; i < count; i++)
+	{
+		const char *name = TextDatumGetCString(elements[i]);
+
+		if (foreign_header_is_known(name) || strcmp(name, PROPERTY_JOIN) == 0)
+			return true;
+	}
+	return false;
+}
+
 Datum
 jmsq_reserve_ids(PG_FUNCTION_ARGS)
 {
@@ -197,7 +216,7 @@ jmsq_reserve_ids(PG_FUNCTION_ARGS)
 				errhint("Use at most %d.", MAX_ARRAY_LENGTH));
 
 	result_begin(&result, fcinfo);
-	if (send_may_wait(&request, &ttl_ms))
+	if (send_may_wait(&request, &ttl_ms) && !has_instruction(fcinfo, 4))
 	{
 		reservation = reservation_make(request.count);
 		result_add(&result, Int64GetDatum(reservation.first_id));

@@ -325,6 +325,12 @@ foreign_header_check_schedule(SendRequest request, List *queues)
 }
 
 bool
+foreign_header_is_known(const char *name)
+{
+	return find_header(name, (int) strlen(name)) != NULL;
+}
+
+bool
 foreign_header_has_dedupe_key(Jsonb *properties)
 {
 	JsonbIterator *iterator = JsonbIteratorInit(&properties->root);

@@ -18,6 +18,8 @@ extern void foreign_header_apply(SendRequest *request, List *queues);
 /* Raises 22023 unless the request can be made again and again, as a schedule does. */
 extern void foreign_header_check_schedule(SendRequest request, List *queues);
 
+extern bool foreign_header_is_known(const char *name);
+
 /* The properties need not have been checked. */
 extern bool foreign_header_has_dedupe_key(Jsonb *properties);
 

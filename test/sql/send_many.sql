@@ -85,6 +85,10 @@ SELECT name, reservation IS NOT NULL AS reserved, ttl_ms
        LEFT JOIN jmsq.reserve_ids(name, 1) ON true;
 SELECT id > :first_id AS is_new
   FROM jmsq.send_many('{latest}', '{x}', ids => ARRAY[:first_id], reservations => ARRAY[:'reservation']);
+SELECT name, count(reservation)
+  FROM unnest('{colour,_amq_sched_delivery,JMS_jmsq_join}'::text[]) name
+       LEFT JOIN jmsq.reserve_ids('a', 1, property_names => ARRAY['size', name]) ON true
+ GROUP BY name ORDER BY name;
 SELECT * FROM jmsq.reserve_ids('a', 1, topic => true);
 SELECT * FROM jmsq.reserve_ids('desk', 1);
 SELECT * FROM jmsq.reserve_ids('jmsq.queue.gone', 1);

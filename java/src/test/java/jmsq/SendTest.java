@@ -66,6 +66,20 @@ class SendTest extends ServerTest {
   }
 
   @Test
+  void anotherBrokersDelayIsKnownAtATransactedSend() throws Exception {
+    JMSContext context = closing(factory.createContext(JMSContext.SESSION_TRANSACTED));
+    context.createProducer().setProperty("size", 1).send(queue, "kept");
+    Message message = context.createMessage();
+    message.setIntProperty("DelaySeconds", 3600);
+    context.createProducer().send(queue, message);
+    context.commit();
+    assertEquals(3_600_000, message.getJMSDeliveryTime() - message.getJMSTimestamp());
+    assertEquals(
+        message.getJMSMessageID(),
+        value("SELECT 'ID:' || id FROM jmsq.browse('work', state => 'delayed')"));
+  }
+
+  @Test
   void aKeptMessageArrivesWithTheHeadersThatItsSenderSaw() throws Exception {
     sql("SELECT jmsq.configure('work', default_ttl_ms => 900000)");
     JMSContext context = transacted();

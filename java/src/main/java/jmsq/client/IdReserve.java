@@ -1,6 +1,7 @@
 package jmsq.client;
 
 import jakarta.jms.JMSException;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
@@ -21,7 +22,7 @@ final class IdReserve {
   private static final int FIRST_COUNT = 128;
   private static final int MAX_COUNT = 16_384;
   private static final int GROWTH = 4;
-  private static final int MAX_DESTINATIONS = 1000;
+  private static final int MAX_BLOCKS = 1000;
 
   /** For this long a change of the destination's settings can go unnoticed. */
   private static final long FRESH_NANOS = TimeUnit.SECONDS.toNanos(1);
@@ -34,10 +35,10 @@ final class IdReserve {
     Reservation run(Link.Call<Reservation> call) throws JMSException;
   }
 
-  private record Key(String destination, boolean topic) {}
+  private record Key(String destination, boolean topic, List<String> propertyNames) {}
 
   /**
-   * The reservation is null for a destination that needs each send at once.
+   * The reservation is null where each message must be sent at once.
    *
    * @param skewMs how far the server's clock is ahead of this one
    */
@@ -52,14 +53,14 @@ final class IdReserve {
 
   /** Gives null for a message that must go to the server at once. */
   Drawn draw(Dispatch how, Envelope what, Server server) throws JMSException {
-    if (how.delayMs() != 0 || what.hasBrokerHeader()) {
+    if (how.delayMs() != 0) {
       return null;
     }
     // Ids give a group its order, and a temporary destination may end at any time.
     if (what.groupId() != null || how.temporary()) {
-      return use(reserve(how, 1, server), 0, how);
+      return use(reserve(how, what, 1, server), 0, how);
     }
-    Key key = new Key(how.destination(), how.topic());
+    Key key = new Key(how.destination(), how.topic(), what.propertyNames());
     Block block = blocks.get(key);
     int count = FIRST_COUNT;
     if (block != null && block.isFresh()) {
@@ -71,8 +72,8 @@ final class IdReserve {
     } else if (block != null) {
       count = Math.max(count, Math.min(2 * block.used.get(), MAX_COUNT));
     }
-    block = reserve(how, count, server);
-    if (blocks.size() >= MAX_DESTINATIONS) {
+    block = reserve(how, what, count, server);
+    if (blocks.size() >= MAX_BLOCKS) {
       forget();
     }
     blocks.put(key, block);
@@ -84,9 +85,10 @@ final class IdReserve {
   }
 
   /** Clocks are taken to agree for as long as the server's time fits into the call. */
-  private static Block reserve(Dispatch how, int count, Server server) throws JMSException {
+  private static Block reserve(Dispatch how, Envelope what, int count, Server server)
+      throws JMSException {
     long before = System.currentTimeMillis();
-    Reservation made = server.run(link -> SendSql.reserve(link, how, count));
+    Reservation made = server.run(link -> SendSql.reserve(link, how, what, count));
     long after = System.currentTimeMillis();
     long skewMs =
         made == null ? 0 : made.madeAt() - Math.max(before, Math.min(made.madeAt(), after));

@@ -76,19 +76,22 @@ final class JmsqQueueBrowser implements QueueBrowser {
   }
 
   /**
-   * Reads twice as far into the queue each time, leaving out what it has shown. A peek is cheap,
+   * Reads twice as much each time, up to a size, and leaves out what it has shown. A peek is cheap,
    * and unlike a cursor, an enumeration that is abandoned keeps no snapshot.
    */
   private final class Pages implements Enumeration<Message> {
     private final Deque<Stored> page = new ArrayDeque<>();
     private long[] seen = {};
+    private int wanted = FIRST_PAGE;
     private boolean last;
 
     void fetch() throws JMSException {
-      int wanted = Math.max(FIRST_PAGE, seen.length);
       page.addAll(
           onLink(link -> MessageSql.browse(link, name, selector, seen.length + wanted, seen)));
-      last = page.size() < wanted;
+      // The server counts bytes, and a character can have three.
+      long size = page.stream().mapToLong(stored -> stored.envelope().size()).sum();
+      last = page.size() < wanted && 3 * size < MessageSql.BROWSE_BYTES;
+      wanted = 2 * page.size();
       seen =
           LongStream.concat(
                   Arrays.stream(seen), page.stream().mapToLong(stored -> stored.stamp().id()))

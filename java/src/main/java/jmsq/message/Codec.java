@@ -101,6 +101,7 @@ public final class Codec {
         body.text,
         body.bytes,
         encodeProperties(properties),
+        List.copyOf(properties.keySet()),
         correlationId,
         replyTo,
         type,

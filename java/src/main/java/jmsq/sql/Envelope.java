@@ -1,17 +1,21 @@
 package jmsq.sql;
 
+import java.util.List;
+
 /**
  * What a sender says about a message and a receiver gets back, as jmsq stores it.
  *
  * @param text a text or JSON body, or null
  * @param bytes a binary body, or null
  * @param properties a flat JSON object, or null
+ * @param propertyNames its keys, for a message that is to be sent
  */
 public record Envelope(
     String bodyType,
     String text,
     byte[] bytes,
     String properties,
+    List<String> propertyNames,
     String correlationId,
     String replyTo,
     String type,
@@ -27,11 +31,6 @@ public record Envelope(
         + length(properties)
         + length(correlationId)
         + length(type);
-  }
-
-  /** Whether a property may be one of another broker's, by which the server delays or groups. */
-  public boolean hasBrokerHeader() {
-    return properties != null && properties.contains("AMQ_");
   }
 
   private static long length(String text) {

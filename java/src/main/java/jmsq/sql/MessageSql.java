@@ -14,6 +14,9 @@ import java.util.concurrent.ConcurrentHashMap;
 
 /** The statements that take, browse and settle messages. Each is one round trip. */
 public final class MessageSql {
+  /** A browse ends with the message that takes it past this size. */
+  public static final int BROWSE_BYTES = 16 << 20;
+
   private static final String COLUMNS =
       """
       SELECT id, sent_at, deliver_at, expires_at, body_type, body, body_bytes, properties,
@@ -37,8 +40,18 @@ public final class MessageSql {
       COLUMNS + ", " + UNSYNCED + " FROM jmsq.receive(?::text, 0, ?::text, lease_ms => ?)";
   private static final String TAKE =
       COLUMNS + "FROM jmsq.receive(?::text, 0, ?::text, 'transacted')";
+  // The planner always hashes an array whose size it cannot see.
   private static final String BROWSE =
-      COLUMNS + "FROM jmsq.browse(?::text, ?::text, ?) WHERE id <> ALL (?::bigint[])";
+      COLUMNS
+          + """
+            FROM (SELECT *, sum(100 + coalesce(octet_length(body), octet_length(body_bytes), 0)
+                                + octet_length(properties::text))
+                            OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
+                    FROM jmsq.browse(?::text, ?::text, ?)
+                   WHERE id NOT IN (SELECT unnest((SELECT ?::bigint[])))) page
+           WHERE coalesce(bytes_before, 0) <
+          """
+          + BROWSE_BYTES;
   private static final String ACK = "SELECT jmsq.ack_batch(?::text[], ?)";
   private static final String SETTLE = "SELECT jmsq.settle(?::text[], ?::text[])";
   private static final String EXTEND = "SELECT jmsq.settle(?::text[], ?::text[], ?), " + UNSYNCED;
@@ -184,6 +197,7 @@ public final class MessageSql {
             row.getString(6),
             row.getBytes(7),
             row.getString(8),
+            List.of(),
             row.getString(9),
             row.getString(10),
             row.getString(11),

@@ -11,7 +11,7 @@ import java.util.function.IntFunction;
 public final class SendSql {
   private static final String STAMPS = "SELECT id, sent_at, deliver_at, expires_at FROM ";
   private static final String RESERVE =
-      "SELECT first_id, reservation, reserved_at, ttl_ms FROM jmsq.reserve_ids(?::text, ?, ?, ?)";
+      "SELECT first_id, reservation, reserved_at, ttl_ms FROM jmsq.reserve_ids(?::text, ?, ?, ?, ?::text[])";
 
   private SendSql() {}
 
@@ -64,8 +64,9 @@ public final class SendSql {
     return null;
   }
 
-  /** Draws ids for later sends, or gives null if this destination's must be drawn at the send. */
-  public static Reservation reserve(Link link, Dispatch how, int count) throws JMSException {
+  /** Draws ids for later sends like this one, or gives null if theirs must be drawn at the send. */
+  public static Reservation reserve(Link link, Dispatch how, Envelope what, int count)
+      throws JMSException {
     List<Reservation> made =
         link.query(
             RESERVE,
@@ -75,7 +76,8 @@ public final class SendSql {
             how.destination(),
             count,
             how.topic(),
-            how.mayBeGone());
+            how.mayBeGone(),
+            MessageSql.array(what.propertyNames()));
     return made.isEmpty() ? null : made.get(0);
   }
 
