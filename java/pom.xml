@@ -209,6 +209,27 @@
       </build>
     </profile>
 
+    <!-- The libraries of Spring Boot 4, for running the Spring tests as they were compiled. -->
+    <profile>
+      <id>boot4</id>
+      <properties>
+        <spring-boot.version>4.2.1</spring-boot.version>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.springframework.boot</groupId>
+          <artifactId>spring-boot-starter-artemis</artifactId>
+          <scope>test</scope>
+        </dependency>
+        <dependency>
+          <groupId>org.springframework.retry</groupId>
+          <artifactId>spring-retry</artifactId>
+          <version>2.0.13</version>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
+
     <!-- Compiles the benchmark in src/bench, which test/bench/jms.py runs. -->
     <profile>
       <id>bench</id>

@@ -37,19 +37,21 @@ class Program(subprocess.Popen):
 
 
 @contextmanager
-def pgbouncer(cluster, database, pool_size=3):
+def pgbouncer(cluster, database, pool_size=3, tcp_port=None):
     """Gives the PG* variables for a PgBouncer that resets the session after every transaction."""
     if not PGBOUNCER:
         pytest.skip("PgBouncer is not installed")
     directory = cluster.directory / f"pooler_{database}"
     directory.mkdir()
     settings = hand_over(directory) / "pgbouncer.ini"
+    port = tcp_port or 6432
     settings.write_text(
         f"""[databases]
 {database} = {cluster.conninfo(database)}
 [pgbouncer]
 unix_socket_dir = {directory}
-listen_port = 6432
+listen_addr = {"127.0.0.1" if tcp_port else ""}
+listen_port = {port}
 auth_type = any
 pool_mode = transaction
 default_pool_size = {pool_size}
@@ -64,6 +66,6 @@ server_reset_query_always = 1
         # Fill the pool, so that one client's transactions go to each server connection in turn.
         with ExitStack() as clients:
             for _ in range(pool_size):
-                client = psycopg.connect(host=str(directory), port=6432, dbname=database, user="a")
+                client = psycopg.connect(host=str(directory), port=port, dbname=database, user="a")
                 clients.enter_context(client).execute("SELECT 1")
-        yield {"PGHOST": str(directory), "PGPORT": "6432"}
+        yield {"PGHOST": str(directory), "PGPORT": str(port)}

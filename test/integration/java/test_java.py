@@ -12,19 +12,20 @@ import pytest
 
 from helpers.drivers import QUICK_JVM, address, tcp_cluster
 from helpers.manual import example
-from helpers.support import REPOSITORY, column, scalar, wait_until
+from helpers.programs import Program, pgbouncer
+from helpers.support import REPOSITORY, column, free_port, scalar, wait_until
 
 pytestmark = [pytest.mark.java, pytest.mark.time_limit(900)]
 
 PROJECT = REPOSITORY / "java"
 TARGET = PROJECT / "target"
 RUNTIME_LIBRARIES = re.compile(r"/(jakarta\.jms-api|postgresql|jackson-core)-[^/]*\.jar$")
-SUBSCRIPTIONS = ["spring", "joined", "transacted", "listener"]
+SUBSCRIPTIONS = ["spring", "joined", "transacted", "listener", "dups_ok"]
 
 
-def maven(*arguments, **environment):
+def maven(*arguments, project=PROJECT, **environment):
     done = subprocess.run(
-        ["mvn", "--batch-mode", "--no-transfer-progress", "--file", PROJECT, *arguments],
+        ["mvn", "--batch-mode", "--no-transfer-progress", "--file", project, *arguments],
         env=os.environ | {"MAVEN_OPTS": " ".join(QUICK_JVM)} | environment,
         capture_output=True,
         text=True,
@@ -55,13 +56,21 @@ def server(installation):
         cluster.check_log()
 
 
-def test_the_junit_tests_pass(libraries, server):
-    """JMSQ_JUNIT chooses among them, as in ListenerTest#close*."""
+@pytest.mark.parametrize(
+    "choice",
+    [
+        [f"-Dtest={os.environ.get('JMSQ_JUNIT', '*Test')}"],
+        ["-Pboot4", "-Dtest=OnJmsqTest,MigrationApplicationTest,ShopApplicationTest"],
+    ],
+    ids=["boot3", "boot4"],
+)
+def test_the_junit_tests_pass(libraries, server, choice):
+    """JMSQ_JUNIT chooses among them, as in ListenerTest#close*. Nothing is compiled for Boot 4."""
     reports = TARGET / "surefire-reports"
     shutil.rmtree(reports, ignore_errors=True)
     maven(
         "surefire:test",
-        f"-Dtest={os.environ.get('JMSQ_JUNIT', '*Test')}",
+        *choice,
         f"-DargLine={' '.join(QUICK_JVM)}",
         "-Dmaven.test.redirectTestOutputToFile",
         JMSQ_TEST_URL="jdbc:postgresql:" + address(server, "postgres"),
@@ -136,8 +145,11 @@ class Fragments {
 
 def test_the_manuals_fragments_work_together(jar, libraries, server, tmp_path):
     url = "jdbc:postgresql:" + address(server, "fragments")
-    parts = ["setAllowedClasses", "createContext(jdbc)", "TransactionalListener.enlist"]
-    program = FRAGMENTS % tuple(example("docs/java.md", part) for part in parts)
+    program = FRAGMENTS % (
+        example("docs/java-messages.md", "setAllowedClasses"),
+        example("docs/java.md", "createContext(jdbc)"),
+        example("docs/spring.md", "TransactionalListener.enlist"),
+    )
     (tmp_path / "Fragments.java").write_text(program)
     names = example("docs/java.md", "java.naming")
     (tmp_path / "jndi.properties").write_text(re.sub("jdbc:.*", url, names))
@@ -160,11 +172,109 @@ def test_the_manual_names_the_jar_as_its_build_does():
     ]
 
 
+def command_for(name, jar, libraries, *options):
+    """The command that runs a class of java/src/test."""
+    classpath = os.pathsep.join([str(TARGET / "test-classes"), jar, *libraries])
+    return ["java", *QUICK_JVM, *options, "-cp", classpath, f"example.{name}"]
+
+
+@pytest.fixture
+def shop(server, request):
+    """A connection to a database with ShopApplication's tables."""
+    name = "shop" + str(abs(hash(request.node.name)))
+    server.sql(f"CREATE DATABASE {name}")
+    with server.connect(name) as conn:
+        conn.execute("CREATE EXTENSION jmsq")
+        conn.execute("CREATE TABLE shipments (item text, xid xid8 DEFAULT pg_current_xact_id())")
+        yield conn
+
+
+def url_of(server, conn):
+    return "jdbc:postgresql:" + address(server, conn.info.dbname)
+
+
+def check_that_orders_ship(conn, application):
+    """In their group's order, each with its reply in the same transaction."""
+    items = [str(number) for number in range(30)]
+    conn.execute("SELECT jmsq.send_batch('orders', %s::text[], group_id => 'g')", [items])
+    replies = """SELECT body FROM jmsq.browse('shipped')
+                   JOIN shipments ON item = body AND xid::text = producer_txid::text ORDER BY id"""
+    wait_until(
+        lambda: application.poll() is not None or len(column(conn, replies)) == len(items),
+        timeout=180,
+        what="the shipments",
+    )
+    assert column(conn, replies) == items
+
+
+BOOT_4_PROJECT = """<project><modelVersion>4.0.0</modelVersion>
+  <parent><groupId>org.springframework.boot</groupId>
+    <artifactId>spring-boot-starter-parent</artifactId><version>%s</version></parent>
+  <artifactId>shop</artifactId><dependencies>%s</dependencies></project>"""
+DEPENDENCY = "<dependency><groupId>%s</groupId><artifactId>%s</artifactId></dependency>"
+
+
+@pytest.mark.parametrize(
+    "jms, database",
+    [
+        (("org.springframework", "spring-jms"), "spring-boot-starter-jdbc"),
+        (("org.springframework.boot", "spring-boot-starter-jms"), "spring-boot-starter-data-jpa"),
+    ],
+    ids=["bare-jdbc", "starter-jpa"],
+)
+def test_boot_4_needs_only_the_dependencies(jms, database, jar, server, shop, tmp_path):
+    """Those of docs/spring.md, and the jar's own."""
+    own = ElementTree.parse(PROJECT / "pom.xml")
+    assert f"`{jms[1]}`" in (REPOSITORY / "docs/spring.md").read_text()
+    wanted = [jms, ("org.springframework.boot", database)] + [
+        (dependency.findtext("{*}groupId"), dependency.findtext("{*}artifactId"))
+        for dependency in own.findall("{*}dependencies/{*}dependency")
+        if len(dependency) == 2
+    ]
+    version = own.findtext(".//{*}profile[{*}id='boot4']/{*}properties/{*}spring-boot.version")
+    dependencies = "".join(DEPENDENCY % names for names in wanted)
+    (tmp_path / "pom.xml").write_text(BOOT_4_PROJECT % (version, dependencies))
+    maven("dependency:build-classpath", "-Dmdep.outputFile=classpath", project=tmp_path)
+
+    libraries = (tmp_path / "classpath").read_text().split(os.pathsep)
+    command = command_for("shop.ShopApplication", jar, libraries)
+    settings = f"--spring.datasource.url={url_of(server, shop)}"
+    with Program([*command, settings], tmp_path / "log") as application:
+        check_that_orders_ship(shop, application)
+
+
+def test_pgbouncer_takes_sends_and_listeners_need_the_direct_url(
+    jar, libraries, server, shop, tmp_path
+):
+    port = free_port()
+    pooled = f"jdbc:postgresql://127.0.0.1:{port}/{shop.info.dbname}?user=postgres"
+    with pgbouncer(server, shop.info.dbname, tcp_port=port):
+        subprocess.run([*command_for("limits.PooledSends", jar, libraries), pooled], check=True)
+        sent = Counter(column(shop, "SELECT body FROM jmsq.browse('sent', state => 'all')"))
+        assert sent == dict.fromkeys(["joined", "plain", "kept", "spilled"], 20)
+
+        command = command_for("shop.ShopApplication", jar, libraries)
+        command.append(f"--spring.datasource.url={pooled}&prepareThreshold=0")
+        refused = subprocess.run(command, capture_output=True, text=True)
+        assert refused.returncode != 0 and "set jmsq.direct-url" in refused.stdout
+
+        command.append(f"--jmsq.direct-url={url_of(server, shop)}")
+        with Program(command, tmp_path / "log") as application:
+            check_that_orders_ship(shop, application)
+
+
+def test_huge_transactions_and_backlogs_need_little_memory(jar, libraries, server, shop):
+    command = [*command_for("limits.HugeLoads", jar, libraries, "-Xmx80m"), url_of(server, shop)]
+    output = subprocess.check_output(command, text=True)
+    assert output == "confirmed 250\nbrowsed 40250, received 40250\n"
+    assert scalar(shop, "SELECT count(*) FROM jmsq.stored_message") == 0
+
+
 class Ledger:
     """LedgerApplication in a JVM, and what all its runs have printed."""
 
-    def __init__(self, classpath, url, log):
-        self.command = ["java", *QUICK_JVM, "-cp", classpath, "example.ledger.LedgerApplication"]
+    def __init__(self, command, url, log):
+        self.command = command
         self.environment = os.environ | {
             "SPRING_DATASOURCE_URL": url,
             "SPRING_DATASOURCE_HIKARI_MAXIMUMPOOLSIZE": "3",
@@ -227,7 +337,7 @@ def test_failures_under_load_lose_and_double_nothing(jar, libraries, make_cluste
     hosts = f"127.0.0.1:{primary.port},127.0.0.1:{standby.port}"
     url = f"jdbc:postgresql://{hosts}/postgres?targetServerType=primary&hostRecheckSeconds=0"
     ledger = Ledger(
-        os.pathsep.join([str(TARGET / "test-classes"), jar, *libraries]),
+        command_for("ledger.LedgerApplication", jar, libraries),
         f"{url}&user=postgres&password={primary.password}",
         tmp_path / "ledger.log",
     )
@@ -272,3 +382,10 @@ def test_failures_under_load_lose_and_double_nothing(jar, libraries, make_cluste
     assert set(parts["heard"]) == published.keys()
     for part in "spring", "joined", "relayed":
         assert Counter(parts[part]) == published, part
+    assert set(ledger.printed(r"^skimmed (\S{36})")) == published.keys()
+
+    # An AUTO listener gets again only the message that it had, at each loss of a backend.
+    assert len(parts["heard"]) - len(published) <= 8
+    for part in "relayed", "skimmed":
+        takers = Counter(ledger.printed(rf"^{part} \S{{36}} (\d+)$"))
+        assert max(takers.values()) > 7, f"{part} has not prefetched"

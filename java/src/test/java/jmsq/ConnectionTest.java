@@ -29,6 +29,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.messaginghub.pooled.jms.JmsPoolConnection;
 import org.messaginghub.pooled.jms.JmsPoolConnectionFactory;
 import org.messaginghub.pooled.jms.JmsPoolSession;
 import org.springframework.jdbc.datasource.DelegatingDataSource;
@@ -256,5 +257,29 @@ class ConnectionTest extends ServerTest {
       }
     }
     assertEquals(1, sessions.size());
+  }
+
+  /** It closes a connection at the ExceptionListener's first call, whatever the provider. */
+  @Test
+  void pooledJmsReplacesAConnectionThatHasFailed() throws Exception {
+    JmsPoolConnectionFactory pool = new JmsPoolConnectionFactory();
+    pool.setConnectionFactory(factory);
+    closing((AutoCloseable) pool::stop);
+    BlockingQueue<JMSException> errors = new LinkedBlockingQueue<>();
+    BlockingQueue<Message> got = new LinkedBlockingQueue<>();
+    for (String body : List.of("before", "after")) {
+      Connection connection = closing(pool.createConnection());
+      Connection own = ((JmsPoolConnection) connection).getConnection();
+      connection.setExceptionListener(errors::add);
+      connection.createSession().createConsumer(queue).setMessageListener(got::add);
+      connection.start();
+      enqueue(body);
+      assertEquals(body, text(next(got)));
+      await("the acknowledgement", () -> stored("work", "all").isEmpty());
+      await("the listening connection", () -> backends("query LIKE '%jmsq.listen%'") == 1);
+      killBackends();
+      next(errors);
+      assertThrows(jakarta.jms.IllegalStateException.class, own::getClientID);
+    }
   }
 }

@@ -25,12 +25,13 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.SpringApplication;
+import org.springframework.boot.SpringBootVersion;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.integration.jms.DynamicJmsTemplate;
-import org.springframework.integration.jms.PollableJmsChannel;
 import org.springframework.jms.config.JmsListenerEndpointRegistry;
 import org.springframework.jms.connection.JmsTransactionManager;
 import org.springframework.jms.core.JmsTemplate;
+import org.springframework.messaging.PollableChannel;
 import org.springframework.messaging.support.GenericMessage;
 import org.springframework.transaction.support.TransactionTemplate;
 
@@ -219,11 +220,17 @@ abstract class FieldCases extends ServerTest {
   }
 
   @Test
-  void aChannelOfSpringIntegrationsWorksAsItIs() {
+  void aChannelOfSpringIntegrationsWorksAsItIs() throws Exception {
     JmsTemplate template = new DynamicJmsTemplate();
     template.setConnectionFactory(jms.getConnectionFactory());
     template.setDefaultDestinationName("channel");
-    PollableJmsChannel channel = new PollableJmsChannel(template);
+    String name =
+        SpringBootVersion.getVersion().startsWith("3.")
+            ? "org.springframework.integration.jms.PollableJmsChannel"
+            : "org.springframework.integration.jms.channel.PollableJmsChannel";
+    PollableChannel channel =
+        (PollableChannel)
+            Class.forName(name).getConstructor(JmsTemplate.class).newInstance(template);
     channel.send(new GenericMessage<>("payload", Map.of("header", 1)));
     var got = channel.receive(LONG_MS);
     assertEquals(List.of("payload", 1), List.of(got.getPayload(), got.getHeaders().get("header")));

@@ -2,13 +2,17 @@ package example.ledger;
 
 import jakarta.jms.JMSConsumer;
 import jakarta.jms.JMSContext;
+import jakarta.jms.JMSException;
+import jakarta.jms.Message;
 import jakarta.jms.Topic;
 import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.sql.SQLException;
+import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
 import jmsq.JmsqConnectionFactory;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
@@ -18,7 +22,7 @@ import org.springframework.transaction.annotation.Transactional;
 
 /**
  * The load for the failure tests in test_java.py. It publishes until its input ends, and consumes
- * in four ways until it is killed. The table ledger records what each part has done.
+ * in five ways until it is killed. The table ledger records what each part has done.
  */
 @SpringBootApplication
 public class LedgerApplication {
@@ -39,6 +43,7 @@ public class LedgerApplication {
     url = System.getenv("SPRING_DATASOURCE_URL");
     factory = new JmsqConnectionFactory(url);
     listen();
+    skim();
     forEver(LedgerApplication::publish);
     forEver(LedgerApplication::receiveJoined);
     forEver(LedgerApplication::relay);
@@ -64,12 +69,36 @@ public class LedgerApplication {
             message -> context.createProducer().send(context.createQueue("heard"), message));
   }
 
-  /** Exactly once, from queue to queue, in a transacted session. */
+  /** At least once, with its acknowledgements in batches. */
+  private static void skim() {
+    JMSContext context = factory.createContext(JMSContext.DUPS_OK_ACKNOWLEDGE);
+    context
+        .createConsumer(context.createQueue("dups_ok"))
+        .setMessageListener(message -> print("skimmed", message));
+  }
+
+  /** With the transaction that took it, which is the same for those that were prefetched. */
+  private static void print(String part, Message message) {
+    try {
+      String taker = message.getStringProperty("JMSXConsumerTXID");
+      System.out.println(part + " " + message.getBody(String.class) + " " + taker);
+    } catch (JMSException e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  /** Exactly once, from queue to queue, in transactions that end amid what is prefetched. */
   private static Void relay() {
     try (JMSContext context = factory.createContext(JMSContext.SESSION_TRANSACTED)) {
       JMSConsumer consumer = context.createConsumer(context.createQueue("transacted"));
       while (true) {
-        context.createProducer().send(context.createQueue("relayed"), consumer.receive());
+        Message message = consumer.receive();
+        for (int left = 6;
+            message != null;
+            message = left-- > 0 ? consumer.receiveNoWait() : null) {
+          context.createProducer().send(context.createQueue("relayed"), message);
+          print("relayed", message);
+        }
         context.commit();
       }
     }
@@ -82,7 +111,8 @@ public class LedgerApplication {
       connection.setAutoCommit(false);
       JMSConsumer consumer = context.createConsumer(context.createQueue("joined"));
       while (true) {
-        commit(connection, "joined", consumer.receiveBody(String.class));
+        record(connection, "joined", consumer.receiveBody(String.class));
+        connection.commit();
       }
     }
   }
@@ -92,11 +122,15 @@ public class LedgerApplication {
         JMSContext context = factory.createContext(connection)) {
       connection.setAutoCommit(false);
       while (publishing) {
-        String entry = UUID.randomUUID().toString();
-        context.createProducer().send(ENTRIES, entry);
-        commit(connection, "published", entry);
-        System.out.println("confirmed " + entry);
-        Thread.sleep(5); // a pace that the consumers can match
+        List<String> burst =
+            Stream.generate(UUID::randomUUID).limit(20).map(UUID::toString).toList();
+        for (String entry : burst) {
+          context.createProducer().send(ENTRIES, entry);
+          record(connection, "published", entry);
+        }
+        connection.commit();
+        burst.forEach(entry -> System.out.println("confirmed " + entry));
+        Thread.sleep(200); // a pace that the consumers can match
       }
     }
     System.out.println("publisher stopped");
@@ -104,14 +138,13 @@ public class LedgerApplication {
     return null;
   }
 
-  private static void commit(java.sql.Connection connection, String part, String entry)
+  private static void record(java.sql.Connection connection, String part, String entry)
       throws SQLException {
     try (PreparedStatement insert = connection.prepareStatement(RECORD)) {
       insert.setString(1, part);
       insert.setString(2, entry);
       insert.execute();
     }
-    connection.commit();
   }
 
   private static void forEver(Callable<Void> work) {
