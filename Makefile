@@ -85,7 +85,7 @@ $(UPDATE_SQL): $(call parts,before update functions after)
 jmsq--1.0--$(JMSQ_VERSION).sql: sql/before/05-library.sql sql/jmsq--1.0--1.1.sql $(UPDATE_SQL)
 	$(call join_parts,ALTER EXTENSION jmsq UPDATE)
 
-TASKS = demo psql check test test-regress test-isolation test-integration test-assert test-matrix \
+TASKS = demo psql console check test test-regress test-isolation test-integration test-assert test-matrix \
 	slow-list bench soak fuzz deb lint
 .PHONY: setup $(TASKS)
 $(TASKS): | $(filter setup,$(MAKECMDGOALS))
@@ -95,6 +95,10 @@ setup:
 
 demo:
 	@$(HARNESS) exec psql --no-psqlrc --quiet --file test/demo.sql
+
+console:
+	@test -x .build/venv-console/bin/jmsq || { echo "Run 'make setup console' first." >&2; exit 1; }
+	@$(HARNESS) exec --create-extension .build/venv-console/bin/python test/console/show.py $(ARGS)
 
 psql:
 	@$(HARNESS) exec --create-extension psql

@@ -7,6 +7,7 @@ variables name:
 import itertools
 import os
 import time
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -58,3 +59,32 @@ def wait_until():
         return value
 
     return wait
+
+
+@pytest.fixture
+def make_login(admin, conn):
+    """make_login(rights) makes a role with those on every name. Its password is its name."""
+    rules = Path(admin.execute("SHOW hba_file").fetchone()[0])
+    usual, roles = rules.read_text(), []
+
+    def is_asked_for_password(role):
+        with psycopg.connect(user=role, password=role) as probe:
+            return probe.pgconn.used_password
+
+    def make(rights="all", options=""):
+        roles.append(role := f"login_{os.getpid()}_{next(serial)}")
+        admin.execute(f"CREATE ROLE {role} LOGIN PASSWORD '{role}' {options}")
+        if rights:
+            conn.execute("SELECT jmsq.grant('#', %s, %s)", [role, rights])
+        rules.write_text(f"local all {','.join(roles)} scram-sha-256\n{usual}")
+        admin.execute("SELECT pg_reload_conf()")
+        while not is_asked_for_password(role):
+            time.sleep(0.01)
+        return role
+
+    yield make
+    rules.write_text(usual)
+    admin.execute("SELECT pg_reload_conf()")
+    conn.execute("DROP EXTENSION jmsq CASCADE")  # with what the roles own in it
+    for role in roles:
+        admin.execute(f"DROP ROLE {role}")

@@ -16,6 +16,7 @@ from pathlib import Path
 from . import (
     barriers,
     chart,
+    console,
     consumers,
     cost,
     counting,
@@ -47,6 +48,7 @@ DEFAULT: dict[str, Benchmark] = {
     "cost": cost.run,
     "fairness": fairness.run,
     "handlers": handlers.run,
+    "console": console.run,
 }
 ON_REQUEST: dict[str, Benchmark] = {
     "chart": chart.run,
@@ -58,6 +60,7 @@ ON_REQUEST: dict[str, Benchmark] = {
     "python-latency": python_workers.latency,
     "python-memory": python_workers.memory,
     "celery": python_workers.celery,
+    "export": console.carry,
     "peers": peers.run,
     "space": partial(space.run, LEASING),
     "space-history": partial(space.run, RECORDING),

@@ -50,7 +50,8 @@ def count(number: int, noun: str = "message") -> str:
 def age(span: timedelta) -> str:
     """In the largest unit of which there are two, as in 90 s and 3 h."""
     seconds = abs(span.total_seconds())
-    unit = next((u for u, length in _SECONDS.items() if seconds >= 2 * length), "ms")
+    least = "s" if seconds >= 1 else "ms"
+    unit = next((u for u in ("d", "h", "min") if seconds >= 2 * _SECONDS[u]), least)
     return f"{seconds / _SECONDS[unit]:,.0f} {unit}"
 
 

@@ -15,10 +15,10 @@ import psycopg
 
 from .. import _failures
 from .._errors import SetupError
-from . import carrying, looking, mending, top, update, using, worker
+from . import carrying, console, looking, mending, top, update, using, worker
 from .common import CommandError, say
 
-MODULES = [looking, top, using, worker, mending, carrying, update]
+MODULES = [looking, top, using, worker, mending, carrying, update, console]
 
 
 def make_parser() -> argparse.ArgumentParser:

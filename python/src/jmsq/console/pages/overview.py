@@ -1,0 +1,63 @@
+"""The problems, and then every queue."""
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Any
+
+from flask import Blueprint, render_template, request
+
+from ..server import Connection, Row, rows
+from ..state import rates, region
+from .census import Census, census
+from .paging import Page, search
+
+pages = Blueprint("overview", __name__)
+
+FINDINGS_SHOWN = 4
+
+HEALTH = """
+    SELECT h.*, CASE WHEN subject IN (SELECT name FROM jmsq.destinations)
+                     THEN jmsq.my_rights(subject) END AS rights
+      FROM jmsq.health() WITH ORDINALITY h
+     ORDER BY array_position('{error,warning,info}', severity), ordinality"""
+
+ORDERS: dict[str, Callable[[Row], Any]] = {
+    "name": lambda queue: 0,
+    "ready": lambda queue: -queue["ready"],
+    "delayed": lambda queue: -queue["delayed"],
+    "flight": lambda queue: -queue["in_flight"],
+    "age": lambda queue: -(queue["oldest_ready_age"] or timedelta(0)),
+    "rate": lambda queue: -rates().latest(queue["name"]).sent,
+}
+
+
+def read_health(conn: Connection) -> list[Row]:
+    return rows(conn, HEALTH)
+
+
+@pages.get("/")
+def show() -> str:
+    order = request.args.get("sort", "")
+    order = order if order in ORDERS else "ready"
+    words = search().casefold().split()
+
+    def choose(everything: Census) -> Sequence[Row]:
+        found = [q for q in everything.queues if all(w in q["name"].casefold() for w in words)]
+        return sorted(found, key=lambda queue: (ORDERS[order](queue), queue["name"]))
+
+    return render_template(
+        "overview.html",
+        health=region("health", "health", read_health, live=True),
+        summary=census("summary"),
+        queues=census("queues"),
+        findings_shown=FINDINGS_SHOWN,
+        choose=choose,
+        order=order,
+        page=Page.asked_for(),
+    )
+
+
+@pages.get("/problems")
+def problems() -> str:
+    health = region("health", "health", read_health, live=True)
+    return render_template("problems.html", health=health, page=Page.asked_for())
