@@ -20,7 +20,7 @@ final class Backlog implements Workload {
   private final Queue queue;
   private final int mode;
   private final boolean timesSends;
-  private double rate = 10_000;
+  private double rate = 1000;
 
   private Backlog(ConnectionFactory factory, int mode, boolean timesSends) throws JMSException {
     this.mode = mode;
