@@ -46,8 +46,11 @@ SQL_FUNCTION(jmsq_send_many);
 SQL_FUNCTION(jmsq_reserve_ids);
 
 static bool
-fits_run(int number, NullableDatum last, NullableDatum next)
+fits_previous(const ParallelArrays *arrays, int number, int position)
 {
+	NullableDatum last = arrays_element(arrays, number, position - 1);
+	NullableDatum next = arrays_element(arrays, number, position);
+
 	if (number == ARG_BODY || (last.isnull && next.isnull))
 		return true;
 	if (last.isnull || next.isnull || number == ARG_DEDUPE_KEY)
@@ -63,9 +66,7 @@ static bool
 continues_run(const ParallelArrays *arrays, int position)
 {
 	for (int number = 0; number < ARG_COUNT; number++)
-		if (arrays->lengths[number] > 0 &&
-			!fits_run(number, arrays_element(arrays, number, position - 1),
-					  arrays_element(arrays, number, position)))
+		if (arrays->lengths[number] > 0 && !fits_previous(arrays, number, position))
 			return false;
 	return true;
 }
@@ -109,26 +110,39 @@ read_bodies(const ParallelArrays *arrays, int start, SendRequest *request)
 	request->body_is_null = nulls;
 }
 
-static void
-read_reserved(FunctionCallInfo fcinfo, SendRequest *request)
+/* Has the message before the one at "position" shown the same reservation to be genuine? */
+static bool
+repeats_reservation(const ParallelArrays *arrays, int position)
 {
-	Reservation reservation;
+	return position > 0 && !arrays_element(arrays, ARG_ID, position - 1).isnull &&
+		   fits_previous(arrays, ARG_DESTINATION, position) &&
+		   fits_previous(arrays, ARG_RESERVATION, position);
+}
+
+/* "reservation" lasts from run to run, since a signature costs as much as storing a message. */
+static void
+read_reserved(const ParallelArrays *arrays, int start, SendRequest *request,
+			  Reservation *reservation)
+{
+	FunctionCallInfo fcinfo = arrays_row(arrays, start);
 
 	if (PG_ARGISNULL(ARG_ID))
 		return;
+	if (!repeats_reservation(arrays, start))
+		*reservation = reservation_accept(
+			arg_required_string(fcinfo, ARG_RESERVATION, "reservation"), request->destination);
 	request->reserved.first_id = PG_GETARG_INT64(ARG_ID);
-	reservation =
-		reservation_accept(arg_required_string(fcinfo, ARG_RESERVATION, "reservation"),
-						   request->destination, request->reserved.first_id, request->count);
+	reservation_check_ids(reservation, request->reserved.first_id, request->count);
 	request->reserved.sent_at =
 		PG_ARGISNULL(ARG_SENT_AFTER_MS)
 			? TIME_NEVER
-			: duration_add(reservation.made_at,
+			: duration_add(reservation->made_at,
 						   arg_duration(fcinfo, ARG_SENT_AFTER_MS, "sent_after_ms", 0, 0));
 }
 
 static void
-send_run(const ParallelArrays *arrays, int start, int count, ResultSet *result)
+send_run(const ParallelArrays *arrays, int start, int count, Reservation *reservation,
+		 ResultSet *result)
 {
 	FunctionCallInfo row = arrays_row(arrays, start);
 	SendRequest request = sending_read_request(row, arg_bool(row, ARG_TOPIC, false));
@@ -137,7 +151,7 @@ send_run(const ParallelArrays *arrays, int start, int count, ResultSet *result)
 
 	request.count = count;
 	request.may_be_gone = arg_bool(row, ARG_MISSING_OK, false);
-	read_reserved(row, &request);
+	read_reserved(arrays, start, &request, reservation);
 	read_bodies(arrays, start, &request);
 
 	was_sent = send_messages(&request, ids);
@@ -156,6 +170,7 @@ Datum
 jmsq_send_many(PG_FUNCTION_ARGS)
 {
 	ParallelArrays arrays;
+	Reservation reservation = {0};
 	ResultSet result;
 	MemoryContext run_context;
 	MemoryContext caller;
@@ -170,7 +185,7 @@ jmsq_send_many(PG_FUNCTION_ARGS)
 	{
 		CHECK_FOR_INTERRUPTS();
 		end = end_of_run(&arrays, start);
-		send_run(&arrays, start, end - start, &result);
+		send_run(&arrays, start, end - start, &reservation, &result);
 		MemoryContextReset(run_context);
 	}
 	MemoryContextSwitchTo(caller);

@@ -89,10 +89,9 @@ is_genuine(const Signed *whole, const char *destination)
 }
 
 Reservation
-reservation_accept(const char *source, const char *destination, int64 first_id, int count)
+reservation_accept(const char *source, const char *destination)
 {
 	Signed whole;
-	const Reservation *reservation = &whole.reservation;
 
 	if (strlen(source) != TEXT_LENGTH || strspn(source, "0123456789abcdef") != TEXT_LENGTH)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("reservation is malformed"),
@@ -104,11 +103,16 @@ reservation_accept(const char *source, const char *destination, int64 first_id, 
 			errmsg("reservation is not valid for \"%s\"", destination),
 			errdetail("It was made for another destination, or before the server last started."),
 			errhint("Reserve ids anew."));
+	return whole.reservation;
+}
+
+void
+reservation_check_ids(const Reservation *reservation, int64 first_id, int count)
+{
 	if (first_id < reservation->first_id ||
 		first_id - reservation->first_id > reservation->count - count)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("an id is not in its reservation"),
 				errhint("Use those from %lld to %lld.", (long long) reservation->first_id,
 						(long long) (reservation->first_id + reservation->count - 1)));
-	return *reservation;
 }

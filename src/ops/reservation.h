@@ -19,8 +19,10 @@ extern Reservation reservation_make(int count);
 /* Gives the text that stands for it in sends to one destination. */
 extern char *reservation_sign(const Reservation *reservation, const char *destination);
 
-/* Reads that text.  It is an error unless it is genuine, and has the ids from "first_id" on. */
-extern Reservation reservation_accept(const char *source, const char *destination, int64 first_id,
-									  int count);
+/* Raises an error unless the text is genuine. */
+extern Reservation reservation_accept(const char *source, const char *destination);
+
+/* Raises an error unless it has the ids from "first_id" on. */
+extern void reservation_check_ids(const Reservation *reservation, int64 first_id, int count);
 
 #endif

@@ -64,6 +64,8 @@ SELECT try('kept', ARRAY[:first_id], overlay(:'reservation' PLACING 'ffff' FROM 
 SELECT try('kept', ARRAY[:first_id], 'nonsense');
 SELECT try('kept', ARRAY[:first_id], NULL);
 DROP FUNCTION try;
+SELECT * FROM jmsq.send_many('{kept,a}', ids => ARRAY[:first_id, :first_id + 1],
+                             reservations => ARRAY[:'reservation']);
 
 -- One's own id, used twice, leaves each message its body.
 SELECT jmsq.subscribe('news', 'archive');
