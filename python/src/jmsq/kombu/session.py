@@ -180,12 +180,12 @@ class Session:
         """The next flush or receive meets the error again."""
         with suppress(ConnectionError, ChannelError):
             self.flush()
-        self.ring()
 
     def _take_outcomes(self) -> list[Any]:
         self.linger.end()
         if not self._outcomes or self.closed:
             return []
+        self.ring()  # they make room, and the linger that would have said so is over
         encoding = self._connection.info.parameter_status("server_encoding")
         return settle_parameters(list(self._outcomes), list(self._outcomes.values()), encoding)
 

@@ -168,7 +168,7 @@ class Transport(virtual.Transport):
         """While an event loop delivers, outcomes go with its next receive."""
         if self._hub and any(channel.consumers for channel in self.channels):
             self.session.linger.begin()
+            if not self._is_lingering():
+                self.session.ring()
         else:
             self.session.flush()
-        if not self._is_lingering():
-            self.session.ring()
