@@ -157,11 +157,10 @@ send_one(Sender *sender, int64 *id)
 	bool unlogged;
 
 	convert_chunk(sender, 0, &message);
-	*id = first_id = message.position.id;
+	first_id = message.position.id;
 	unlogged = enqueue_is_unlogged(destination, &message);
-	if (key != NULL)
-		*id = dedupe_enter(destination, key, first_id, unlogged, message.sent_at);
-	if (*id != first_id)
+	*id = key == NULL ? 0 : dedupe_enter(destination, key, first_id, unlogged, message.sent_at);
+	if (*id != 0)
 	{
 		if (!unlogged)
 			transaction_confirm_durably();

@@ -107,7 +107,7 @@ dedupe_enter(const Destination *destination, const char *key, int64 message_id, 
 	if (rows == NIL)
 		insert_row(destination, key, message_id, unlogged, now, unexpired);
 	lock_release(LOCK_CATALOG_KEY, digest);
-	return rows == NIL ? message_id : catalog_int64(linitial(rows), DEDUPE_MESSAGE_ID);
+	return rows == NIL ? 0 : catalog_int64(linitial(rows), DEDUPE_MESSAGE_ID);
 }
 
 static TimestampTz

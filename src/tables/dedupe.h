@@ -8,8 +8,9 @@
 #include "tables/destination.h"
 
 /*
- * Records that a message is being sent with this key, and gives its id.  If the key was used within
- * the destination's window, gives that message's id instead.  Waits for a sender of the same key.
+ * Records that a message is being sent with this key, and gives 0.  If the key was used within the
+ * destination's window, gives that message's id instead, which is the same if it was reserved.
+ * Waits for a sender of the same key.
  */
 extern int64 dedupe_enter(const Destination *destination, const char *key, int64 message_id,
 						  bool unlogged, TimestampTz now);

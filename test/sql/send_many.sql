@@ -76,6 +76,22 @@ SELECT count(*)
 SELECT left(body, 3), length(body) FROM jmsq.browse('archive');
 SELECT count(*) FROM jmsq.stored_body;
 
+-- A call that is repeated with its ids is a repeat for its dedupe keys too.
+SELECT * FROM jmsq.reserve_ids('retried', 1) \gset
+SELECT id - :first_id AS n
+  FROM jmsq.send_many('{retried}', '{x,x}', dedupe_keys => '{k}', ids => ARRAY[:first_id],
+                      reservations => ARRAY[:'reservation'], sent_after_ms => '{0}');
+SELECT count(*) FROM jmsq.browse('retried');
+
+-- An id that is used twice in a group holds nothing up.
+SELECT * FROM jmsq.reserve_ids('twins', 2) \gset
+SELECT count(*)
+  FROM jmsq.send_many('{twins}', '{a,b,c}', group_ids => '{g}', reservations => ARRAY[:'reservation'],
+                      ids => ARRAY[:first_id, :first_id, :first_id + 1]);
+SELECT id - :first_id AS n FROM jmsq.receive('twins');
+SELECT id - :first_id AS n FROM jmsq.receive('twins');
+SELECT id - :first_id AS n FROM jmsq.receive('twins');
+
 -- Where ids give an order, or a send can be refused, none is reserved.
 SELECT * FROM jmsq.reserve_ids('latest', 1) \gset
 SELECT jmsq.configure('latest', last_value_property => 'k'), jmsq.configure('short', max_length => 5),
