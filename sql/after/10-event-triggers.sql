@@ -7,7 +7,7 @@ DROP EVENT TRIGGER IF EXISTS jmsq_guard_owners;
 CREATE EVENT TRIGGER jmsq_guard_definitions ON ddl_command_end
     WHEN TAG IN ('CREATE TRIGGER', 'ALTER TRIGGER', 'CREATE RULE', 'CREATE TABLE', 'ALTER TABLE',
                  'CREATE FOREIGN TABLE', 'ALTER FOREIGN TABLE', 'ALTER INDEX', 'ALTER SEQUENCE',
-                 'ALTER VIEW', 'CREATE SCHEMA', 'ALTER SCHEMA')
+                 'ALTER VIEW', 'CREATE SCHEMA', 'ALTER SCHEMA', 'ALTER CONVERSION')
     EXECUTE FUNCTION jmsq._guard_definitions();
 CREATE EVENT TRIGGER jmsq_guard_triggers ON sql_drop WHEN TAG IN ('DROP TRIGGER')
     EXECUTE FUNCTION jmsq._guard_triggers();

@@ -26,6 +26,16 @@ BEGIN
         END IF;
     END IF;
 
+    -- An owner's anchor is found by its name.  Without it, a job would be its first owner's again.
+    IF tg_tag = 'ALTER CONVERSION' THEN
+        PERFORM FROM pg_event_trigger_ddl_commands() d JOIN pg_depend e USING (classid, objid)
+          WHERE e.deptype = 'e' AND e.refobjid = extension;
+        IF FOUND THEN
+            RAISE 'cannot alter a conversion by which jmsq knows an owner'
+                USING ERRCODE = 'JQ005', HINT = 'To change the owner, use REASSIGN OWNED.';
+        END IF;
+    END IF;
+
     FOR c IN
         SELECT r.oid, r.oid = d.objid AS is_its_object, d.command
           FROM pg_event_trigger_ddl_commands() d, LATERAL (

@@ -60,7 +60,7 @@ owner_noun(StoreId table)
 	return table_of(table)->noun;
 }
 
-/* A name that is too long is cut, and told from others by its key. */
+/* A name that is too long is cut, and told from others by its key.  So is one that looks cut. */
 static char *
 anchor_name(const Owned *owned)
 {
@@ -69,7 +69,7 @@ anchor_name(const Owned *owned)
 	int length = (int) strlen(name);
 	int room = STORED_ROLE_NAME_BYTES - 1;
 
-	if (owned->name != NULL && length <= room)
+	if (owned->name != NULL && length <= room && strchr(name, '#') == NULL)
 		return name;
 	return psprintf("%.*s%s", pg_mbcliplen(name, length, room - (int) strlen(key)), name, key);
 }

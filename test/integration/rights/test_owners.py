@@ -190,3 +190,27 @@ def test_a_role_can_own_more_than_the_lock_table_holds(conn, connect, make_role)
 
 def test_dropping_the_extension_frees_the_owners(conn, app):
     conn.execute(f"DROP EXTENSION jmsq CASCADE; DROP ROLE {app}")
+
+
+def test_an_heir_cannot_hand_them_back_to_run_as_the_last_owner(conn, connect, app, make_role):
+    heir = make_role("heir")
+    conn.execute(f"REASSIGN OWNED BY {app} TO {heir}; CREATE SCHEMA own AUTHORIZATION {heir}")
+    user = connect(user=heir)
+    with raises_sqlstate("JQ005"):
+        user.execute('ALTER CONVERSION jmsq."handler jobs" SET SCHEMA own')
+    with raises_sqlstate("JQ005"):
+        conn.execute('ALTER CONVERSION jmsq."handler jobs" RENAME TO other')
+    assert owners(conn) == {heir}
+
+    user.execute("CREATE CONVERSION own.mine FOR 'LATIN1' TO 'UTF8' FROM iso8859_1_to_utf8")
+    user.execute("ALTER CONVERSION own.mine RENAME TO still_mine")
+
+
+def test_a_name_that_spells_anothers_anchor_takes_nothing_over(conn, connect, app, make_role):
+    name = "n" * 80
+    schedule(connect(user=app), name, "@daily", destination="ticks")
+    anchor = scalar(conn, "SELECT conname FROM pg_conversion WHERE conname LIKE 'schedule nnn%'")
+    other = make_role("other")
+    conn.execute("SELECT jmsq.grant('elsewhere', %s, 'send')", [other])
+    schedule(connect(user=other), anchor.split()[1], "@daily", destination="elsewhere")
+    assert view_column(conn, name, "owner") == app
