@@ -79,10 +79,12 @@ tags_set_last_value(const Destination *queue, Message *message)
 	message->last_value_key = tags_last_value_key(queue, message);
 }
 
+/* A message that was imported can name an id of another server's, which may be any. */
 int64
 tags_first_id(const Message *message)
 {
 	SelectorValue first = properties_get_stored(message->properties, PROPERTY_REPLAY_OF);
 
-	return first.type == SELECTOR_INTEGER ? first.integer : message->position.id;
+	return first.type == SELECTOR_INTEGER ? Min(first.integer, message->position.id)
+										  : message->position.id;
 }

@@ -166,6 +166,14 @@ last_value_unlock(LastValueLock lock)
 	for_each_stripe(lock.stripes, lock_release);
 }
 
+/* A key can be stale, as after an amend while the queue had no last values. */
+static bool
+is_at_home(const Destination *queue, const Message *message)
+{
+	return message->last_value_key != 0 &&
+		   message->last_value_key == tags_last_value_key(queue, message);
+}
+
 /* One that is spent or expired is on its way to another queue, and stays on it. */
 static bool
 is_waiting(const Changes *changes, const Destination *queue, const MessageRow *version)
@@ -190,6 +198,13 @@ last_value_replace_earlier(Changes *changes, const Destination *queue, const Mes
 			continue;
 		while ((version = next_version(&versions)) != NULL)
 		{
+			Message earlier;
+
+			if (!version->row->visible)
+				continue;
+			message_read(version, &earlier);
+			if (!is_at_home(queue, &earlier))
+				continue;
 			claim_enter(&changes->claim, version);
 			if (is_waiting(changes, queue, version))
 				change_delete(changes, queue, version, REASON_REPLACED, NULL);
@@ -239,13 +254,6 @@ last_value_is_superseded(TablePair *tables, const Destination *queue, const Mess
 	RetiredValue latest = find_latest(tables, message->last_value_key, first_id);
 
 	return latest.id > message->position.id || latest.first_id > first_id;
-}
-
-static bool
-is_at_home(const Destination *queue, const Message *message)
-{
-	return message->last_value_key != 0 &&
-		   message->last_value_key == tags_last_value_key(queue, message);
 }
 
 bool

@@ -240,3 +240,25 @@ def test_a_replay_of_a_topic_leaves_out_what_a_subscription_has_passed(conn):
     assert bodies(conn, "s") == ["v2"] and records(conn) == 1
     assert scalar(conn, "SELECT jmsq.replay('t', 's', '-infinity')") == 1
     assert bodies(conn, "s") == ["v2"]
+
+
+def test_a_message_that_lost_its_value_while_the_setting_was_off_is_not_replaced(conn):
+    first = send(conn, "at first about a")
+    conn.execute("SELECT jmsq.configure('q', last_value_property => '')")
+    conn.execute("""SELECT jmsq.amend('q', %s, 'about b'::text, '{"doc": "b"}')""", [first])
+    conn.execute("SELECT jmsq.configure('q', last_value_property => 'doc')")
+    send(conn, "about a")
+    assert bodies(conn) == ["about b", "about a"]
+
+
+@pytest.mark.parametrize("first_id", [10**12, 2**63 - 1])
+def test_a_replay_from_a_server_with_higher_ids_is_superseded_too(conn, first_id):
+    copy = {"body": "v1", "properties": {"doc": "a", "JMS_jmsq_replay_of": first_id}}
+    conn.execute(
+        "SELECT jmsq.restore('q', ARRAY[jsonb_populate_record(NULL::jmsq.message, %s)])",
+        [json.dumps(copy)],
+    )
+    receipt = lease(conn)
+    send(conn, "v2")
+    conn.execute("SELECT jmsq.release(%s)", [receipt])
+    assert bodies(conn) == ["v2"]
