@@ -303,13 +303,10 @@ retire(Changes *changes, const Destination *queue, const MessageRow *row, Reason
 
 /* A member that is retried, edited or moved gets a new row, which counts again. */
 static void
-count_member(Changes *changes, const MessageRow *message, Reason reason)
+count_member(Changes *changes, const MessageRow *message, BarrierId barrier, Reason reason)
 {
 	Members *members = &changes->enqueuer.members;
-	BarrierId barrier = message_barrier(message);
 
-	if (barrier == 0)
-		return;
 	members_count_row(members, barrier, message_is_unlogged(message), -1);
 	if (reason == REASON_ACKNOWLEDGED)
 		members_count(members, barrier, (MemberCounts){.acknowledged = 1});
@@ -328,14 +325,16 @@ change_delete(Changes *changes, const Destination *queue, MessageRow *message, R
 {
 	Effects *effects = note_change(changes, queue, message, reason, detail);
 	bool is_version = message->last_value_key != 0 && queue->last_value_property != NULL;
+	BarrierId barrier = message_barrier(message);
 
 	claim_delete(&changes->claim, message);
-	if (reason == REASON_ACKNOWLEDGED && (queue->retention_ms > 0 || is_version))
+	if (reason == REASON_ACKNOWLEDGED && (queue->retention_ms > 0 || is_version || barrier != 0))
 		uncount(changes, message);
 	record(changes, queue, message, reason, detail);
 	effects->change.removed++;
 	reopen(changes, queue, message, false);
-	count_member(changes, message, reason);
+	if (barrier != 0)
+		count_member(changes, message, barrier, reason);
 	if (message_shares_body(message))
 		release_body(changes, message);
 	if (is_version)

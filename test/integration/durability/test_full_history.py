@@ -1,8 +1,9 @@
-"""When history cannot grow, settling fails, and no message pays for that with an attempt."""
+"""When history or tallies cannot grow, settling fails, and no message pays for that with an attempt."""
 
 import psycopg
 import pytest
 
+from helpers.barriers import counts, join
 from helpers.consumers import browse
 from helpers.disk import limit_file_size
 from helpers.support import column, rows, scalar
@@ -44,10 +45,31 @@ def test_consumers_spend_no_attempt_and_health_says_why(make_cluster, mode):
     with server.connect() as conn:
         conn.execute("SELECT jmsq.maintain()")
         assert browse(conn, "q.DLQ") == []
-        counts = f"SELECT delivery_count FROM {BATCH.format(', timeout_ms => -1')}"
-        assert column(conn, counts) == [1] * 50
+        attempts = f"SELECT delivery_count FROM {BATCH.format(', timeout_ms => -1')}"
+        assert column(conn, attempts) == [1] * 50
         assert rows(conn, disk) == []
         assert scalar(conn, "SELECT count(*) FROM jmsq.history('q', max_rows => 9999)") == 1450
+
+
+def test_a_barriers_members_spend_no_attempt_either(make_cluster):
+    server = make_cluster({"autovacuum": "off"}, options=["--wal-segsize=1"])
+    fill = "INSERT INTO jmsq.tally SELECT n, %s, 0, 0, 0 FROM generate_series(1, %s::int) n"
+    with server.connect() as conn:
+        conn.execute("SELECT jmsq.configure('q', max_deliveries => 1)")
+        join(conn, "b", 5, "q")
+        conn.execute("SELECT jmsq.maintain()")
+        conn.execute(fill, [-1, 32000])
+
+        limit_file_size(conn.info.backend_pid, 2 << 20)
+        with pytest.raises(psycopg.Error, match="could not extend file"):
+            for stamp in range(2, 200):
+                conn.execute(fill, [-stamp, 1])
+        with pytest.raises(psycopg.Error, match="could not extend file"):
+            CONSUMERS["auto"](conn)
+
+    with server.connect() as conn:
+        conn.execute("SELECT jmsq.maintain()")
+        assert counts(conn, "b") == ("open", 5, 0, 0)
 
 
 def test_an_acknowledgement_that_its_caller_undoes_still_counts(conn):
