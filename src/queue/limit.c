@@ -201,7 +201,7 @@ check_all(Limiter *limiter, const MessageRow *message, const TenantLimit *tenant
 		return (Limited){LIMIT_TENANT_PAUSED, 0, blocker_until(TIME_NEVER)};
 
 	if (queue->rate > 0 && limiter->queue_rate.limit == 0)
-		rate_read(&limiter->queue_rate, table_pair_get(&limiter->windows, false), queue,
+		rate_read(&limiter->queue_rate, table_pair_get(&limiter->windows, queue->transient), queue,
 				  TENANT_UNTAGGED, queue->rate);
 	limited = check_rate(limiter, &limiter->queue_rate);
 	if (limited.kind == LIMIT_NONE)
@@ -210,7 +210,7 @@ check_all(Limiter *limiter, const MessageRow *message, const TenantLimit *tenant
 	if (limited.kind != LIMIT_NONE || tenants->rate == 0)
 		return limited;
 
-	rate_read(&limiter->tenant_rate, table_pair_get(&limiter->windows, false), queue,
+	rate_read(&limiter->tenant_rate, table_pair_get(&limiter->windows, queue->transient), queue,
 			  tenant_of(message), tenants->rate);
 	return check_rate(limiter, &limiter->tenant_rate);
 }
@@ -275,7 +275,7 @@ limit_begin(Limiter *limiter, TablePair *tables, const Destination *queue, bool 
 		/* A table's lock could take long, so those come first. */
 		table_pair_get(tables, false);
 		if (limit_is_on_rate(queue))
-			table_pair_get(&limiter->windows, false);
+			table_pair_get(&limiter->windows, queue->transient);
 		lock_briefly(LOCK_FLOW, queue->id.key);
 	}
 	limiter->steady_now = segment_steady_clock();

@@ -160,6 +160,7 @@ rate_window_delete_all(QueueKey queue)
 {
 	TablePair table = table_pair_open(STORE_RATE_WINDOW, RowExclusiveLock);
 
-	sweep(table_pair_get(&table, false), queue, TENANT_UNTAGGED, PG_INT64_MAX, TIME_NEVER);
+	for (int unlogged = 0; unlogged < 2; unlogged++)
+		sweep(table_pair_get(&table, unlogged), queue, TENANT_UNTAGGED, PG_INT64_MAX, TIME_NEVER);
 	table_pair_close(&table);
 }

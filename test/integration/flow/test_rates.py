@@ -127,6 +127,29 @@ def test_a_queue_that_is_made_again_starts_afresh(conn, set_rate):
     assert scalar(conn, "SELECT count(*) FROM jmsq.rate_window") == 0
 
 
+def test_a_crash_leaves_no_window_of_a_temporary_queue(make_cluster):
+    cluster = make_cluster()
+    both = "TABLE jmsq.rate_window UNION ALL TABLE jmsq.rate_window_unlogged"
+    conn = cluster.connect()
+    queue = scalar(conn, "SELECT jmsq.create_temporary_queue()")
+    conn.execute(f"SELECT jmsq.configure(%s, rate => 1 {TEN_HOURS})", [queue])
+    conn.execute("SELECT jmsq.send_batch(%s, ARRAY['a', 'b'])", [queue])
+    for expected in ["a"], []:
+        assert column(conn, "SELECT body FROM jmsq.receive(%s)", [queue]) == expected
+    conn.execute("CHECKPOINT")
+    cluster.restart("immediate")
+    conn.close()
+    with cluster.connect() as conn:
+        assert rows(conn, "TABLE jmsq.rate_window") == []
+        queue = scalar(conn, "SELECT jmsq.create_temporary_queue()")
+        conn.execute("SELECT jmsq.configure(%s, rate => 1)", [queue])
+        conn.execute("SELECT jmsq.send(%s, 'a')", [queue])
+        conn.execute("SELECT jmsq.receive(%s)", [queue])
+        assert len(rows(conn, both)) == 1
+        conn.execute("SELECT jmsq.drop(%s)", [queue])
+        assert rows(conn, both) == []
+
+
 def test_any_number_of_tenants_get_their_rates_and_hold_up_nobody(make_cluster):
     cluster = make_cluster({"jmsq.max_tracked_queues": 16})
     cluster.sql("CREATE DATABASE other")
