@@ -72,6 +72,9 @@ is_forgotten(const Barrier *barrier)
 static void
 note_row(Barrier *merged, const Barrier *own, const Row *row)
 {
+	/* Whoever makes the name anew has dropped this barrier, even if it has rolled back by now. */
+	if (own->id != merged->id && TransactionIdIsValid(merged->creator))
+		merged->ender = merged->creator;
 	merged->created_at = Min(merged->created_at, own->created_at);
 	if (own->last_error != NULL)
 		merged->last_error = own->last_error;
