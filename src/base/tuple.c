@@ -4,7 +4,7 @@
  *
  * heap_form_tuple() makes two passes, and a call for every column, NULL or not.  A message has some
  * thirty, so that is a quarter of the work of storing or returning it.  A small row is laid out
- *here in one pass, to the same bytes.
+ * here in one pass, to the same bytes.
  */
 #include "postgres.h"
 

@@ -13,10 +13,10 @@
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
 #include "base/name.h"
+#include "base/subtransaction.h"
 #include "destination/create.h"
 #include "destination/resolve.h"
 #include "engine/arrival.h"
@@ -31,6 +31,13 @@
 #define PATIENCE "20ms"
 
 #define MAX_ERROR_BYTES 500
+
+typedef struct Finisher
+{
+	const char *name;
+	BarrierId id;
+	FollowUp *follow_up; /* that it has sent, or NULL */
+} Finisher;
 
 /* NULL if it has finished or gone, or if somebody else is changing it.  Needs the name's lock. */
 static Barrier *
@@ -154,22 +161,21 @@ send_follow_up(FollowUp *follow_up, const char *name, MemberCounts counts)
 	arrival_end(&arrival);
 }
 
-static bool
-finish(const char *name, BarrierId id)
+static void
+finish(void *argument)
 {
+	Finisher *finisher = argument;
 	int guc_level = NewGUCNestLevel();
 	CallLocks locks = lock_begin_call();
 	MemberCounts counts;
-	FollowUp *follow_up;
 
 	set_config_option("lock_timeout", PATIENCE, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
 					  0, false);
-	follow_up = mark_finished(name, id, &counts);
-	if (follow_up != NULL)
-		send_follow_up(follow_up, name, counts);
+	finisher->follow_up = mark_finished(finisher->name, finisher->id, &counts);
+	if (finisher->follow_up != NULL)
+		send_follow_up(finisher->follow_up, finisher->name, counts);
 	lock_end_call(locks);
 	AtEOXact_GUC(true, guc_level);
-	return follow_up != NULL;
 }
 
 static void
@@ -193,32 +199,12 @@ note_error(const char *name, BarrierId id, const char *message)
 bool
 finish_try(const char *name, BarrierId id)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-	volatile bool is_finished = false;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		is_finished = finish(name, id);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
+	Finisher finisher = {name, id};
+	ErrorData *error = subtransaction_try(finish, &finisher);
 
 	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(error);
 	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
 		note_error(name, id, error->message);
-	return error == NULL && is_finished;
+	return error == NULL && finisher.follow_up != NULL;
 }

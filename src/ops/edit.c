@@ -5,7 +5,7 @@
  * The row is claimed as a receive claims it, so exactly one of the two gets it.  Whoever else has
  * the row, such as another edit or maintenance, may put a new row in its place.  So an edit waits
  * for such a transaction, and starts again under a new snapshot whenever a row turns out to be
- *gone.
+ * gone.
  *
  * What a topic's history holds is a copy too, which a replay or a new subscription would deliver.
  * It follows an edit that names the topic, unless that came too late for every other copy.

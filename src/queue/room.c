@@ -3,12 +3,12 @@
  *	  Keeps a queue within its max_length.
  *
  * Shared memory has two numbers for a queue: its length, which commits keep up to date, and the
- *room that open transactions have booked.  A sender compares their sum and books in one step, so
- *senders that overlap cannot pass the bound together, and none waits for another's commit.
+ * room that open transactions have booked.  A sender compares their sum and books in one step, so
+ * senders that overlap cannot pass the bound together, and none waits for another's commit.
  *
  * The length is counted when it is not known, and before a refusal.  A commit that races with a
- *count may or may not be in it, so its rows are added again and its deletes are not subtracted. The
- *length is therefore never too low.
+ * count may or may not be in it, so its rows are added again and its deletes are not subtracted.
+ * The length is therefore never too low.
  */
 #include "postgres.h"
 

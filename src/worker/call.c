@@ -27,12 +27,12 @@
 #include "utils/snapmgr.h"
 
 #include "base/clock.h"
+#include "base/subtransaction.h"
 #include "session/connection.h"
 #include "session/held.h"
 #include "shmem/runner_slot.h"
 #include "store/store.h"
 #include "worker/call.h"
-#include "worker/failure.h"
 
 static volatile int64 deadline = NO_DEADLINE;
 static volatile sig_atomic_t has_timed_out = false;
@@ -153,7 +153,7 @@ call_handler(Call *call)
 	ErrorData *error;
 
 	has_timed_out = false;
-	error = failure_catch(run, call);
+	error = subtransaction_try(run, call);
 	if (error != NULL && has_timed_out)
 	{
 		error->sqlerrcode = ERRCODE_QUERY_CANCELED;

@@ -1,43 +1,14 @@
 /*
  * failure.c
- *	  Catches the error of a schedule's send or a handler's call, and puts it in words.
+ *	  Puts the error of a schedule's send or a handler's call in words.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "mb/pg_wchar.h"
-#include "utils/resowner.h"
 
 #include "worker/failure.h"
 
 #define MAX_ERROR_BYTES 1000
-
-ErrorData *
-failure_catch(void (*action)(void *argument), void *argument)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		action(argument);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	return error;
-}
 
 char *
 failure_describe(const ErrorData *error)

@@ -24,6 +24,7 @@
 
 #include "base/clock.h"
 #include "base/duration.h"
+#include "base/subtransaction.h"
 #include "cron/cron.h"
 #include "lock/locks.h"
 #include "ops/schedule.h"
@@ -160,12 +161,12 @@ static int
 fire(Schedule *schedule, TimestampTz now)
 {
 	Firing firing = {.schedule = schedule, .now = now, .following = TIME_NEVER};
-	ErrorData *error = failure_catch(skip_missed_times, &firing);
+	ErrorData *error = subtransaction_try(skip_missed_times, &firing);
 	int tried = 0;
 
 	lock_refuse_waits(clock_monotonic() < impatient_until);
 	for (; error == NULL && schedule->owed_at <= now && tried < MESSAGES_PER_FIRING; tried++)
-		error = failure_catch(send_owed_time, &firing);
+		error = subtransaction_try(send_owed_time, &firing);
 	lock_refuse_waits(false);
 
 	if (error != NULL)
