@@ -199,7 +199,7 @@ def test_import_takes_a_file_as_people_save_it(conn, browse):
         (b'["a"]', "not an object"),
         (b'{"body": "caf\xe9"}', "UTF-8"),
         (b'{"Body": "a"}', 'Did you mean "body"?'),
-        (b"{}", 'no "body"'),
+        (b'{"body_type": "text"}', 'no "body"'),
         (b'{"body": "a", "deliver_at": "01/02/2030"}', "time with a zone"),
         (b'{"body": "a", "priority": 12}', "Priority 12"),
         (b'{"body": "\\u0000"}', "\\u0000"),

@@ -149,7 +149,14 @@ def test_a_remedy_gives_buttons_only_for_its_own_subject(app):
 
 def test_bad_input_gets_a_sentence(client, conn):
     conn.execute("SELECT jmsq.send('q', 'far', deliver_at => '20000-01-01')")
+    imported = (
+        """SELECT jmsq.restore('q.DLQ', ARRAY[json_populate_record(NULL::jmsq.message, %s)])"""
+    )
+    conn.execute(
+        imported, ['{"properties": {"JMS_jmsq_reason": "odd", "JMS_jmsq_dead_at": "n/a"}}']
+    )
     for path, status, words in [
+        ("/dead-letters", 200, "odd"),
         ("/queue?name=qq", 404, "does not exist"),
         ("/queue", 404, "name"),
         ("/queue?name=q%00", 400, "U+0000"),

@@ -126,6 +126,7 @@ def cost(detail: str, rounds: int, seconds: int, seconds_closed: int) -> Figure:
     """Each round is compared with those before and after it."""
     pairs = []
     with visit() as visitor:
+        visitor.times("")  # its templates are compiled once
         lease_rate(2)
         before = lease_rate(seconds_closed)
         for _ in range(rounds):

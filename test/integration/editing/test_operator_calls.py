@@ -112,12 +112,12 @@ def test_restore_forges_no_header_without_the_right(conn, connect, make_role, ri
 ])
 def test_restore_checks_a_message_as_a_send_does(conn, message, sqlstate):
     with raises_sqlstate(sqlstate):
-        conn.execute("SELECT jmsq.restore('q', ARRAY[json_populate_record(NULL::jmsq.message, %s)])",
-                     [message])
+        record = "json_populate_record(NULL::jmsq.message, %s)"
+        conn.execute(f"SELECT jmsq.restore('q', ARRAY[{record}])", [message])
 
 
 def test_restore_obeys_the_queue(conn):
-    conn.execute("SELECT jmsq.send('q', n, properties => '{\"k\": 1}') FROM generate_series(1, 3) n")
+    conn.execute("""SELECT jmsq.send_batch('q', ARRAY[1, 2, 3], properties => '{"k": 1}')""")
     conn.execute("""SELECT jmsq.configure('short', max_length => 2), jmsq.create_topic('t'),
                            jmsq.configure('last', last_value_property => 'k')""")
     for target, sqlstate in [("short", "JQ006"), ("t", "JQ001")]:
@@ -129,7 +129,8 @@ def test_restore_obeys_the_queue(conn):
 
 def test_my_rights_adds_up_the_grants(conn, connect, make_role):
     role = make_role()
-    conn.execute("SELECT jmsq.grant('a.*', %s, 'browse'), jmsq.grant('a.b', 'public', 'send')", [role])
+    conn.execute("SELECT jmsq.grant('a.*', %s, 'browse')", [role])
+    conn.execute("SELECT jmsq.grant('a.b', 'public', 'send')")
     query = "SELECT jmsq.my_rights('a.b'), jmsq.my_rights('b')"
     assert rows(connect(user=role), query) == [(["send", "browse"], [])]
     assert rows(conn, query) == [(["send", "receive", "browse", "manage"],) * 2]

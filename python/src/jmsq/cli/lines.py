@@ -67,7 +67,7 @@ def _fault_of(text: str) -> str | None:
     for key in ("sent_at", "deliver_at", "expires_at"):
         if message.get(key) is not None and not TIME.fullmatch(str(message[key]).strip()):
             return f'Its "{key}" is not a time with a zone, such as "2030-01-31T09:00:00Z".'
-    if not message.keys() & {"body", "body_bytes", "body_type"}:
+    if not message.keys() & {"body", "body_bytes"}:
         return 'It has no "body". For a message without one, give "body": null.'
     return None
 

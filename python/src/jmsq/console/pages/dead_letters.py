@@ -30,7 +30,8 @@ CAUSES = """
     SELECT properties ->> 'JMS_jmsq_original_destination' AS original_destination,
            properties ->> 'JMS_jmsq_reason' AS reason, properties ->> 'JMS_jmsq_detail' AS detail,
            count(*) AS letters, sum(count(*)) OVER () AS read, count(*) OVER () AS causes,
-           to_timestamp(max((properties ->> 'JMS_jmsq_dead_at')::float8) / 1000) AS latest
+           to_timestamp(max((properties ->> 'JMS_jmsq_dead_at')::float8) FILTER (
+               WHERE properties ->> 'JMS_jmsq_dead_at' ~ '^[0-9]{1,14}$') / 1000) AS latest
       FROM jmsq.peek(%(name)s, NULL, %(letters)s::int, 'all', 0, 0) WHERE state <> 'in_flight'
      GROUP BY 1, 2, 3 ORDER BY letters DESC, 1, 2, 3 LIMIT %(causes)s"""
 
