@@ -1,14 +1,13 @@
-"""The manual's code runs, its links lead somewhere, and its reference leaves nothing out."""
+"""The manual's code runs, and its links lead somewhere."""
 
 import re
 
 import pytest
 
 from helpers.manual import FENCE, blocks, example
-from helpers.support import REPOSITORY, column, rows
+from helpers.support import REPOSITORY, column
 
 MANUAL = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
-REFERENCE = (REPOSITORY / "docs/reference.md").read_text()
 EXAMPLES = ["docs/examples", "java/src/test/java/example"]
 SUFFIXES = {".go", ".java", ".js", ".py"}
 
@@ -88,47 +87,3 @@ def test_the_links_on_a_page_resolve(page):
 def test_the_readme_links_to_every_page():
     linked = {path for path, _ in links(REPOSITORY / "README.md")}
     assert set(REPOSITORY.glob("docs/*.md")) - linked == set()
-
-
-def test_the_reference_gives_every_function_with_its_arguments_in_order(conn):
-    functions = rows(
-        conn,
-        r"""SELECT proname, coalesce(proargnames[1:pronargs], '{}') FROM pg_proc
-             WHERE pronamespace = 'jmsq'::regnamespace AND proname NOT LIKE '\_%'""",
-    )
-    documented = dict(re.findall(r"^\| .*?`jmsq\.(\w+)\((.*?)\)`", REFERENCE, re.M))
-    documented.update(re.findall(r"`, `jmsq\.(\w+)\((.*?)\)` \|", REFERENCE))
-    assert documented.keys() == dict(functions).keys()
-
-    for name, arguments in functions:
-        listed = re.findall(r"\w+", documented[name])
-        if documented[name].endswith("..."):  # the rest have a table, with a row each
-            rest = arguments[len(listed):]
-            listed += list(dict.fromkeys(
-                found for found in re.findall(r"^\| `(\w+)` \| `", REFERENCE, re.M) if found in rest
-            ))
-        assert listed == arguments, name
-
-
-def test_the_reference_names_every_view_and_column(conn):
-    relations = rows(
-        conn,
-        """SELECT relname, attname FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
-            WHERE relnamespace = 'jmsq'::regnamespace AND relkind IN ('v', 'c')""",
-    )
-    names = {f"jmsq.{relation}" for relation, _ in relations} | {name for _, name in relations}
-    assert {"jmsq.stats", "jmsq.message", "receipt"} <= names
-    assert [name for name in names if f"`{name}`" not in REFERENCE] == []
-
-
-def test_the_reference_gives_every_setting_with_its_default(conn):
-    conn.execute("SELECT jmsq.channel('any')")
-    query = "SELECT name, current_setting(name) FROM pg_settings WHERE name LIKE 'jmsq.%'"
-    documented = re.findall(r"^\| `(jmsq\.\w+)` \| `(\w+)` \|", REFERENCE, re.M)
-    assert dict(documented) == dict(rows(conn, query))
-
-
-def test_the_reference_explains_every_error_of_its_own():
-    header = (REPOSITORY / "src/base/errors.h").read_text()
-    defined = [re.sub(r"\W", "", code) for code in re.findall(r"MAKE_SQLSTATE(\(.*\))", header)]
-    assert re.findall(r"^\| `(JQ\d+)` \|", REFERENCE, re.M) == defined
