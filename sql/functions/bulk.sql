@@ -22,4 +22,4 @@ COMMENT ON FUNCTION jmsq.reclaim IS 'Ends the holds and leases on the messages t
 CREATE OR REPLACE FUNCTION jmsq.maintain()
     RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_maintain';
 COMMENT ON FUNCTION jmsq.maintain IS
-    'Does the worker''s upkeep now, and returns how many messages expired or became dead letters.';
+    'Does the worker''s maintenance now, and returns how many messages expired or became dead letters.';
