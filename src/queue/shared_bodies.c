@@ -15,6 +15,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
@@ -51,7 +52,7 @@ void
 bodies_share(TablePair *tables, Message *message, int copies)
 {
 	struct varlena *body = message->body != NULL ? message->body : message->body_bytes;
-	Size size = body == NULL ? 0 : VARSIZE_ANY(body);
+	Size size = body == NULL ? 0 : toast_datum_size(PointerGetDatum(body));
 
 	message->shares_body = size >= MIN_BODY_BYTES && copies > 1 &&
 						   size * (copies - 1) >= MIN_SAVED_BYTES &&

@@ -194,19 +194,20 @@ def test_an_amended_body_is_stored_once_and_a_copy_in_flight_keeps_the_old_one(c
     assert stored(conn) == 0
 
 
-def test_a_replay_to_a_topic_writes_no_more_than_a_publish(conn):
+@pytest.mark.parametrize("body", [BODY[:1500], BODY], ids=["inline", "toasted"])
+def test_a_replay_to_a_topic_writes_no_more_than_a_publish(conn, body):
     def wal_of(call):
         plan = scalar(conn, f"EXPLAIN (ANALYZE, WAL, FORMAT JSON) SELECT {call}")[0]["Plan"]
         return plan["WAL Bytes"]
 
     subscribe(conn, map(str, range(10)))
     conn.execute("SELECT jmsq.configure('source', retention_ms => 3600000)")
-    bodies = f"array_fill('{BODY[:1500]}'::text, '{{200}}')"
+    bodies = f"array_fill('{body}'::text, '{{200}}')"
     conn.execute(f"SELECT jmsq.send_batch('source', {bodies})")
     drain(conn, "source")
     published = wal_of(f"jmsq.send_batch('t', {bodies})")
     assert wal_of("jmsq.replay('source', 't', '-infinity')") < 1.25 * published
-    assert drain(conn, "9") == [(BODY[:1500], 1)] * 400
+    assert drain(conn, "9") == [(body, 1)] * 400
 
 
 @pytest.mark.bulky
