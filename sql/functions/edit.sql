@@ -13,7 +13,7 @@ COMMENT ON FUNCTION jmsq.reschedule IS
     'Changes a waiting message''s time or priority; returns false if it is in flight or gone.';
 
 CREATE OR REPLACE FUNCTION jmsq.amend(
-    destination text, id bigint, body anycompatible, properties jsonb = NULL)
+    destination text, id bigint, body anycompatible = NULL::text, properties jsonb = NULL)
     RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_amend';
 COMMENT ON FUNCTION jmsq.amend IS
     'Replaces a waiting message''s body or properties; returns false if it is in flight or gone.';

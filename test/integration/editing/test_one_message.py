@@ -160,6 +160,15 @@ def test_reschedule_changes_only_what_it_names(conn):
     assert drain(conn) == [("late", 1), ("first", 1)]
 
 
+@pytest.mark.parametrize("body", ["'text'", "'bytes'::bytea", "'[1]'::jsonb"])
+def test_an_amend_can_name_the_properties_alone(conn, body):
+    id = scalar(conn, f"SELECT jmsq.send('q', {body})")
+    look = "SELECT body, body_bytes, body_type, properties FROM jmsq.browse('q')"
+    [before] = rows(conn, look)
+    assert edit(conn, """amend(%s, %s, properties => '{"a": 1}')""", id)
+    assert rows(conn, look) == [(*before[:3], {"a": 1})]
+
+
 def test_an_amended_dead_letter_keeps_its_way_home(conn):
     id = send(conn, "twelve", """, properties => '{"a": 1, "b": 2}'""")
     conn.execute("SELECT jmsq.reject(%s, 'not a number')", [lease(conn)])
