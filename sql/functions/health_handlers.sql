@@ -36,8 +36,10 @@ BEGIN
     SELECT 'error', h.destination,
            coalesce('Its handler has stopped. ' || h.problem,
                     concat('Its handler fails before it gets a message. ', h.last_failure)),
-           coalesce(h.remedy, 'Mend the cause, which may be a setting of its owner or database.')
+           coalesce('Run jmsq.adopt(' || quote_literal(m.role) || ') to take it over.', h.remedy,
+                    'Mend the cause, which may be a setting of its owner or database.')
       FROM jmsq._handlers() h
+      LEFT JOIN jmsq._missing_roles() m ON m.kind = 'handler' AND m.name = h.destination
      WHERE h.problem IS NOT NULL OR h.cannot_receive
      ORDER BY h.destination;
 END

@@ -6,11 +6,13 @@ CREATE OR REPLACE FUNCTION jmsq._health_schedules()
 BEGIN
     RETURN QUERY
     SELECT f.severity, 'schedule ' || s.name, f.problem, f.remedy
-      FROM jmsq._schedules() s JOIN jmsq._schedule_states() t USING (name), LATERAL (VALUES
+      FROM jmsq._schedules() s JOIN jmsq._schedule_states() t USING (name)
+      LEFT JOIN jmsq._missing_roles() m ON m.kind = 'schedule' AND m.name = s.name, LATERAL (VALUES
            (s.owner IS NULL, 'error',
             'The role that made this schedule no longer exists, so it sends nothing.',
-            format('Call jmsq.schedule again as a role with all rights on %L, or run '
-                   'jmsq.unschedule(%L).', s.destination, s.name)),
+            coalesce('Run jmsq.adopt(' || quote_literal(m.role) || ') to take it over.',
+                     format('Call jmsq.schedule again as a role with all rights on %L, or run '
+                            'jmsq.unschedule(%L).', s.destination, s.name))),
            (s.owner IS NOT NULL AND s.last_error IS NOT NULL, 'error',
             format('It cannot send to %L: %s.', s.destination, s.last_error),
             format('Mend the cause, and it goes on by itself. Or run jmsq.unschedule(%L).', s.name)),

@@ -75,6 +75,8 @@ def test_a_missing_roles_subscriptions_collect_and_its_jobs_wait(conn, make_role
     assert "subscription 'by.admin'" in finding(conn, f"role {AWKWARD}")
     remedy = scalar(conn, "SELECT remedy FROM jmsq.health() WHERE subject = 'role absent'")
     assert "jmsq.adopt('absent', 'absent')" in remedy
+    errors = dict(rows(conn, "SELECT subject, remedy FROM jmsq.health() WHERE severity = 'error'"))
+    assert all("jmsq.adopt('absent')" in errors[job] for job in ("schedule ticks", "jobs"))
 
     assert scalar(conn, "SELECT jmsq.adopt('absent', 'absent')") == 7
     assert done(conn, 1, "role") == ["absent"]
