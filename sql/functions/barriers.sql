@@ -5,7 +5,8 @@ CREATE OR REPLACE FUNCTION jmsq.close_barrier(
     on_failure text = NULL)
     RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_close_barrier';
 COMMENT ON FUNCTION jmsq.close_barrier IS
-    'Names the message to send when a barrier''s members are done; returns false if it was so already.';
+    'Names the message to send when a barrier''s members, sent with JMS_jmsq_join, are done; '
+    'returns false if it was so already.';
 
 CREATE OR REPLACE FUNCTION jmsq.drop_barrier(barrier text)
     RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_drop_barrier';

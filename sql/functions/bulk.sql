@@ -13,7 +13,7 @@ CREATE OR REPLACE FUNCTION jmsq.redrive(
     dead_letter_queue text, selector text = 'TRUE', max_messages int = NULL)
     RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_redrive';
 COMMENT ON FUNCTION jmsq.redrive IS
-    'Sends the dead letters that match back to where they came from, with their count reset.';
+    'Sends the dead letters of a DLQ back to where they came from, with their count reset.';
 
 CREATE OR REPLACE FUNCTION jmsq.reclaim(destination text, selector text = 'TRUE')
     RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'jmsq_reclaim';

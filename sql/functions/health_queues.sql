@@ -5,6 +5,11 @@ CREATE OR REPLACE FUNCTION jmsq._health_backlog(name text, is_durable_subscripti
                                      age interval, threshold interval, is_stalled boolean)
     RETURNS TABLE (problem text, remedy text)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    first_step text := CASE
+        WHEN name IN (SELECT destination FROM jmsq._handlers()) THEN 'Mend its handler'
+        WHEN is_durable_subscription THEN 'Start its consumer'
+        ELSE 'Start a consumer and check its selector' END;
 BEGIN
     RETURN QUERY
     SELECT DISTINCT ON (h.obstacle) f.problem, f.remedy
@@ -33,13 +38,13 @@ BEGIN
                    'jmsq.configure_tenant.', explain)),
            (h.obstacle IS NULL AND is_stalled AND NOT is_durable_subscription,
             format('Nobody consumes its backlog of %s; the oldest has waited %s.', ready, age),
-            format('Start a consumer and check its selector; see jmsq.diagnose(%1$L). As a last '
-                   'resort, jmsq.purge(%1$L) deletes the backlog.', name)),
+            format('%2$s; see jmsq.diagnose(%1$L). As a last resort, jmsq.purge(%1$L) deletes the '
+                   'backlog.', name, first_step)),
            (h.obstacle IS NULL AND is_stalled AND is_durable_subscription,
             format('This durable subscription seems abandoned: it has a backlog of %s, and the '
                    'oldest has waited %s.', ready, age),
-            format('Start its consumer; see %s. As a last resort, jmsq.unsubscribe(%L) deletes it '
-                   'and its backlog.', explain, name))
+            format('%2$s; see jmsq.diagnose(%1$L). As a last resort, jmsq.unsubscribe(%1$L) deletes '
+                   'it and its backlog.', name, first_step))
            ) f (applies, problem, remedy)
      WHERE f.applies
      ORDER BY h.obstacle, h.since;

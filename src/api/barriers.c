@@ -12,6 +12,7 @@
 #include "message/body.h"
 #include "ops/barrier.h"
 #include "session/connection.h"
+#include "session/transaction.h"
 
 SQL_FUNCTION(jmsq_close_barrier);
 SQL_FUNCTION(jmsq_drop_barrier);
@@ -26,10 +27,19 @@ enum
 	ARG_ON_FAILURE
 };
 
+/* Gives the barrier's name, which the operation checks. */
+static const char *
+begin_change(FunctionCallInfo fcinfo, const char *function)
+{
+	connection_begin_write(function);
+	transaction_confirm_durably();
+	return arg_required_string(fcinfo, 0, "barrier");
+}
+
 Datum
 jmsq_close_barrier(PG_FUNCTION_ARGS)
 {
-	const char *name = arg_begin_managing(fcinfo, "jmsq.close_barrier()", "barrier");
+	const char *name = begin_change(fcinfo, "jmsq.close_barrier()");
 	FollowUp follow_up = {.destination = arg_name(fcinfo, ARG_DESTINATION, "destination")};
 	BodyConverter converter;
 
@@ -45,7 +55,7 @@ jmsq_close_barrier(PG_FUNCTION_ARGS)
 Datum
 jmsq_drop_barrier(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(barrier_drop(arg_begin_managing(fcinfo, "jmsq.drop_barrier()", "barrier")));
+	PG_RETURN_BOOL(barrier_drop(begin_change(fcinfo, "jmsq.drop_barrier()")));
 }
 
 static const char *

@@ -57,7 +57,9 @@ jmsq_retry_now(PG_FUNCTION_ARGS)
 {
 	const char *name = arg_begin_managing(fcinfo, "jmsq.retry_now()", "destination");
 
-	PG_RETURN_INT64(bulk_retry_now(name, arg_bulk_filter(fcinfo, 1)));
+	/* It deletes and moves nothing, so NULL can mean the default. */
+	PG_RETURN_INT64(bulk_retry_now(name, PG_ARGISNULL(1) ? filter_compile("TRUE")
+														 : arg_bulk_filter(fcinfo, 1)));
 }
 
 static void

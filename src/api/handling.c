@@ -81,7 +81,7 @@ is_still_failing(const HandlerError *error, Blame blame)
 }
 
 static void
-blame_server(Verdict *verdict, const char *error)
+blame_server(HandlerVerdict *verdict, const char *error)
 {
 	verdict->problem =
 		psprintf("The server is out of disk space or memory, or its disk fails, so no attempt is "
@@ -102,7 +102,7 @@ jmsq_handlers(PG_FUNCTION_ARGS)
 	{
 		const Handler *handler = lfirst(cell);
 		int rights = rights_on(GetUserId(), handler->destination);
-		Verdict verdict;
+		HandlerVerdict verdict;
 		HandlerError error;
 		const char *shown;
 

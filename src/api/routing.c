@@ -19,6 +19,10 @@
 
 SQL_FUNCTION(jmsq_routing_faults);
 
+static const SelectorSlip miscased = {
+	"selector names a property in another letter case than a message had",
+	"Names are case-sensitive, so write it as the publisher does."};
+
 /* "other" is a topic or subscription that has to do with it, if the current user may see one. */
 static void
 add_fault(ResultSet *result, const Destination *subject, const char *fault,
@@ -68,6 +72,9 @@ check_subscription(ResultSet *result, const Destination *subscription, List *all
 	if (facts.counters[COUNTER_MISSED_FOR_MISTAKE] > 0)
 		mistake = filter_first_mistake(filter_compile(subscription->selector),
 									   facts.counters[COUNTER_HAD_SUSPECT] == 0);
+	if (mistake == NULL && facts.miscased_selector != 0 &&
+		facts.miscased_selector == filter_tag(filter_compile(subscription->selector)))
+		mistake = &miscased;
 
 	/* A monitor may not see the selector. */
 	if (mistake != NULL)

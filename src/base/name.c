@@ -188,16 +188,22 @@ check_text(const char *name, const char *what)
 }
 
 void
-name_check(const char *name)
+name_check_as(const char *name, const char *what)
 {
 	const char *wildcard;
 
-	check_text(name, "destination name");
+	check_text(name, what);
 	wildcard = strpbrk(name, "*#");
 	if (wildcard != NULL)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
-				errmsg("destination name \"%s\" contains the wildcard \"%c\"", name, *wildcard),
+				errmsg("%s \"%s\" contains the wildcard \"%c\"", what, name, *wildcard),
 				errhint("Only jmsq.subscribe, jmsq.grant and jmsq.revoke take a pattern."));
+}
+
+void
+name_check(const char *name)
+{
+	name_check_as(name, "destination name");
 }
 
 void

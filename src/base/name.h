@@ -12,6 +12,7 @@
 
 /* These raise JQ001, with the cause. */
 extern void name_check(const char *name);
+extern void name_check_as(const char *name, const char *what);
 extern void name_check_pattern(const char *pattern);
 extern void name_check_visible(const char *name); /* at both ends */
 

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
+
 #include "base/duration.h"
 #include "base/errors.h"
 #include "base/mistake.h"
@@ -14,6 +16,7 @@
 #include "destination/resolve.h"
 #include "lock/locks.h"
 #include "message/tags.h"
+#include "queue/count.h"
 #include "queue/event_log.h"
 #include "queue/limit.h"
 #include "session/effects.h"
@@ -215,11 +218,23 @@ configure_tenant(const char *name, text *tenant, int32 max_in_flight, int32 rate
 	return changed;
 }
 
+/* One can be paused ahead of its messages, but a slip in the name would stop nobody. */
+static void
+note_if_unknown(const Destination *queue, text *tenant)
+{
+	if (tenant != NULL && !count_knows_tenant(queue, tags_tenant_key(queue, tenant)))
+		ereport(
+			NOTICE,
+			errmsg("tenant \"%s\" has no messages in \"%s\"", text_to_cstring(tenant), queue->name),
+			errhint("Case and spaces count. jmsq.tenants lists those that have some."));
+}
+
 bool
 configure_tenant_paused(const char *name, text *tenant, bool paused)
 {
 	DestinationRows rows = begin_change(resolve_existing_queue(name, RIGHT_MANAGE));
 	TenantLimit old;
+	bool changed;
 
 	if (paused && rows.current->tenant_property == NULL)
 		ereport(
@@ -228,8 +243,11 @@ configure_tenant_paused(const char *name, text *tenant, bool paused)
 			errhint(
 				"Give tenant_property to jmsq.configure, or stop all its messages with jmsq.pause."));
 	old = tenant_limit_read(rows.current, tags_tenant_key(rows.current, tenant));
-	return end_tenant_change(&rows, tenant, (TenantLimit){old.max_in_flight, old.rate, paused},
-							 old.paused != paused);
+	changed = end_tenant_change(&rows, tenant, (TenantLimit){old.max_in_flight, old.rate, paused},
+								old.paused != paused);
+	if (paused)
+		note_if_unknown(rows.current, tenant);
+	return changed;
 }
 
 void

@@ -12,6 +12,7 @@
 #include "base/mistake.h"
 #include "base/name.h"
 #include "base/name_mistake.h"
+#include "base/nearest.h"
 #include "base/settings.h"
 #include "destination/cache.h"
 #include "destination/resolve.h"
@@ -108,6 +109,23 @@ hint_at_dead_letters(const char *name)
 					origin->dead_letter_queue);
 }
 
+static char *
+hint_at_nearest(const char *name)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, destination_read_all())
+	{
+		Destination *destination = lfirst(cell);
+
+		/* It can be listed and yet gone, if it was dropped a moment ago. */
+		if (strcmp(destination->name, name) != 0 && resolve_is_listed(destination, false))
+			names = lappend(names, destination->name);
+	}
+	return nearest_hint(name, names);
+}
+
 void
 resolve_fail_unknown(const char *name)
 {
@@ -115,7 +133,9 @@ resolve_fail_unknown(const char *name)
 
 	if (name_is_generated(name))
 		hint = "Names that start with \"jmsq.\" are generated, and end with their connection.";
-	else if (hint == NULL)
+	if (hint == NULL)
+		hint = hint_at_nearest(name);
+	if (hint == NULL)
 		hint = "Check the name in jmsq.destinations, or create it with jmsq.create_queue or "
 			   "jmsq.create_topic.";
 	ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),

@@ -26,6 +26,7 @@
 #include "session/effects.h"
 #include "session/rights.h"
 #include "session/transaction.h"
+#include "shmem/stats.h"
 #include "tables/membership.h"
 
 /* Left by a connection that detaches, so that the clean-up looks at the subscription. */
@@ -383,8 +384,11 @@ subscription_covers(const Destination *subscription, const Destination *topic)
 bool
 subscription_selects(const Destination *queue, const Filter *filter, const Message *message)
 {
-	bool matches = filter_matches(filter, message);
+	bool is_miscased = false;
+	bool matches = filter_matches_or_miscases(filter, message, &is_miscased);
 
+	if (is_miscased)
+		stats_note_miscased(queue->id, filter_tag(filter));
 	if (filter != NULL && unlikely(filter_first_mistake(filter, true) != NULL))
 	{
 		Judgement judgement = filter_judge(filter, message);

@@ -36,7 +36,7 @@
 void
 join_check_name(const char *name)
 {
-	name_check(name);
+	name_check_as(name, "barrier name");
 	name_check_visible(name);
 	if (name_is_generated(name))
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),

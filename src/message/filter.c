@@ -48,7 +48,8 @@ struct Filter
 typedef struct Subject
 {
 	const Message *message;
-	Jsonb *properties; /* once they have been detoasted */
+	Jsonb *properties;	 /* once they have been detoasted */
+	bool lacks_property; /* one that was looked up */
 } Subject;
 
 static MemoryContext cache_context = NULL;
@@ -202,6 +203,15 @@ has_property(void *subject, SelectorString name)
 }
 
 static SelectorValue
+look_up_property(Subject *subject, SelectorString name)
+{
+	SelectorValue value = properties_get(properties_of(subject), name);
+
+	subject->lacks_property |= value.type == SELECTOR_NULL;
+	return value;
+}
+
+static SelectorValue
 look_up(void *argument, SelectorField field, SelectorString name)
 {
 	Subject *subject = argument;
@@ -210,7 +220,7 @@ look_up(void *argument, SelectorField field, SelectorString name)
 	switch (field)
 	{
 		case SELECTOR_PROPERTY:
-			return properties_get(properties_of(subject), name);
+			return look_up_property(subject, name);
 		case SELECTOR_JMS_PRIORITY:
 			return property_integer(MAX_PRIORITY - message->position.rank);
 		case SELECTOR_JMS_TIMESTAMP:
@@ -239,6 +249,15 @@ look_up(void *argument, SelectorField field, SelectorString name)
 			return property_cstring(psprintf("%lld", (long long) message->producer_txid));
 	}
 	pg_unreachable();
+}
+
+/* For a message that has properties. */
+static SelectorValue
+look_up_in_any_case(void *subject, SelectorField field, SelectorString name)
+{
+	if (field == SELECTOR_PROPERTY)
+		name = properties_respell(properties_of(subject), name);
+	return look_up(subject, field, name);
 }
 
 /* One message with the property clears the name for its queue, and ends the looking there. */
@@ -323,7 +342,7 @@ filter_first_mistake(const Filter *filter, bool with_suspects)
 }
 
 bool
-filter_matches(const Filter *filter, const Message *message)
+filter_matches_or_miscases(const Filter *filter, const Message *message, bool *is_miscased)
 {
 	Subject subject = {message, NULL};
 	MemoryContext caller;
@@ -335,9 +354,17 @@ filter_matches(const Filter *filter, const Message *message)
 	if (unlikely(filter->is_watching))
 		watch(filter, &subject);
 	matches = selector_matches(filter->selector, look_up, &subject);
+	if (is_miscased != NULL && !matches && subject.lacks_property && subject.properties != NULL)
+		*is_miscased = selector_matches(filter->selector, look_up_in_any_case, &subject);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(scratch_context);
 	return matches;
+}
+
+bool
+filter_matches(const Filter *filter, const Message *message)
+{
+	return filter_matches_or_miscases(filter, message, NULL);
 }
 
 bool

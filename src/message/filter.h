@@ -41,6 +41,10 @@ extern bool filter_is_same(const char *a, const char *b);
 extern bool filter_matches(const Filter *filter, const Message *message);
 extern bool filter_matches_row(const Filter *filter, const MessageRow *row);
 
+/* Sets *is_miscased if only the case of properties' names keeps it from matching. */
+extern bool filter_matches_or_miscases(const Filter *filter, const Message *message,
+									   bool *is_miscased);
+
 /* Equal for equal selectors, and 0 for none. */
 extern int64 filter_tag(const Filter *filter);
 

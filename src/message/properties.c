@@ -87,6 +87,23 @@ refuse_reserved_name(const char *name)
 									   "argument. Use another name, or the prefix JMS_."));
 }
 
+static bool
+is_letter_or_digit(char c)
+{
+	return !IS_HIGHBIT_SET(c) && isalnum((unsigned char) c);
+}
+
+/* In any case, and with spaces, quotes or invisible characters around it. */
+static bool
+looks_like_join(const char *name, int length)
+{
+	while (length > 0 && !is_letter_or_digit(name[length - 1]))
+		length--;
+	for (; length > 0 && !is_letter_or_digit(*name); name++)
+		length--;
+	return length == strlen(PROPERTY_JOIN) && pg_strncasecmp(name, PROPERTY_JOIN, length) == 0;
+}
+
 /* An identifier may be of any length, as in JMS. */
 static void
 check_name(const JsonbValue *key)
@@ -97,11 +114,10 @@ check_name(const JsonbValue *key)
 
 	if (selector_is_reserved((SelectorString){name, length}))
 		refuse_reserved_name(quotable(key));
-	if (length == strlen(PROPERTY_JOIN) && pg_strncasecmp(name, PROPERTY_JOIN, length) == 0 &&
-		!is_named(key, PROPERTY_JOIN))
+	if (looks_like_join(name, length) && !is_named(key, PROPERTY_JOIN))
 		ereport(ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT),
 				errmsg("property \"%s\" would join no barrier", quotable(key)),
-				errhint("Names are case-sensitive. Use %s.", PROPERTY_JOIN));
+				errhint("Use %s, in that case and with nothing around it.", PROPERTY_JOIN));
 	if (length == 0)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_MESSAGE_FORMAT), errmsg("property name is empty"),
 				errhint("Use 1 to %d bytes.", MAX_PROPERTY_NAME_BYTES));
@@ -323,6 +339,22 @@ properties_has(Jsonb *properties, SelectorString name)
 
 	return properties != NULL &&
 		   getKeyJsonValueFromContainer(&properties->root, name.data, name.length, &value) != NULL;
+}
+
+SelectorString
+properties_respell(Jsonb *properties, SelectorString name)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&properties->root);
+	JsonbValue key;
+	JsonbValue value;
+
+	if (properties_has(properties, name))
+		return name;
+	while (properties_next(&iterator, &key, &value))
+		if (key.val.string.len == name.length &&
+			pg_strncasecmp(key.val.string.val, name.data, name.length) == 0)
+			return (SelectorString){key.val.string.val, name.length};
+	return name;
 }
 
 SelectorValue

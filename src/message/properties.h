@@ -45,6 +45,9 @@ extern bool properties_next(JsonbIterator **iterator, JsonbValue *key, JsonbValu
 
 extern bool properties_has(Jsonb *properties, SelectorString name);
 
+/* The name as the properties spell it, in whatever case; or as given, if they lack it. */
+extern SelectorString properties_respell(Jsonb *properties, SelectorString name);
+
 /* What a sender gave, with jmsq's own from the stored ones. */
 extern struct varlena *properties_replace(struct varlena *stored, struct varlena *given);
 

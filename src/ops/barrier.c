@@ -39,6 +39,18 @@
 /* The Barriers that this transaction has closed, in TopTransactionContext. */
 static List *just_closed = NIL;
 
+/* That is legal, but a slip in the name would start the next step before the work. */
+static void
+note_if_empty(const char *name)
+{
+	const Barrier *barrier = barrier_read(name, NULL);
+
+	if (barrier != NULL && barrier->counts.acknowledged + barrier->counts.failed == 0)
+		ereport(NOTICE, errmsg("barrier \"%s\" has no members, so its follow-up is sent now", name),
+				errhint("If it should have some, compare the name with their %s. Case counts.",
+						PROPERTY_JOIN));
+}
+
 /*
  * A barrier with no pending member finishes with the commit that closes it.  That is not done in
  * the call, since its transaction may go on to add the members.
@@ -54,7 +66,12 @@ on_transaction_event(XactEvent event, void *arg)
 		return;
 	PushActiveSnapshot(GetLatestSnapshot());
 	foreach (cell, barriers)
-		finish_try(((Barrier *) lfirst(cell))->name, ((Barrier *) lfirst(cell))->id);
+	{
+		const Barrier *barrier = lfirst(cell);
+
+		if (finish_try(barrier->name, barrier->id))
+			note_if_empty(barrier->name);
+	}
 	PopActiveSnapshot();
 }
 

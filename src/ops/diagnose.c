@@ -4,32 +4,64 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "destination/nearest.h"
+#include "base/errors.h"
+#include "base/name.h"
 #include "destination/resolve.h"
+#include "ops/barrier.h"
 #include "ops/diagnose.h"
+#include "ops/handle.h"
 #include "ops/hold_up.h"
 #include "session/rights.h"
+#include "shmem/runner_slot.h"
 #include "shmem/stats.h"
 #include "shmem/waiter.h"
 
 static const char *
-describe_consumers(const Destination *queue, const HoldUp *ready)
+describe_handler(const Handler *handler)
 {
+	HandlerVerdict verdict = handle_judge(handler);
+	int running = runner_slot_count(handler->queue);
+
+	if (verdict.problem != NULL)
+		return psprintf("Its handler has stopped. %s %s", verdict.problem, verdict.remedy);
+	return psprintf("Its handler runs in %d of its %d processes.%s %s", running, handler->workers,
+					handler->selector != NULL ? " It takes only what its selector matches." : "",
+					running == 0 ? "If that lasts, see jmsq.health()."
+								 : "If it falls behind, give jmsq.handle more workers.");
+}
+
+static const char *
+describe_consumers(const Destination *queue)
+{
+	const Handler *handler = handler_read(queue->id.key);
 	TimestampTz delivered_at = stats_facts(queue->id).delivered_at;
 	int waiting = waiter_count(queue->id);
-	const char *since =
-		psprintf("A receive could take them now. The oldest has been ready since %s.",
-				 timestamptz_to_str(ready->since));
 
+	if (handler != NULL)
+		return describe_handler(handler);
 	if (waiting > 0)
-		return psprintf("%s Consumers that wait and take none: %d. Check their selectors.", since,
-						waiting);
+		return psprintf("Consumers that wait and take none: %d. Check their selectors.", waiting);
+	if (name_is_dead_letter_queue(queue->name))
+		return psprintf("They are dead letters. Mend the cause, then run jmsq.redrive(%s).",
+						quote_literal_cstr(queue->name));
 	if (delivered_at == 0)
-		return psprintf("%s No delivery is known of. Start a consumer.", since);
-	return psprintf("%s The last delivery was at %s. Start a consumer, or more of them.", since,
+		return "No delivery is known of. Start a consumer.";
+	return psprintf("The last delivery was at %s. Start a consumer, or more of them.",
 					timestamptz_to_str(delivered_at));
+}
+
+/* A consumer that is at work has this obstacle too, and the remedy would do it harm. */
+static const char *
+warn_of_holder(const HoldUp *held)
+{
+	if (held->since == TIME_NEVER)
+		return held->detail;
+	return psprintf("%s It was received at %s. Use the remedy only if its consumer is stuck, since "
+					"the work is then done again.",
+					held->detail, timestamptz_to_str(held->since));
 }
 
 static Diagnosis
@@ -42,13 +74,20 @@ diagnose_own(const Destination *queue, Obstacle obstacle, const HoldUp *own)
 		return diagnosis;
 	if (obstacle == OBSTACLE_NONE)
 	{
+		/* This comes first, since timestamptz_to_str() has one buffer. */
+		const char *consumers = describe_consumers(queue);
+
 		diagnosis.obstacle = "consumer";
-		diagnosis.detail = describe_consumers(queue, own);
+		diagnosis.detail =
+			psprintf("A receive could take them now. The oldest has been ready since %s. %s",
+					 timestamptz_to_str(own->since), consumers);
 	}
+	else if (obstacle == OBSTACLE_HOLDER)
+		diagnosis.detail =
+			psprintf("The oldest is message %lld. %s", (long long) own->id, warn_of_holder(own));
 	else if (obstacle < OBSTACLE_PAUSED)
 		diagnosis.detail =
-			psprintf("The %s is message %lld. %s", obstacle == OBSTACLE_HOLDER ? "oldest" : "next",
-					 (long long) own->id, own->detail);
+			psprintf("The next is message %lld. %s", (long long) own->id, own->detail);
 	return diagnosis;
 }
 
@@ -85,10 +124,26 @@ compare_sizes(const ListCell *a, const ListCell *b)
 	return strcmp(first->obstacle, second->obstacle);
 }
 
+/* Gives NULL for a dead-letter queue that has not been needed yet. */
+static const Destination *
+find_queue(const char *name)
+{
+	if (name_is_generated(name) || resolve_name(name) != NULL)
+		return resolve_existing_queue(name, RIGHT_BROWSE);
+	rights_require(name, RIGHT_BROWSE);
+	if (resolve_is_unused_dead_letter_queue(name))
+		return NULL;
+	if (barrier_describe(name) != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION), errmsg("\"%s\" is a barrier", name),
+			errhint("See jmsq.barriers for its state, and diagnose the queues of its members."));
+	resolve_fail_unknown(name);
+}
+
 List *
 diagnose_queue(const char *name)
 {
-	const Destination *queue = nearest_resolve_queue(name, RIGHT_BROWSE);
+	const Destination *queue = find_queue(name);
 	const HoldUps *hold_ups;
 	List *diagnoses = NIL;
 

@@ -30,6 +30,10 @@ explain_holder(const MessageRow *row, const Verdict *verdict)
 
 	if (verdict->state != STATE_IN_FLIGHT)
 		return psprintf("Transaction %u is changing it, and has not ended.", row->row->locker);
+	if (hold_is_lease(delivery->hold) && TransactionIdIsValid(row->row->locker))
+		return psprintf(
+			"Process %d has leased it, until %s. Transaction %u has it, and has not ended.",
+			delivery->holder_pid, timestamptz_to_str(delivery->hold), row->row->locker);
 	if (hold_is_lease(delivery->hold))
 		return psprintf("Process %d has leased it, until %s.", delivery->holder_pid,
 						timestamptz_to_str(delivery->hold));

@@ -154,7 +154,7 @@ is_trusted(const Handler *handler, Oid function_owner)
 		   function_owner == get_role_oid(handler->function_owner, true);
 }
 
-static Verdict
+static HandlerVerdict
 judge_function(const Handler *handler)
 {
 	Oid type = handle_message_type();
@@ -165,28 +165,28 @@ judge_function(const Handler *handler)
 	Form_pg_proc function = HeapTupleIsValid(tuple) ? (Form_pg_proc) GETSTRUCT(tuple) : NULL;
 
 	if (function == NULL || !has_handler_form(function))
-		return (Verdict){
+		return (HandlerVerdict){
 			InvalidOid,
 			psprintf("Its function %s no longer exists.",
 					 quote_qualified_identifier(handler->function_schema, handler->function_name)),
 			"Create the function again, or call jmsq.handle with another."};
 	if (!is_trusted(handler, function->proowner))
-		return (Verdict){
+		return (HandlerVerdict){
 			function->oid,
 			psprintf("Its function %s now belongs to another role, \"%s\" and not \"%s\".",
 					 format_procedure_qualified(function->oid),
 					 GetUserNameFromId(function->proowner, false), handler->function_owner),
 			"Check what the function does, then call jmsq.handle again."};
 	if (!may_execute(function, handler->owner))
-		return (Verdict){function->oid,
-						 psprintf("Its owner has no permission to execute the function %s.",
-								  format_procedure_qualified(function->oid)),
-						 "Grant EXECUTE on the function, and USAGE on its schema."};
-	return (Verdict){function->oid};
+		return (HandlerVerdict){function->oid,
+								psprintf("Its owner has no permission to execute the function %s.",
+										 format_procedure_qualified(function->oid)),
+								"Grant EXECUTE on the function, and USAGE on its schema."};
+	return (HandlerVerdict){function->oid};
 }
 
 static bool
-judge_owner(const Handler *handler, Verdict *verdict)
+judge_owner(const Handler *handler, HandlerVerdict *verdict)
 {
 	int missing = stored_role_keeps_rights(&handler->stored_owner)
 					  ? 0
@@ -219,7 +219,7 @@ is_attached_to_client(const Destination *queue)
 
 /* A destination that has been dropped is no problem: it may be made again on first use. */
 static void
-judge_destination(const Handler *handler, Verdict *verdict)
+judge_destination(const Handler *handler, HandlerVerdict *verdict)
 {
 	const Destination *queue = resolve_key(handler->queue);
 
@@ -238,10 +238,10 @@ judge_destination(const Handler *handler, Verdict *verdict)
 	}
 }
 
-Verdict
+HandlerVerdict
 handle_judge(const Handler *handler)
 {
-	Verdict verdict = judge_function(handler);
+	HandlerVerdict verdict = judge_function(handler);
 
 	if (judge_owner(handler, &verdict) && verdict.problem == NULL)
 		judge_destination(handler, &verdict);

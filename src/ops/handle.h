@@ -12,14 +12,14 @@ extern bool handle_set(Handler *request, Oid function);
 extern bool handle_remove(const char *destination);
 
 /* Whether a handler can run now.  The two texts are sentences for users, and NULL if it can. */
-typedef struct Verdict
+typedef struct HandlerVerdict
 {
 	Oid function; /* InvalidOid if it has gone */
 	const char *problem;
 	const char *remedy;
-} Verdict;
+} HandlerVerdict;
 
-extern Verdict handle_judge(const Handler *handler);
+extern HandlerVerdict handle_judge(const Handler *handler);
 
 /* The type jmsq.message. */
 extern Oid handle_message_type(void);

@@ -7,18 +7,28 @@
 #include "postgres.h"
 
 #include "access/subtrans.h"
+#include "storage/procarray.h"
 #include "utils/builtins.h"
 
 #include "ops/remedy.h"
 #include "tables/tenant_limit.h"
 
-/* The transaction is named, and not its process, which may do other work by the time this runs. */
+/*
+ * The transaction is named, and not its process, which may do other work by the time this runs.  A
+ * prepared one has no process, and only its coordinator knows whether it should commit.
+ */
 static char *
 end_transaction(TransactionId xid)
 {
+	TransactionId top = SubTransGetTopmostTransaction(xid);
+
+	if (BackendXidGetPid(top) == 0)
+		return psprintf("SELECT format('ROLLBACK PREPARED %%L', gid) AS to_undo, "
+						"format('COMMIT PREPARED %%L', gid) AS to_keep "
+						"FROM pg_prepared_xacts WHERE transaction = '%u';",
+						top);
 	return psprintf(
-		"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_xid = '%u';",
-		SubTransGetTopmostTransaction(xid));
+		"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_xid = '%u';", top);
 }
 
 static const char *

@@ -12,6 +12,7 @@
 #include "base/duration.h"
 #include "base/errors.h"
 #include "base/name.h"
+#include "base/nearest.h"
 #include "destination/resolve.h"
 #include "message/properties.h"
 #include "ops/foreign_header.h"
@@ -172,14 +173,28 @@ schedule_remove(const char *name)
 	return lock.current != NULL;
 }
 
+static _Noreturn void
+fail_unknown(const char *name)
+{
+	List *names = NIL;
+	const char *hint;
+	ListCell *cell;
+
+	foreach (cell, schedule_list(PG_INT32_MAX))
+		if (schedule_is_listed(lfirst(cell)))
+			names = lappend(names, ((Schedule *) lfirst(cell))->name);
+	hint = nearest_hint(name, names);
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("schedule \"%s\" does not exist", name),
+			errhint("%s", hint != NULL ? hint : "The view jmsq.schedules has their names."));
+}
+
 static Schedule *
 lock_to_manage(ScheduleLock *lock, const char *name)
 {
 	lock_for_change(lock, name, RIGHT_MANAGE);
 	if (lock->current == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("schedule \"%s\" does not exist", name),
-				errhint("The view jmsq.schedules has their names."));
+		fail_unknown(name);
 	return lock->current;
 }
 

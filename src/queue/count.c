@@ -168,6 +168,21 @@ count_by_tenant(const Destination *queue, Snapshot snapshot, TimestampTz now)
 	return tenants;
 }
 
+bool
+count_knows_tenant(const Destination *queue, TenantKey tenant)
+{
+	TablePair tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
+	TimestampTz unused = TIME_NEVER;
+	bool is_known = false;
+
+	for (int unlogged = 0; unlogged < 2; unlogged++)
+		for (int rank = 0; rank <= MAX_PRIORITY && !is_known; rank++)
+			is_known = message_find_tenant(table_pair_get(&tables, unlogged), queue->id.key, rank,
+										   tenant, tenant, TIME_NEVER, &unused) == tenant;
+	table_pair_close(&tables);
+	return is_known;
+}
+
 Length
 count_length(TablePair *tables, const Destination *queue, TimestampTz now)
 {

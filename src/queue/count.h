@@ -32,6 +32,9 @@ typedef struct TenantCounts
 /* A TenantCounts for each tenant that has a message.  It reads every row. */
 extern List *count_by_tenant(const Destination *queue, Snapshot snapshot, TimestampTz now);
 
+/* Has the tenant a row, if only a dead one?  It reads no more than the index. */
+extern bool count_knows_tenant(const Destination *queue, TenantKey tenant);
+
 /* Counts the rows that are committed or this transaction's own. */
 typedef struct Length
 {

@@ -110,6 +110,15 @@ stats_plan_maintenance(QueueId id, TimestampTz time)
 }
 
 void
+stats_note_miscased(QueueId id, int64 selector_tag)
+{
+	Pool *pool = pool_lock(id);
+
+	pool_enter_queue(pool, id)->facts.miscased_selector = selector_tag;
+	pool_unlock(pool);
+}
+
+void
 stats_forget(QueueId id)
 {
 	Pool *pool = pool_lock(id);

@@ -52,6 +52,7 @@ typedef struct QueueFacts
 	Deliveries deliveries;
 	Outcomes recent;
 	TimestampTz delivered_at; /* of the last delivery, or 0 */
+	int64 miscased_selector;  /* the tag of the last that missed a publish by a name's case */
 	int64 length;			  /* at least the committed rows; see queue/room.c */
 	int64 booked;			  /* by open transactions, for rows that they add */
 	int64 added;			  /* by all commits */
@@ -86,6 +87,7 @@ stats_add_deliveries(Deliveries *total, const Deliveries *more)
 }
 
 extern void stats_apply(QueueId id, const QueueChange *change);
+extern void stats_note_miscased(QueueId id, int64 selector_tag);
 extern void stats_plan_maintenance(QueueId id, TimestampTz time);
 extern bool stats_is_busy(QueueId id);
 extern void stats_forget(QueueId id);

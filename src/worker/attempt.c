@@ -266,7 +266,7 @@ deliver(const Taken *taken, Oid function)
 static AttemptResult
 receive_and_deliver(void)
 {
-	Verdict verdict;
+	HandlerVerdict verdict;
 	Taken taken;
 
 	if (!is_current() || !has_current_settings() || replica_is_subscriber())

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from helpers.handlers import GATE, define, wait_at_gate
 from helpers.support import (
     SOAK,
     buffers_touched,
@@ -98,6 +99,46 @@ def test_the_remedy_for_an_open_transaction_ends_it(conn, connect):
     wait_until(lambda: obstacles(conn) == {"consumer": 1}, what="the message to come back")
 
 
+def test_the_remedy_for_a_prepared_transaction_shows_how_to_end_it(conn, connect):
+    fill(conn, 1)
+    connect().execute("BEGIN; SELECT jmsq.receive('q'); PREPARE TRANSACTION 'it''s stuck'")
+    [(to_undo, to_keep)] = rows(conn, said(conn, "remedy", "holder"))
+    conn.execute(to_undo)
+    assert to_keep == "COMMIT PREPARED 'it''s stuck'" and obstacles(conn) == {"consumer": 1}
+
+
+def test_a_holder_may_be_at_work(conn, connect):
+    fill(conn, 1)
+    [receipt] = lease(conn)
+    assert "only if its consumer is stuck" in said(conn, "detail", "holder")
+    worker = connect()
+    with worker.transaction():
+        worker.execute("SELECT jmsq.ack(%s)", [receipt])
+        assert "has it, and has not ended" in said(conn, "detail", "holder")
+
+
+def test_a_handled_queue_is_not_told_to_start_a_consumer(conn, connect):
+    define(conn, GATE)
+    gate = connect()
+    gate.execute("SELECT pg_advisory_lock(1)")
+    conn.execute("SELECT jmsq.handle('q', 'work', selector => 'JMSPriority = 4')")
+    fill(conn, 1)
+    fill(conn, 1, ", priority => 0")
+    wait_at_gate(conn)
+    assert "1 of its 1 processes. It takes only" in said(conn, "detail", "consumer")
+    gate.close()
+    conn.execute("DROP FUNCTION work; SET jmsq.health_threshold_ms = 0")
+    assert "public.work no longer exists" in said(conn, "detail", "consumer")
+    advice = "SELECT remedy FROM jmsq.health() WHERE problem LIKE 'Nobody consumes%'"
+    assert scalar(conn, advice).startswith("Mend its handler")
+
+
+def test_dead_letters_are_to_be_redriven(conn):
+    fill(conn, 1)
+    conn.execute("SELECT jmsq.reject(%s)", lease(conn))
+    assert "jmsq.redrive('q.DLQ')" in said(conn, "detail", "consumer", "q.DLQ")
+
+
 def test_the_remedy_for_one_limit_of_a_tenant_keeps_the_other(conn):
     conn.execute("SELECT jmsq.configure('q', tenant_property => 't', rate_period_ms => %s)", [HOUR])
     conn.execute("SELECT jmsq.configure_tenant('q', 'o''neil', max_in_flight => 1, rate => 2)")
@@ -190,9 +231,11 @@ def test_retry_now_wakes_a_consumer_and_frees_a_group(conn, connect):
     assert column(conn, "SELECT id FROM jmsq.receive('q')") == [2]
 
 
-def test_retry_now_refuses_what_purge_refuses(conn):
+def test_retry_now_takes_null_for_all_and_refuses_bad_input(conn):
     fill(conn, 1)
-    for call, sqlstate in ("'absent'", "JQ001"), ("'q', NULL", "22023"), ("'q', 'n ='", "JQ002"):
+    fail(conn)
+    assert scalar(conn, "SELECT jmsq.retry_now('q', NULL)") == 1
+    for call, sqlstate in ("'absent'", "JQ001"), ("'q', ''", "22023"), ("'q', 'n ='", "JQ002"):
         with raises_sqlstate(sqlstate):
             conn.execute(f"SELECT jmsq.retry_now({call})")
 

@@ -27,7 +27,9 @@ def test_for_lack_of_a_right(conn, connect, make_role):
     assert finding(conn, "s") == ""
 
 
-@pytest.mark.parametrize("selector", ["priority > 4", "'region' = 'EU'", "JMSDeliveryMode = 2"])
+@pytest.mark.parametrize(
+    "selector", ["priority > 4", "'region' = 'EU'", "JMSDeliveryMode = 2", "Region = 'EU'"]
+)
 def test_through_a_slip_in_its_selector(conn, connect, make_role, selector):
     conn.execute("SELECT jmsq.subscribe('t', 's', selector => %s)", [selector])
     assert finding(conn, "s") == ""
@@ -43,7 +45,7 @@ def test_through_a_slip_in_its_selector(conn, connect, make_role, selector):
 def test_a_selector_that_filters_as_meant_is_no_finding(conn):
     conn.execute("SELECT jmsq.subscribe('t', 'own', selector => 'priority > 4')")
     conn.execute("SELECT jmsq.subscribe('t', 'plain', selector => 'total > 4')")
-    for properties in ("{}", '{"priority": 1}', "{}"):
+    for properties in ("{}", '{"priority": 1}', '{"Total": 1}', '{"Total": 9, "total": 1}'):
         conn.execute("SELECT jmsq.publish('t', 'x', properties => %s)", [properties])
     assert finding(conn, "own") == finding(conn, "plain") == ""
 

@@ -9,11 +9,7 @@
 #include "utils/formatting.h"
 #include "utils/varlena.h"
 
-#include "base/errors.h"
-#include "base/name.h"
-#include "destination/nearest.h"
-#include "destination/resolve.h"
-#include "session/rights.h"
+#include "base/nearest.h"
 
 #define MAX_SUGGESTIONS 3
 
@@ -46,51 +42,35 @@ compare_candidates(const ListCell *a, const ListCell *b)
 }
 
 static List *
-find_candidates(const char *name)
+find_candidates(const char *name, List *names)
 {
 	const char *typed = asc_tolower(name, strlen(name));
 	int farthest = Max((int) strlen(name) / 2, 2);
 	List *candidates = NIL;
 	ListCell *cell;
 
-	foreach (cell, destination_read_all())
+	foreach (cell, names)
 	{
-		const Destination *destination = lfirst(cell);
 		Candidate *candidate = palloc(sizeof(Candidate));
 
 		CHECK_FOR_INTERRUPTS();
-		*candidate = (Candidate){destination->name, distance_between(typed, destination->name)};
-		if (candidate->distance <= farthest && resolve_is_listed(destination, false))
+		*candidate = (Candidate){lfirst(cell), distance_between(typed, lfirst(cell))};
+		if (candidate->distance <= farthest)
 			candidates = lappend(candidates, candidate);
 	}
 	list_sort(candidates, compare_candidates);
 	return list_truncate(candidates, MAX_SUGGESTIONS);
 }
 
-static _Noreturn void
-fail_unknown(const char *name)
+char *
+nearest_hint(const char *typed, List *names)
 {
-	StringInfoData names;
+	StringInfoData list;
 	ListCell *cell;
 
-	initStringInfo(&names);
-	foreach (cell, find_candidates(name))
-		appendStringInfo(&names, "%s\"%s\"", names.len > 0 ? " or " : "",
+	initStringInfo(&list);
+	foreach (cell, find_candidates(typed, names))
+		appendStringInfo(&list, "%s\"%s\"", list.len > 0 ? " or " : "",
 						 ((Candidate *) lfirst(cell))->name);
-	if (names.len == 0)
-		resolve_fail_unknown(name);
-	ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
-			errmsg("destination \"%s\" does not exist", name),
-			errhint("Did you mean %s?", names.data));
-}
-
-Destination *
-nearest_resolve_queue(const char *name, int any_of)
-{
-	if (name_is_generated(name) || resolve_name(name) != NULL)
-		return resolve_existing_queue(name, any_of);
-	rights_require(name, any_of);
-	if (!resolve_is_unused_dead_letter_queue(name))
-		fail_unknown(name);
-	return NULL;
+	return list.len == 0 ? NULL : psprintf("Did you mean %s?", list.data);
 }
