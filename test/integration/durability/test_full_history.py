@@ -1,4 +1,4 @@
-"""When history or tallies cannot grow, settling fails, and no message pays for that with an attempt."""
+"""When history or tallies cannot grow, settling fails, and that spends no attempt."""
 
 import psycopg
 import pytest
