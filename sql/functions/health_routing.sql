@@ -18,8 +18,11 @@ BEGIN
                    coalesce(quote_literal(r.other), 'a topic')),
             CASE WHEN d.creator IS NULL
                  THEN 'Subscribe again with the same arguments, as a role that may receive it.'
+                 WHEN r.other IS NULL
+                 THEN 'Have the database''s owner run jmsq.health(), which names the topic to grant. '
+                      'If it should not get them, subscribe to less.'
                  ELSE format('Run jmsq.grant(%L, %L, ''receive''). If it should not get them, '
-                             'subscribe to less.', coalesce(r.other, d.topic), d.creator) END),
+                             'subscribe to less.', r.other, d.creator) END),
            ('no right',
             CASE WHEN d.creator IS NULL
                  THEN 'The role that created it no longer exists, so it gets no messages.'

@@ -218,7 +218,7 @@ configure_tenant(const char *name, text *tenant, int32 max_in_flight, int32 rate
 	return changed;
 }
 
-/* One can be paused ahead of its messages, but a slip in the name would stop nobody. */
+/* One can be paused ahead of its messages, but a mistyped name would stop nobody. */
 static void
 note_if_unknown(const Destination *queue, text *tenant)
 {

@@ -39,7 +39,7 @@
 /* The Barriers that this transaction has closed, in TopTransactionContext. */
 static List *just_closed = NIL;
 
-/* That is legal, but a slip in the name would start the next step before the work. */
+/* That is legal, but a mistyped name would start the next step before the work. */
 static void
 note_if_empty(const char *name)
 {

@@ -22,6 +22,7 @@ def test_for_lack_of_a_right(conn, connect, make_role):
     conn.execute("SELECT jmsq.drop('shop.earlier'), jmsq.publish('shop.b', 'x')")
     assert "missed publishes to 'shop.b'" in finding(conn, "s")
     assert "missed publishes to a topic" in finding(user, "s")
+    assert "jmsq.grant(" not in remedy(user, "s")
     assert f"jmsq.grant('shop.b', '{role}', 'receive')" in remedy(conn, "s")
     conn.execute("SELECT jmsq.grant('shop.b', %s, 'receive')", [role])
     assert finding(conn, "s") == ""
