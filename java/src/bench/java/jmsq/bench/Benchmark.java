@@ -91,8 +91,7 @@ public final class Benchmark {
   /** Gives each round's two rates. One more round comes first, which is not to count. */
   private static double[][] measure(String name, String url, int port, double seconds)
       throws Exception {
-    boolean sendsAsynchronously = !name.contains("x");
-    String address = "tcp://127.0.0.1:" + port + (sendsAsynchronously ? CONFIRMED : "");
+    String address = "tcp://127.0.0.1:" + port + (name.equals("async") ? CONFIRMED : "");
     try (ActiveMQConnectionFactory artemis = new ActiveMQConnectionFactory(address)) {
       Maker maker = WORKLOADS.get(name);
       Workload[] sides = {maker.on(new JmsqConnectionFactory(url)), maker.on(artemis)};
