@@ -174,7 +174,7 @@ public sealed class JmsqConnectionFactory
 
   /**
    * Sets the most messages that a quick consumer takes at once, or with 0 has it take none ahead of
-   * time. The default is the system property {@code jmsq.prefetch}, or else 1,000.
+   * time. The default is the system property {@code jmsq.prefetch}, or else 4,000.
    */
   public void setPrefetch(int messages) {
     if (messages < 0 || messages > MAX_PREFETCH) {

@@ -18,7 +18,7 @@ public final class Settings implements Serializable {
   public volatile String password;
   public volatile String clientId;
   public volatile String allowedClasses;
-  public volatile int prefetch = Integer.getInteger("jmsq.prefetch", 1000);
+  public volatile int prefetch = Integer.getInteger("jmsq.prefetch", 4000);
   public volatile int silenceLimitMs = 40_000;
 
   /** Connects to the URL as a role, or for null, as the one in the URL. */
