@@ -241,6 +241,10 @@ def test_boot_4_needs_only_the_dependencies(jms, database, jar, server, shop, tm
     settings = f"--spring.datasource.url={url_of(server, shop)}"
     with Program([*command, settings], tmp_path / "log") as application:
         check_that_orders_ship(shop, application)
+    if jms[1] == "spring-jms":
+        command += [settings, "--spring.jms.pub-sub-domain=true"]
+        refused = subprocess.run(command, capture_output=True, text=True)
+        assert refused.returncode != 0 and "spring-boot-starter-jms. Add it." in refused.stdout
 
 
 def test_pgbouncer_takes_sends_and_listeners_need_the_direct_url(
