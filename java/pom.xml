@@ -80,6 +80,29 @@
       <artifactId>aspectjweaver</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>jakarta.transaction</groupId>
+      <artifactId>jakarta.transaction-api</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.jboss.narayana.jta</groupId>
+      <artifactId>narayana-jta</artifactId>
+      <version>7.2.2.Final</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.jboss.logging</groupId>
+      <artifactId>jboss-logging</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.atomikos</groupId>
+      <artifactId>transactions-jta</artifactId>
+      <version>6.0.0</version>
+      <classifier>jakarta</classifier>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -144,6 +167,7 @@
           <java>
             <includes>
               <include>src/*/java/**/*.java</include>
+              <include>examples/*/src/**/*.java</include>
             </includes>
             <googleJavaFormat>
               <version>1.28.0</version>
@@ -187,7 +211,7 @@
             <configuration>
               <configLocation>checkstyle.xml</configLocation>
               <consoleOutput>true</consoleOutput>
-              <sourceDirectories>src</sourceDirectories>
+              <sourceDirectories>src,examples</sourceDirectories>
             </configuration>
             <dependencies>
               <dependency>

@@ -6,6 +6,8 @@ import static org.junit.jupiter.api.Assertions.assertSame;
 
 import jakarta.jms.Connection;
 import jakarta.jms.ConnectionConsumer;
+import jakarta.jms.JMSException;
+import jakarta.jms.Message;
 import jakarta.jms.ServerSession;
 import jakarta.jms.ServerSessionPool;
 import jakarta.jms.Session;
@@ -77,6 +79,65 @@ class ConnectionConsumerTest extends ServerTest {
     enqueue("left");
     connection.close();
     assertEquals(List.of("left"), stored("work", "ready"));
+  }
+
+  @Test
+  void aSessionThatCannotBeStartedKeepsNoMessage() throws Exception {
+    Connection connection = started();
+    BlockingQueue<JMSException> errors = new LinkedBlockingQueue<>();
+    connection.setExceptionListener(errors::add);
+    Session session = connection.createSession();
+    session.setMessageListener(message -> {});
+    ServerSession refusing =
+        new ServerSession() {
+          @Override
+          public Session getSession() {
+            return session;
+          }
+
+          @Override
+          public void start() throws JMSException {
+            throw new JMSException("no thread");
+          }
+        };
+    enqueue("pay");
+    ConnectionConsumer consumer =
+        connection.createConnectionConsumer(queue, null, () -> refusing, 1);
+    assertMentions(next(errors), "no thread");
+    consumer.close();
+    Message message = context().createConsumer(queue).receive(LONG_MS);
+    assertEquals("pay", text(message));
+    assertEquals(1, message.getIntProperty("JMSXDeliveryCount"));
+  }
+
+  @Test
+  void aBranchThatWasRolledBackUnendedDoesNotTakeTheNextMessage() throws Exception {
+    XAConnection connection = closing(new JmsqXAConnectionFactory(url()).createXAConnection());
+    XASession session = connection.createXASession();
+    XAResource resource = session.getXAResource();
+    BlockingQueue<Integer> deliveries = new LinkedBlockingQueue<>();
+    session.setMessageListener(
+        message ->
+            assertDoesNotThrow(
+                () -> {
+                  int count = message.getIntProperty("JMSXDeliveryCount");
+                  Xid xid = new XaTest.Id();
+                  resource.start(xid, XAResource.TMNOFLAGS);
+                  if (count == 1) {
+                    resource.rollback(xid);
+                  } else {
+                    resource.end(xid, XAResource.TMSUCCESS);
+                    resource.commit(xid, true);
+                  }
+                  deliveries.add(count);
+                }));
+    Pool pool = new Pool();
+    pool.free.add(session);
+    connection.createConnectionConsumer(queue, null, pool, 1);
+    connection.start();
+    enqueue("pay");
+    assertEquals(List.of(1, 2), List.of(next(deliveries), next(deliveries)));
+    assertEquals(List.of(), stored("work", "all"));
   }
 
   @Test

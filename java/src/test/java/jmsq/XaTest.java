@@ -8,9 +8,11 @@ import static javax.transaction.xa.XAResource.TMSTARTRSCAN;
 import static javax.transaction.xa.XAResource.TMSUCCESS;
 import static javax.transaction.xa.XAResource.TMSUSPEND;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
@@ -20,6 +22,8 @@ import jakarta.jms.XAConnection;
 import jakarta.jms.XASession;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
@@ -209,6 +213,111 @@ class XaTest extends ServerTest {
     resource.start(new Id(), TMNOFLAGS);
     resource.rollback(new Id(SERIAL.get()));
     assertEquals(List.of(), stored("results", "all"));
+  }
+
+  @Test
+  void aManagersTimeoutLetsNoLaterWorkTakeEffectByItself() throws Exception {
+    enqueue("pay");
+    MessageConsumer consumer = session.createConsumer(queue);
+    Xid xid = new Id();
+    resource.start(xid, TMNOFLAGS);
+    inBackground(
+            () -> {
+              resource.end(xid, TMFAIL);
+              resource.rollback(xid);
+              return null;
+            })
+        .get();
+    assertThrows(TransactionRolledBackException.class, () -> send(session, "late"));
+    assertThrows(TransactionRolledBackException.class, consumer::receiveNoWait);
+    assertMoved(false);
+    resource.commit(relay(), true);
+    assertMoved(true);
+  }
+
+  @Test
+  void aRollbackThatOvertakesThePrepareLeavesNothingPrepared() throws Exception {
+    enqueue("pay");
+    Xid xid = relay();
+    java.sql.Connection blocker = transaction();
+    sql(blocker, "LOCK jmsq.stored_message");
+    Future<Integer> prepare = inBackground(() -> resource.prepare(xid));
+    await("the prepare to wait", () -> backends("wait_event_type = 'Lock'") > 0);
+    FutureTask<Void> rollback =
+        new FutureTask<>(
+            () -> {
+              resource.rollback(xid);
+              return null;
+            });
+    Thread reaper = new Thread(rollback);
+    reaper.start();
+    await("the rollback to wait", () -> reaper.getState() == Thread.State.WAITING);
+    blocker.rollback();
+    prepare.get();
+    rollback.get();
+    assertMoved(false);
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "topic, true, false", "topic, true, true", "topic, false, true",
+    "shared, true, false", "shared, false, true", "temporary, true, true"
+  })
+  void workCommitsThoughItsMessageHasGoneWithItsConsumer(
+      String kind, boolean prepare, boolean disconnect) throws Exception {
+    Destination source = kind.equals("temporary") ? session.createTemporaryQueue() : topic;
+    MessageConsumer consumer =
+        kind.equals("shared")
+            ? session.createSharedConsumer(topic, "readers")
+            : session.createConsumer(source);
+    session.createProducer(source).send(session.createTextMessage("pay"));
+    Xid xid = new Id();
+    resource.start(xid, TMNOFLAGS);
+    send(session, text(consumer.receive(LONG_MS)));
+    resource.end(xid, TMSUCCESS);
+    (disconnect ? connection : consumer).close();
+    if (prepare) {
+      resource.prepare(xid);
+    }
+    resource.commit(xid, !prepare);
+    assertMoved(true);
+  }
+
+  @Test
+  void aSubscriberComesAndGoesWhileAPublishIsPrepared() throws Exception {
+    MessageConsumer leaving = session(Session.AUTO_ACKNOWLEDGE).createConsumer(topic);
+    MessageConsumer staying = session(Session.AUTO_ACKNOWLEDGE).createConsumer(topic);
+    Xid xid = new Id();
+    resource.start(xid, TMNOFLAGS);
+    session.createProducer(topic).send(session.createTextMessage("news"));
+    resource.end(xid, TMSUCCESS);
+    resource.prepare(xid);
+    leaving.close();
+    session(Session.AUTO_ACKNOWLEDGE).createConsumer(topic);
+    assertNull(staying.receiveNoWait());
+    resource.commit(xid, false);
+    assertEquals("news", text(staying.receive(LONG_MS)));
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void aBranchTooBigForMemoryIsPreparedWhole(boolean commit) throws Exception {
+    Xid xid = new Id();
+    resource.start(xid, TMNOFLAGS);
+    for (int i = 0; i < 5; i++) {
+      send(session, "x".repeat(400_000));
+    }
+    resource.end(xid, TMSUCCESS);
+    resource.prepare(xid);
+    killBackends();
+    XAResource other =
+        closing(new JmsqXAConnectionFactory(url()).createXAContext()).getXAResource();
+    if (commit) {
+      other.commit(xid, false);
+    } else {
+      other.rollback(xid);
+    }
+    assertEquals(commit ? 5 : 0, stored("results", "ready").size());
   }
 
   @Test

@@ -84,15 +84,32 @@ final class JmsqConnectionConsumer implements ConnectionConsumer {
   private boolean feed() throws JMSException {
     consumer.poller.passOn(); // the pool may keep it waiting
     ServerSession server = pool.getServerSession();
+    JmsqSession session = null;
     try {
-      if (!(server.getSession() instanceof JmsqSession session)
-          || session.connection != waiting.connection && consumer.feed.source.isTracked()) {
-        throw new IllegalStateException(
-            "The ServerSessionPool must give sessions of the ConnectionConsumer's connection.");
-      }
+      session = sessionOf(server);
       return load(session);
     } finally {
+      start(server, session);
+    }
+  }
+
+  private JmsqSession sessionOf(ServerSession server) throws JMSException {
+    if (server.getSession() instanceof JmsqSession session
+        && (session.connection == waiting.connection || !consumer.feed.source.isTracked())) {
+      return session;
+    }
+    throw new IllegalStateException(
+        "The ServerSessionPool must give sessions of the ConnectionConsumer's connection.");
+  }
+
+  private static void start(ServerSession server, JmsqSession session) throws JMSException {
+    try {
       server.start();
+    } catch (JMSException | RuntimeException e) {
+      if (session != null) {
+        session.sessionListener.unload();
+      }
+      throw e;
     }
   }
 

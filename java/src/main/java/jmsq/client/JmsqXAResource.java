@@ -17,9 +17,11 @@ final class JmsqXAResource implements XAResource {
 
   private final JmsqSession session;
   private final Map<String, XaBranch> branches;
-  private volatile XaBranch current;
-  private volatile String currentId;
+  private volatile Association current;
   private volatile int timeoutSeconds = DEFAULT_TIMEOUT_SECONDS;
+
+  /** It is {@code cutOff} once another thread than the starter has ended it as failed. */
+  private record Association(String id, XaBranch branch, Thread starter, boolean cutOff) {}
 
   JmsqXAResource(JmsqSession session) {
     this.session = session;
@@ -27,11 +29,22 @@ final class JmsqXAResource implements XAResource {
   }
 
   /**
-   * The branch that the session is working in, or null. One that another thread has rolled back
-   * stays, so that the application's next call fails, and does not take effect by itself.
+   * The branch that the calling thread is working in, or null. A manager's timeout ends it from
+   * another thread, unknown to the application. It then stays, so that the application's next call
+   * fails, and does not take effect by itself.
    */
   XaBranch current() {
-    return current;
+    Association now = current;
+    return now == null || now.cutOff && now.starter != Thread.currentThread() ? null : now.branch;
+  }
+
+  /** Forgets a branch that has stayed only for that. Gives the one that goes on, or null. */
+  XaBranch dropEnded() {
+    Association now = current;
+    if (now != null && (now.cutOff || branches.get(now.id) != now.branch)) {
+      current = null;
+    }
+    return current();
   }
 
   @Override
@@ -40,16 +53,15 @@ final class JmsqXAResource implements XAResource {
     if (flags != TMNOFLAGS && flags != TMJOIN && flags != TMRESUME) {
       throw invalid("start takes TMNOFLAGS, TMJOIN or TMRESUME.");
     }
-    if (current != null && branches.get(currentId) == current) {
+    if (dropEnded() != null) {
       throw XaErrors.misuse("The session is working in another branch. End or suspend that first.");
     }
     if (session.isClosed()) {
-      throw XaErrors.of(XAException.XAER_RMFAIL, "The session is closed.");
+      throw XaErrors.of(XAException.XAER_RMFAIL, "The session is closed. Use a new one.");
     }
     XaBranch branch = flags == TMNOFLAGS ? begin(id) : find(id);
     branch.associate(this, flags == TMRESUME);
-    currentId = id;
-    current = branch;
+    current = new Association(id, branch, Thread.currentThread(), false);
     branch.adopt(session.holdings);
   }
 
@@ -59,8 +71,10 @@ final class JmsqXAResource implements XAResource {
     if (flags != TMSUCCESS && flags != TMFAIL && flags != TMSUSPEND) {
       throw invalid("end takes TMSUCCESS, TMFAIL or TMSUSPEND.");
     }
-    if (id.equals(currentId)) {
-      current = null;
+    Association now = current;
+    if (now != null && now.id.equals(id)) {
+      boolean cutOff = flags == TMFAIL && now.starter != Thread.currentThread();
+      current = cutOff ? new Association(id, now.branch, now.starter, true) : null;
     }
     find(id).dissociate(this, flags);
   }
@@ -105,7 +119,10 @@ final class JmsqXAResource implements XAResource {
   public void rollback(Xid xid) throws XAException {
     String id = Xids.idOf(xid);
     XaBranch branch = branches.remove(id);
-    boolean wasOnServer = (branch == null || branch.isPrepared()) && finish(id, false);
+    if (branch != null && branch.rollBackUnlessPrepared()) {
+      return;
+    }
+    boolean wasOnServer = finish(id, false);
     if (branch != null) {
       branch.rollBack();
     } else if (!wasOnServer) {
@@ -196,6 +213,7 @@ final class JmsqXAResource implements XAResource {
   }
 
   private static XAException unknown() {
-    return XaErrors.of(XAException.XAER_NOTA, "The branch has not begun, or is finished.");
+    return XaErrors.of(
+        XAException.XAER_NOTA, "The branch has not begun on this factory, or is finished.");
   }
 }

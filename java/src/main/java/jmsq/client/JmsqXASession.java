@@ -30,7 +30,7 @@ final class JmsqXASession extends JmsqSession implements XAQueueSession, XATopic
    * neither, something went wrong before the message reached the bean.
    */
   void deliverInBranch(MessageListener listener, Delivery delivery) throws JMSException {
-    XaBranch branch = resource.current();
+    XaBranch branch = resource.dropEnded();
     if (branch != null) {
       branch.adopt(holdings);
     }
@@ -44,7 +44,7 @@ final class JmsqXASession extends JmsqSession implements XAQueueSession, XATopic
   void prepareToEndTransaction() throws JMSException {
     checkOpen();
     throw new TransactionInProgressException(
-        "An XA session's transactions are ended by its transaction manager.");
+        "An XA session cannot end its transaction. Commit or roll back through its manager.");
   }
 
   @Override

@@ -7,6 +7,7 @@ import jmsq.sql.Dispatch;
 import jmsq.sql.Envelope;
 import jmsq.sql.Errors;
 import jmsq.sql.Link;
+import jmsq.sql.MessageSql;
 import jmsq.sql.Outgoing;
 import jmsq.sql.SendSql;
 import jmsq.sql.Stamp;
@@ -59,6 +60,13 @@ final class Outbox {
       discard();
       failure = first ? null : e;
       throw e;
+    }
+  }
+
+  /** Has the transaction acknowledge those of the messages that still exist. */
+  void acknowledgeIfThere(List<String> receipts) throws JMSException {
+    if (!receipts.isEmpty()) {
+      MessageSql.ack(open(), receipts, true);
     }
   }
 

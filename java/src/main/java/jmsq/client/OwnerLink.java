@@ -200,6 +200,7 @@ final class OwnerLink implements JmsqDestination.Owner {
     mutex.run(
         () -> {
           if (--source.users == 0 && subscriptions.remove(source)) {
+            source.markLeft();
             quietly(backend -> SubscriptionSql.leave(backend, source.subscription, source.queue()));
           }
         });
@@ -209,6 +210,8 @@ final class OwnerLink implements JmsqDestination.Owner {
     mutex.run(
         () -> {
           closed = true;
+          subscriptions.forEach(Source::markLeft);
+          temporaries.values().forEach(Source::markLeft);
           disconnect();
         });
   }

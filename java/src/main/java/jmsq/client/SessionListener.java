@@ -40,6 +40,13 @@ final class SessionListener {
     return delivery != null && loaded.add(new Loaded(consumer, delivery));
   }
 
+  /** Gives back what the server has failed to start it for. */
+  void unload() {
+    for (Loaded next = loaded.poll(); next != null; next = loaded.poll()) {
+      session.holdings.untake(next.delivery);
+    }
+  }
+
   void run() {
     for (Loaded next = loaded.poll(); next != null; next = loaded.poll()) {
       MessageListener current = listener;

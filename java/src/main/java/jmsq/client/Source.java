@@ -16,6 +16,7 @@ final class Source {
 
   private volatile String queue;
   private volatile boolean deleted;
+  private volatile boolean left;
 
   Source(String queue, Subscription subscription, boolean ownerOnly) {
     this.queue = queue;
@@ -44,5 +45,14 @@ final class Source {
 
   void markDeleted() {
     deleted = true;
+  }
+
+  /** Whether it lasts only while it is used, and this connection has stopped using it. */
+  boolean mayHaveEnded() {
+    return left && (subscription == null || !subscription.durable());
+  }
+
+  void markLeft() {
+    left = true;
   }
 }

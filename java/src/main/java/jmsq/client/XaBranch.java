@@ -1,5 +1,7 @@
 package jmsq.client;
 
+import static java.util.stream.Collectors.partitioningBy;
+
 import jakarta.jms.JMSException;
 import jakarta.jms.TransactionRolledBackException;
 import java.lang.System.Logger.Level;
@@ -106,6 +108,7 @@ final class XaBranch implements Transaction {
           if (prepared) {
             throw XaErrors.misuse("The branch is prepared, and takes no more work.");
           }
+          checkNotDoomed();
           if (resume != suspended.contains(resource)) {
             throw XaErrors.misuse(
                 resume
@@ -113,7 +116,6 @@ final class XaBranch implements Transaction {
                     : "This resource has suspended the branch. Use TMRESUME.");
           }
           suspended.remove(resource);
-          checkNotDoomed();
           active.add(resource);
         });
   }
@@ -139,7 +141,8 @@ final class XaBranch implements Transaction {
     return mutex.get(
         () -> {
           checkMayFinish();
-          List<String> receipts = receipts();
+          List<Delivery> deliveries = deliveries();
+          List<String> receipts = Delivery.receipts(deliveries);
           if (receipts.isEmpty() && outbox.isEmpty()) {
             letGo();
             return false;
@@ -151,7 +154,7 @@ final class XaBranch implements Transaction {
               leased = receipts;
             }
             letGo();
-            outbox.prepare(receipts, id);
+            outbox.prepare(requiredOf(deliveries), id);
             prepared = true;
             return true;
           } catch (JMSException e) {
@@ -166,11 +169,20 @@ final class XaBranch implements Transaction {
         () -> {
           checkMayFinish();
           try {
-            outbox.commit(receipts());
+            outbox.commit(requiredOf(deliveries()));
             letGo();
           } catch (JMSException e) {
             throw failed(Errors.ofCommit(e));
           }
+        });
+  }
+
+  /** Says whether it did. It waits for a prepare that is under way, and none begins afterwards. */
+  boolean rollBackUnlessPrepared() {
+    return mutex.get(
+        () -> {
+          doom(XAException.XA_RBROLLBACK);
+          return !prepared;
         });
   }
 
@@ -229,8 +241,19 @@ final class XaBranch implements Transaction {
     received.clear();
   }
 
-  private List<String> receipts() {
-    return Delivery.receipts(received.values().stream().flatMap(List::stream).toList());
+  private List<Delivery> deliveries() {
+    return received.values().stream().flatMap(List::stream).toList();
+  }
+
+  /**
+   * Gives the receipts that must still be good. Frameworks close a consumer before its transaction
+   * ends, and a message that has gone with its subscription is no reason to undo the work for it.
+   */
+  private List<String> requiredOf(List<Delivery> deliveries) throws JMSException {
+    Map<Boolean, List<Delivery>> mayBeGone =
+        deliveries.stream().collect(partitioningBy(delivery -> delivery.source.mayHaveEnded()));
+    outbox.acknowledgeIfThere(Delivery.receipts(mayBeGone.get(true)));
+    return Delivery.receipts(mayBeGone.get(false));
   }
 
   private void checkMayFinish() throws XAException {
@@ -257,7 +280,7 @@ final class XaBranch implements Transaction {
 
   private String whyDoomed() {
     return doom == XAException.XA_RBTIMEOUT
-        ? "The transaction has timed out, and was rolled back."
-        : "The transaction was rolled back.";
+        ? "The transaction has timed out, and was rolled back. Begin another, with more time."
+        : "The transaction was rolled back, perhaps by its manager's timeout. Begin another.";
   }
 }

@@ -45,6 +45,9 @@ import org.springframework.jms.core.JmsTemplate;
 @ConditionalOnClass({JmsTemplate.class, ConnectionFactory.class})
 @Import({JmsqAutoConfiguration.WithJta.class, JmsqAutoConfiguration.OnDataSource.class})
 public class JmsqAutoConfiguration {
+  private static final String XA_WRAPPER =
+      "org.springframework.boot.jms.XAConnectionFactoryWrapper";
+
   @Bean
   ListenerEnlistment jmsqListenerEnlistment(ListableBeanFactory beans) {
     return new ListenerEnlistment(beans);
@@ -62,22 +65,24 @@ public class JmsqAutoConfiguration {
 
   /** The manager's starter has the wrapper, which enlists sessions and registers for recovery. */
   @ConditionalOnClass(XAConnectionFactoryWrapper.class)
-  @ConditionalOnBean(type = "org.springframework.boot.jms.XAConnectionFactoryWrapper")
+  @ConditionalOnBean(type = XA_WRAPPER)
   @ConditionalOnMissingBean(ConnectionFactory.class)
   static class WithJta {
     @Bean
     ConnectionFactory jmsConnectionFactory(XAConnectionFactoryWrapper wrapper, Environment settings)
         throws Exception {
-      String url =
-          settings.getProperty(
-              ConsumerPool.DIRECT_URL, settings.getProperty("spring.datasource.url", ""));
-      if (url.isBlank()) {
+      String direct = settings.getProperty(ConsumerPool.DIRECT_URL, "");
+      String url = direct.isBlank() ? settings.getProperty("spring.datasource.url", "") : direct;
+      if (!url.contains(":postgresql:")) {
         throw new IllegalStateException(
-            "Under JTA, jmsq makes its own connections. Set jmsq.direct-url to its database.");
+            "Under JTA, jmsq makes its own connections. Set jmsq.direct-url to the JDBC URL of its"
+                + " PostgreSQL database.");
       }
       JmsqXAConnectionFactory factory = new JmsqXAConnectionFactory(url);
       if (!url.matches(".*[?&]user=.*")) {
         factory.setUser(settings.getProperty("spring.datasource.username"));
+      }
+      if (factory.getUser() != null || direct.isBlank()) {
         factory.setPassword(settings.getProperty("spring.datasource.password"));
       }
       return wrapper.wrapConnectionFactory(configured(factory, settings));
@@ -87,7 +92,7 @@ public class JmsqAutoConfiguration {
   /** Sends and transactional listeners are then part of the application's transactions. */
   @ConditionalOnClass(ConnectionHolder.class)
   @ConditionalOnSingleCandidate(DataSource.class)
-  @ConditionalOnMissingBean(ConnectionFactory.class)
+  @ConditionalOnMissingBean(value = ConnectionFactory.class, type = XA_WRAPPER)
   static class OnDataSource {
     @Bean
     ConsumerPool jmsqConsumerPool(DataSource source, Environment settings) throws SQLException {
