@@ -86,7 +86,7 @@ jmsq--1.0--$(JMSQ_VERSION).sql: sql/before/05-library.sql sql/jmsq--1.0--1.1.sql
 	$(call join_parts,ALTER EXTENSION jmsq UPDATE)
 
 TASKS = demo psql console check test test-regress test-isolation test-integration test-assert test-matrix \
-	slow-list bench soak fuzz deb lint
+	test-jee slow-list bench soak fuzz deb lint
 .PHONY: setup $(TASKS)
 $(TASKS): | $(filter setup,$(MAKECMDGOALS))
 
@@ -115,6 +115,9 @@ test-assert:
 
 test-matrix:
 	@.ci/run all15 all16 all17 all18
+
+test-jee:
+	@$(HARNESS) integration test/integration/java/application_servers.py $(T)
 
 slow-list:
 	@$(HARNESS) slow-list

@@ -1,4 +1,4 @@
-"""The JMS provider beside an embedded Artemis, on a server of its own."""
+"""The JMS provider beside an embedded Artemis, and what XA costs, on servers of their own."""
 
 import os
 import subprocess
@@ -42,22 +42,37 @@ def build() -> str:
     return os.pathsep.join([*map(str, own), listing.read_text()])
 
 
-def measure(seconds: int) -> list[list[str]]:
-    """The fields of each round."""
-    program = ["java", *STEADY_JVM, "-cp", build(), "jmsq.bench.Benchmark"]
-    server = private_server(durable=True, tcp=True)
-    with server as cluster, tempfile.TemporaryDirectory() as journal:
+def measure(classpath: str, program: str, *arguments: object) -> list[list[str]]:
+    """The fields of each round. The program's first argument is the server's URL."""
+    java = ["java", *STEADY_JVM, "-cp", classpath, f"jmsq.bench.{program}"]
+    with private_server(durable=True, tcp=True) as cluster:
+        cluster.configure(max_prepared_transactions=10)
+        cluster.restart()
         cluster.sql("CREATE EXTENSION jmsq")
         url = f"jdbc:postgresql://127.0.0.1:{cluster.port}/postgres"
         url += f"?user=postgres&password={cluster.password}"
-        arguments = [url, journal, str(free_port()), str(seconds), *CASES]
-        output = subprocess.check_output([*program, *arguments], text=True)
+        output = subprocess.check_output([*java, url, *map(str, arguments)], text=True)
     return [line.split()[1:] for line in output.splitlines() if line.startswith("round ")]
 
 
-def run(options: Options) -> Iterator[Figure]:
+def beside_artemis(classpath: str, seconds: int) -> Iterator[Figure]:
     rounds: dict[str, list[Pair]] = defaultdict(list)
-    for case, ours, theirs in measure(options.seconds * options.rounds):
+    with tempfile.TemporaryDirectory() as journal:
+        results = measure(classpath, "Benchmark", journal, free_port(), seconds, *CASES)
+    for case, ours, theirs in results:
         rounds[case].append((float(ours), float(theirs)))
     for case, (detail, target) in CASES.items():
         yield compare(rounds[case], RATE, "Artemis", detail=detail, at_least=target)
+
+
+def cost_of_xa(classpath: str, seconds: int) -> Iterator[Figure]:
+    rounds = measure(classpath, "XaCost", seconds)
+    for place, detail in (1, "XA in one phase"), (2, "XA in two phases"):
+        pairs = [(float(rates[place]), float(rates[0])) for rates in rounds]
+        yield compare(pairs, RATE, "a transacted session", detail=detail)
+
+
+def run(options: Options) -> Iterator[Figure]:
+    classpath = build()
+    for part in beside_artemis, cost_of_xa:
+        yield from part(classpath, options.seconds * options.rounds)

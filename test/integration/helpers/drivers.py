@@ -49,6 +49,16 @@ def java_command(source, directory):
     return ["java", *QUICK_JVM, "-cp", f"{JDBC_JAR}{os.pathsep}{directory}", source.stem]
 
 
+def maven(*arguments, project=REPOSITORY / "java", **environment):
+    done = subprocess.run(
+        ["mvn", "--batch-mode", "--no-transfer-progress", "--file", project, *arguments],
+        env=os.environ | {"MAVEN_OPTS": " ".join(QUICK_JVM)} | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[-12000:] + done.stderr[-2000:]
+
+
 def node_package(name):
     """The folder of a package. Skips the test without Node and that package."""
     folders = [Path(folder, name) for folder in NODE_PATH.split(os.pathsep)]

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from helpers.drivers import QUICK_JVM, address, tcp_cluster
+from helpers.drivers import QUICK_JVM, address, maven, tcp_cluster
 from helpers.manual import example
 from helpers.programs import Program, pgbouncer
 from helpers.support import REPOSITORY, column, free_port, scalar, wait_until
@@ -21,16 +21,6 @@ PROJECT = REPOSITORY / "java"
 TARGET = PROJECT / "target"
 RUNTIME_LIBRARIES = re.compile(r"/(jakarta\.jms-api|postgresql|jackson-core)-[^/]*\.jar$")
 SUBSCRIPTIONS = ["spring", "joined", "transacted", "listener", "dups_ok"]
-
-
-def maven(*arguments, project=PROJECT, **environment):
-    done = subprocess.run(
-        ["mvn", "--batch-mode", "--no-transfer-progress", "--file", project, *arguments],
-        env=os.environ | {"MAVEN_OPTS": " ".join(QUICK_JVM)} | environment,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout[-12000:] + done.stderr[-2000:]
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from helpers.manual import FENCE, blocks, example
 from helpers.support import REPOSITORY, column
 
 MANUAL = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
-EXAMPLES = ["docs/examples", "java/src/test/java/example"]
+EXAMPLES = ["docs/examples", "java/examples", "java/src/test/java/example"]
 SUFFIXES = {".go", ".java", ".js", ".py"}
 
 
