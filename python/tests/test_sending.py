@@ -217,3 +217,16 @@ def test_drain_sees_what_the_tests_own_transaction_has_sent(browse, begin):
         assert drain(worker, connection) == 2
         raise Undo
     assert (seen, browse(), browse(queue="next")) == ([2], [], [])
+
+
+def test_a_send_prepares_no_statement_that_a_pooler_could_lose(conn):
+    count = "SELECT count(*) FROM pg_prepared_statements"
+
+    async def send_often():
+        async with await psycopg.AsyncConnection.connect() as other:
+            for n in range(10):
+                jmsq.send(conn, "q", n)
+                await jmsq.asend(other, "q", n)
+            return await (await other.execute(count)).fetchone()
+
+    assert asyncio.run(send_often()) == conn.execute(count).fetchone() == (0,)

@@ -1,7 +1,8 @@
 """Runs a statement in the transaction of whatever connection the caller has.
 
 A statement names its parameters as %(name)s. Their values are all of the plainest types, and are
-cast in the statement, so that every driver reads them alike.
+cast in the statement, so that every driver reads them alike. None is prepared, since a pooler could
+lose it.
 """
 
 import inspect
@@ -42,7 +43,8 @@ def column(connection: Any, statement: str, parameters: Parameters) -> list[int]
         connection = connection.connection
     if isinstance(connection, psycopg.Connection):
         with psycopg.Cursor(connection, row_factory=tuple_row) as cursor:
-            return [row[0] for row in cursor.execute(statement, parameters).fetchall()]
+            cursor.execute(statement, parameters, prepare=False)
+            return [row[0] for row in cursor.fetchall()]
     if _is_one_of(connection, _SQLALCHEMY):
         query = _for_sqlalchemy(statement, parameters)
         return list(connection.execute(query, parameters).scalars())
@@ -63,7 +65,7 @@ async def acolumn(connection: Any, statement: str, parameters: Parameters) -> li
         connection = connection.connection
     if isinstance(connection, psycopg.AsyncConnection):
         async with psycopg.AsyncCursor(connection, row_factory=tuple_row) as cursor:
-            await cursor.execute(statement, parameters)
+            await cursor.execute(statement, parameters, prepare=False)
             return [row[0] for row in await cursor.fetchall()]
     if _is_one_of(connection, _SQLALCHEMY_ASYNC):
         query = _for_sqlalchemy(statement, parameters)
