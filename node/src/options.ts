@@ -1,7 +1,10 @@
 /** Checks for callers that TypeScript has not seen. A misspelt option must not pass in silence. */
 import { inspect } from 'node:util';
 
-export function checkNames(options: object, known: readonly string[]): void {
+export function checkNames(options: unknown, known: readonly string[]): void {
+  if (typeof options !== 'object' || options === null) {
+    throw new TypeError(`the options must be an object, not ${inspect(options)}`);
+  }
   for (const name of Object.keys(options)) {
     if (!known.includes(name)) {
       throw new TypeError(`unknown option "${name}"; the options are ${known.join(', ')}`);

@@ -4,6 +4,8 @@
  * Every parameter but a binary body is passed as text and cast by the server, since each driver
  * has its own idea of what a number, a date or an object becomes.
  */
+import { inspect, types } from 'node:util';
+
 import type { Properties } from './message';
 import { checkNames } from './options';
 import { traceProperties } from './tracing';
@@ -37,11 +39,20 @@ export interface SendOptions {
   dedupeKey?: string;
 }
 
-const ARGUMENTS: Record<keyof SendOptions, [name: string, type: string]> = {
+const EXPECTED = {
+  int: 'a whole number',
+  bigint: 'a number of milliseconds',
+  timestamptz: 'a valid Date',
+  boolean: 'true or false',
+  jsonb: 'an object',
+  text: 'a string',
+};
+
+const ARGUMENTS: Record<keyof SendOptions, [name: string, type: keyof typeof EXPECTED]> = {
   priority: ['priority', 'int'],
-  delayMs: ['delay_ms', 'numeric::bigint'],
+  delayMs: ['delay_ms', 'bigint'],
   deliverAt: ['deliver_at', 'timestamptz'],
-  ttlMs: ['ttl_ms', 'numeric::bigint'],
+  ttlMs: ['ttl_ms', 'bigint'],
   persistent: ['persistent', 'boolean'],
   properties: ['properties', 'jsonb'],
   correlationId: ['correlation_id', 'text'],
@@ -100,14 +111,18 @@ export async function sendBatch(
   options: Omit<SendOptions, 'dedupeKey'> = {},
 ): Promise<string[]> {
   checkNames(options, OPTIONS.filter((name) => name !== 'dedupeKey'));
-  const [kind = 'none', other] = new Set(bodies.map(kindOf));
+  const run = queryOf(client, queue);
+  if (!Array.isArray(bodies)) {
+    throw new TypeError('the bodies of a batch must be an array');
+  }
+  const [kind = 'none', other] = new Set(Array.from(bodies, kindOf));
   if (other !== undefined) {
     throw new TypeError(`the bodies of a batch must be of one kind, not ${kind} and ${other}`);
   }
   const elements = bodies.map((body) =>
-    toJson(kind === 'bytes' ? toBuffer(body).toString('base64') : (body ?? null)),
+    toJson(kind === 'bytes' ? toBuffer(body).toString('base64') : body),
   );
-  return call(client, 'send_batch', BODIES[kind], [queue, `[${elements.join()}]`], options);
+  return call(run, 'send_batch', BODIES[kind], [queue, `[${elements.join()}]`], options);
 }
 
 async function sendOne(
@@ -118,13 +133,17 @@ async function sendOne(
   options: SendOptions,
 ): Promise<string> {
   checkNames(options, OPTIONS);
+  const run = queryOf(client, destination);
   const kind = kindOf(body);
-  const [id] = await call(client, verb, BODY[kind], [destination, encode(body, kind)], options);
+  const [id] = await call(run, verb, BODY[kind], [destination, encode(body, kind)], options);
   return id as string;
 }
 
 function kindOf(body: unknown): BodyKind {
-  if (body === null || body === undefined) {
+  if (body === undefined) {
+    throw new TypeError('the body is undefined; for a message with none, pass null');
+  }
+  if (body === null) {
     return 'none';
   }
   if (ArrayBuffer.isView(body) || body instanceof ArrayBuffer) {
@@ -137,7 +156,7 @@ function encode(body: unknown, kind: BodyKind): Parameter {
   if (kind === 'bytes') {
     return toBuffer(body);
   }
-  return kind === 'json' ? toJson(body) : ((body as string | undefined) ?? null);
+  return kind === 'json' ? toJson(body) : (body as string | null);
 }
 
 function toBuffer(body: unknown): Buffer {
@@ -146,15 +165,27 @@ function toBuffer(body: unknown): Buffer {
     : Buffer.from(body as ArrayBuffer);
 }
 
-/** Refuses what JSON would turn into `null`, `{}` or nothing. */
+/** What JSON would turn into `null` or `{}`, by name. A class's own `toJSON` has been applied. */
+function lossIn(part: unknown, original: unknown): string | undefined {
+  if (typeof part === 'number') {
+    return Number.isFinite(part) ? undefined : String(part);
+  }
+  if (part === null) {
+    return types.isDate(original) ? 'an invalid Date' : undefined;
+  }
+  if (typeof part !== 'object' || Array.isArray(part)) {
+    return typeof part === 'bigint' ? 'a BigInt' : undefined;
+  }
+  const tag = Object.prototype.toString.call(part);
+  const isOpaque = tag !== '[object Object]' && Object.keys(part).length === 0;
+  return isOpaque || types.isNativeError(part) || types.isPromise(part) ? tag : undefined;
+}
+
 function toJson(value: unknown): string {
-  const json = JSON.stringify(value, (key, part: unknown) => {
-    const isLost =
-      typeof part === 'number'
-        ? !Number.isFinite(part)
-        : part instanceof Map || part instanceof Set || part instanceof Promise;
-    if (isLost) {
-      throw new TypeError(`JSON cannot hold ${String(part)}${key && `, at "${key}"`}`);
+  const json = JSON.stringify(value, function (this: Record<string, unknown>, key, part: unknown) {
+    const loss = lossIn(part, this[key]);
+    if (loss !== undefined) {
+      throw new TypeError(`JSON cannot hold ${loss}${key && `, at "${key}"`}`);
     }
     return part;
   }) as string | undefined;
@@ -164,11 +195,22 @@ function toJson(value: unknown): string {
   return json;
 }
 
-function toText(value: NonNullable<SendOptions[keyof SendOptions]>): string {
-  if (value instanceof Date) {
-    return value.toISOString();
+/** Undefined if the value is not of the type. */
+function toText(value: unknown, type: keyof typeof EXPECTED): string | undefined {
+  switch (type) {
+    case 'int':
+      return Number.isInteger(value) ? String(value) : undefined;
+    case 'bigint': // Rounded up, since to the server a time to live of 0 is for ever.
+      return Number.isFinite(value) ? String(Math.ceil(value as number)) : undefined;
+    case 'timestamptz':
+      return types.isDate(value) && !Number.isNaN(+value) ? value.toISOString() : undefined;
+    case 'boolean':
+      return typeof value === 'boolean' ? String(value) : undefined;
+    case 'jsonb':
+      return typeof value === 'object' ? toJson(value) : undefined;
+    case 'text':
+      return ['string', 'number', 'bigint'].includes(typeof value) ? String(value) : undefined;
   }
-  return typeof value === 'object' ? toJson(value) : String(value);
 }
 
 function withTrace(options: SendOptions): SendOptions {
@@ -179,23 +221,23 @@ function withTrace(options: SendOptions): SendOptions {
 }
 
 async function call(
-  client: Queryable,
+  run: Query,
   verb: string,
   body: string,
   values: Parameter[],
   options: SendOptions,
 ): Promise<string[]> {
-  const run = queryOf(client);
-  if (typeof values[0] !== 'string') {
-    throw new TypeError("the destination's name must be a string");
-  }
   const given = withTrace(options);
   const list = ['$1::text', body];
   for (const option of OPTIONS) {
     const value = given[option] ?? null;
     if (value !== null) {
       const [name, type] = ARGUMENTS[option];
-      list.push(`${name} => $${values.push(toText(value))}::text::${type}`);
+      const text = toText(value, type);
+      if (text === undefined) {
+        throw new TypeError(`${option} must be ${EXPECTED[type]}, not ${inspect(value)}`);
+      }
+      list.push(`${name} => $${values.push(text)}::text::${type}`);
     }
   }
   const text = `SELECT id::text FROM jmsq.${verb}(${list.join(', ')}) AS id`;
@@ -203,9 +245,13 @@ async function call(
 }
 
 type Ids = { id: string }[];
+type Query = (text: string, values: never[]) => Promise<Ids>;
 
-function queryOf(client: Queryable): (text: string, values: never[]) => Promise<Ids> {
+function queryOf(client: Queryable, destination: string): Query {
   if (Object(client) === client) {
+    if (typeof destination !== 'string') {
+      throw new TypeError("the destination's name must be a string");
+    }
     if ('$queryRawUnsafe' in client) {
       return async (text, values) => (await client.$queryRawUnsafe(text, ...values)) as Ids;
     }

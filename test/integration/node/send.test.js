@@ -115,6 +115,12 @@ for (const [name, client, inTransaction] of DRIVERS) {
   });
 }
 
+test('a time to live of under a millisecond is not for ever', async () => {
+  await send(pool, 'brief', 1, { ttlMs: 0.2 });
+  await pool.query('SELECT pg_sleep(0.01)');
+  assert.deepEqual((await pool.query("SELECT id FROM jmsq.receive('brief')")).rows, []);
+});
+
 test('a mistake is refused, and sends nothing', async () => {
   const refusals = [
     [() => send(pool, 'q', 1, { delay: 5 }), /unknown option "delay".*delayMs/],
@@ -123,6 +129,17 @@ test('a mistake is refused, and sends nothing', async () => {
     [() => send(pool, 'q', { total: NaN }), /JSON cannot hold NaN, at "total"/],
     [() => send(pool, 'q', { tags: new Set([1]) }), /cannot hold \[object Set\]/],
     [() => send(pool, 'q', Promise.resolve(1)), /cannot hold \[object Promise\]/],
+    [() => send(pool, 'q', { cause: new Error('x') }), /cannot hold \[object Error\], at "cause"/],
+    [() => send(pool, 'q', new Blob(['x'])), /cannot hold \[object Blob\]/],
+    [() => send(pool, 'q', { due: new Date('x') }), /cannot hold an invalid Date, at "due"/],
+    [() => send(pool, 'q', { id: 1n }), /cannot hold a BigInt, at "id"/],
+    [() => send(pool, 'q', undefined), /body is undefined/],
+    [() => send(pool, 'q', 1, 5000), /options must be an object, not 5000/],
+    [() => send(pool, 'q', 1, { delayMs: '5m' }), /delayMs must be a number of milliseconds/],
+    [() => send(pool, 'q', 1, { deliverAt: Date.now() }), /deliverAt must be a valid Date/],
+    [() => send(pool, 'q', 1, { persistent: 'no' }), /persistent must be true or false/],
+    [() => send(pool, 'q', 1, { dedupeKey: {} }), /dedupeKey must be a string/],
+    [() => sendBatch(pool, 'q', 'abc'), /must be an array/],
     [() => send(pool, 'q', () => 1), /cannot hold a function/],
     [() => send(pool, { photo: 7 }), /name must be a string/],
     [() => send('q', { photo: 7 }), /first argument must be a client/],
