@@ -1,4 +1,4 @@
-import { inspect } from 'node:util';
+import { inspect, types } from 'node:util';
 
 import type { Client } from 'pg';
 
@@ -18,6 +18,21 @@ class JobContext implements Context {
 
   get signal(): AbortSignal {
     return this.#job.signal;
+  }
+}
+
+/** Some results show that the work is still to be done, so its message must not be lost. */
+async function finish(result: unknown): Promise<void> {
+  if (result instanceof Retry || result instanceof Reject) {
+    throw result;
+  }
+  if (types.isGeneratorObject(result)) {
+    throw new TypeError('the function returned a generator, whose work nothing would run');
+  }
+  if (Array.isArray(result) && result.some(types.isPromise)) {
+    // As from items.map(async ...). None may still run when the job is retried.
+    await Promise.allSettled(result);
+    await Promise.all(result);
   }
 }
 
@@ -56,11 +71,22 @@ export class Job {
     }
   }
 
-  /** Calls the function, and gives what it returns. */
-  call(client?: Client): unknown {
-    const { handler } = this.registration;
-    const message = this.decode();
-    return traced(message, () => handler(message, new JobContext(this, client)));
+  /** Calls the function, and resolves if its work is done. */
+  async call(client?: Client): Promise<void> {
+    const { handler, queue, parse } = this.registration;
+    let message: Message;
+    try {
+      message = decode(queue, this.row);
+      if (parse !== undefined) {
+        message = { ...message, body: await parse(message.body) };
+      }
+    } catch (error) {
+      throw new Reject(`the body cannot be decoded: ${describe(error)}`, { cause: error });
+    }
+    const result = await traced(message, () => handler(message, new JobContext(this, client)));
+    if (result !== undefined) {
+      await finish(result);
+    }
   }
 
   /** The outcome for what the function threw. */
@@ -73,14 +99,6 @@ export class Job {
       log.error(`${this.toString()} failed on attempt ${attempt}: ${inspect(error)}`);
     }
     return outcome;
-  }
-
-  private decode(): Message {
-    try {
-      return decode(this.registration.queue, this.row, this.registration.parse);
-    } catch (error) {
-      throw new Reject(`the body cannot be decoded: ${describe(error)}`, { cause: error });
-    }
   }
 }
 

@@ -6,6 +6,9 @@ export interface Logger {
 }
 
 export function withPrefix(logger: Logger): Logger {
+  if ((['info', 'warn', 'error'] as const).some((level) => typeof logger[level] !== 'function')) {
+    throw new TypeError('logger must have the methods info, warn and error, as console has');
+  }
   return {
     info: (text) => logger.info(`jmsq: ${text}`),
     warn: (text) => logger.warn(`jmsq: ${text}`),

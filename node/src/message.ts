@@ -84,14 +84,14 @@ function dateOf(seconds: string): Date {
 }
 
 /** @internal */
-export function decode(queue: string, row: Row, parse?: (body: unknown) => unknown): Message {
+export function decode(queue: string, row: Row): Message {
   const [, id, text, , properties, , bodyType, destination, priority] = row;
   const [, , , , , , , , , correlationId, replyTo, type, groupId, groupSeq, sentAt, expiresAt] =
     row;
   const deliveryCount = deliveryCountOf(row);
   return {
     id,
-    body: parse === undefined ? bodyOf(row) : parse(bodyOf(row)),
+    body: bodyOf(row),
     text,
     bodyType: bodyType ?? 'object',
     queue,

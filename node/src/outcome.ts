@@ -29,6 +29,10 @@ export class Retry extends Error {
 /** Throw it to make the message a dead letter at once: `new Reject('no such order')`. */
 export class Reject extends Error {
   override readonly name = 'Reject';
+
+  constructor(reason: unknown = 'the function rejected it', options?: ErrorOptions) {
+    super(describe(reason), options);
+  }
 }
 
 /** @internal The arguments of jmsq.settle for one message. */

@@ -16,7 +16,7 @@ export interface ConsumerOptions<Body = unknown> {
   /** Gives the function a `client` whose writes commit with the acknowledgement. */
   transactional?: boolean;
   /** Checks or converts each body. If it throws, the message becomes a dead letter. */
-  parse?: (body: unknown) => Body;
+  parse?: (body: unknown) => Body | Promise<Body>;
 }
 
 export interface Context {
@@ -54,6 +54,9 @@ export function register(queue: string, options: ConsumerOptions, handler?: Hand
   }
   checkNames(options, CONSUMER_OPTIONS);
   const { concurrency = 1, leaseMs = 30_000, transactional = false, parse } = options;
+  if (typeof transactional !== 'boolean') {
+    throw new TypeError('transactional must be true or false');
+  }
   if (parse !== undefined && typeof parse !== 'function') {
     throw new TypeError('parse must be a function');
   }

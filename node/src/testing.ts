@@ -1,6 +1,7 @@
 /** For an application's own tests: runs its consumers on a real database, with no waiting. */
 import { Client, type ClientBase } from 'pg';
 
+import { CLOSE_GUARD, lend, OPEN_GUARD } from './guard';
 import { Job } from './job';
 import { AS_TEXT } from './link';
 import { COLUMNS, decode, deliveryCountOf, type Message, RECEIVE, type Row } from './message';
@@ -31,6 +32,9 @@ export async function drain(worker: Worker, client?: ClientBase): Promise<Handle
     const own = new Client(worker.config);
     await own.connect();
     return drain(worker, own).finally(() => own.end());
+  }
+  if (!('connection' in client)) {
+    throw new TypeError('drain takes one client of pg, such as `await pool.connect()`, or none');
   }
   const handled: Handled[] = [];
   for (let before = -1; before < handled.length; ) {
@@ -66,12 +70,16 @@ async function handle(client: ClientBase, registration: Registration, row: Row):
   const subject = { queue: registration.queue, id: job.id };
   const settle = (outcome: Outcome): Promise<unknown> =>
     client.query(SETTLE, argumentsOf([{ receipt: job.receipt, outcome }]));
-  const work = async (given?: Client): Promise<void> => {
-    await job.call(given);
-    await settle(ACK);
-  };
   try {
-    await (registration.transactional ? atomically(client, work) : work());
+    if (registration.transactional) {
+      await atomically(client, async () => {
+        await lend(client as Client, (lent) => job.call(lent));
+        await settle(ACK);
+      });
+    } else {
+      await job.call();
+      await settle(ACK);
+    }
     return { ...subject, outcome: 'done' };
   } catch (error) {
     await settle(outcomeOf(error, deliveryCountOf(row)));
@@ -83,20 +91,20 @@ async function handle(client: ClientBase, registration: Registration, row: Row):
   }
 }
 
-async function atomically(
-  client: ClientBase,
-  work: (client: Client) => Promise<void>,
-): Promise<void> {
+async function atomically(client: ClientBase, work: () => Promise<void>): Promise<void> {
   // A savepoint is refused outside a transaction.
   const isNested = await client.query('SAVEPOINT jmsq_job').then(() => true, () => false);
   if (!isNested) {
     await client.query('BEGIN');
   }
   try {
-    await work(client as Client);
-    await client.query(isNested ? 'RELEASE jmsq_job' : 'COMMIT');
+    await client.query(OPEN_GUARD);
+    await work();
+    await client.query(`${CLOSE_GUARD}; ${isNested ? 'RELEASE jmsq_job' : 'COMMIT'}`);
   } catch (error) {
-    await client.query(isNested ? 'ROLLBACK TO jmsq_job; RELEASE jmsq_job' : 'ROLLBACK');
+    // The savepoint is gone if the work has ended the transaction.
+    const undo = isNested ? 'ROLLBACK TO jmsq_job; RELEASE jmsq_job' : 'ROLLBACK';
+    await client.query(undo).catch(() => undefined);
     throw error;
   }
 }

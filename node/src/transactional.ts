@@ -8,6 +8,7 @@
  */
 import { type Client, escapeLiteral } from 'pg';
 
+import { CLOSE_GUARD, lend, OPEN_GUARD } from './guard';
 import type { Job, Runner } from './job';
 import { Link, type Server, SILENCE_MS } from './link';
 import { type Outcome, RETURN } from './outcome';
@@ -15,12 +16,8 @@ import type { Settler } from './settler';
 
 const IDLE_CONNECTION_MS = 60_000;
 
-/** A COMMIT in the function would part its writes from the ack. It would run this, so it fails. */
-const GUARD = `DECLARE jmsq_guard CURSOR WITH HOLD
-  FOR SELECT (SELECT 'a job must leave COMMIT to the worker')::int`;
-
 /** It fails unless the transaction is sound, and is still the one that the worker began. */
-const END_OF_JOB = 'RELEASE jmsq_job; CLOSE jmsq_guard';
+const END_OF_JOB = `RELEASE jmsq_job; ${CLOSE_GUARD}`;
 
 function settlement(job: Job, { verb, delayMs, reason = '' }: Outcome): string {
   return `SELECT jmsq.settle('{${job.receipt}}', '{${verb}}', '{${delayMs ?? 'NULL'}}',
@@ -75,8 +72,9 @@ export class TransactionalRunner implements Runner {
   private async begin(job: Job, link: Link): Promise<string> {
     const rows = await link.query<[string]>(`BEGIN;
       SET LOCAL idle_in_transaction_session_timeout = ${this.leaseMs + SILENCE_MS};
+      SET LOCAL client_connection_check_interval = 1000;
       SELECT jmsq.extend('${job.receipt}', ${this.leaseMs});
-      ${GUARD};
+      ${OPEN_GUARD};
       SAVEPOINT jmsq_job;
       SELECT pg_current_xact_id()`);
     if (rows[0] === undefined || link.client === undefined) {
@@ -116,7 +114,7 @@ export class TransactionalRunner implements Runner {
 
   private async perform(job: Job, link: Link, client: Client): Promise<void> {
     try {
-      await job.call(client);
+      await lend(client, (lent) => job.call(lent), (why) => link.drop(why));
       await client.query(`SET CONSTRAINTS ALL IMMEDIATE;
         ${END_OF_JOB};
         SELECT jmsq.ack('${job.receipt}');

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 
+import psycopg
 import pytest
 
 import jmsq
@@ -51,6 +52,34 @@ def test_a_failure_is_undone_recorded_and_raised(conn, browse):
     assert drain(worker) == 0
     assert drain(worker, delayed=True, raise_errors=False) == 9
     assert (browse(queue="q.DLQ"), browse(queue="undone")) == (["x"], [])
+
+
+@pytest.mark.parametrize("statement", ["COMMIT", "ROLLBACK"])
+@pytest.mark.parametrize("style", ["plain", "async", "nested"])
+def test_a_job_that_ends_the_transaction_fails_as_in_the_worker(conn, browse, statement, style):
+    worker = jmsq.Worker()
+
+    def job(message, connection):
+        jmsq.send(connection, "undone", "x")
+        connection.execute(statement)
+
+    async def async_job(message, connection):
+        await jmsq.asend(connection, "undone", "x")
+        await connection.execute(statement)
+
+    worker.consumer("q", transactional=True)(async_job if style == "async" else job)
+    jmsq.send(conn, "q", "x")
+    with psycopg.connect() as own, pytest.raises(psycopg.Error, match=f"leave {statement} to"):
+        drain(worker, own if style == "nested" else None)
+    assert (browse(), browse(queue="undone")) == (["x"], [])
+
+
+def test_text_has_every_digit(conn):
+    worker, seen = jmsq.Worker(), []
+    worker.consumer("q")(lambda message: seen.append((message.body, message.text)))
+    conn.execute("SELECT jmsq.send('q', '[0.10000000000000000001]'::jsonb)")
+    drain(worker)
+    assert seen == [([0.1], "[0.10000000000000000001]")]
 
 
 def test_retry_and_reject_are_outcomes_and_not_errors(conn, browse):

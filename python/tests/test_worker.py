@@ -8,6 +8,7 @@ import threading
 import time
 import tracemalloc
 
+import psycopg
 import pytest
 
 import jmsq
@@ -27,6 +28,8 @@ def test_mistakes_are_refused_where_they_are_made():
         worker.consumer("q", lease=0)
     with pytest.raises(TypeError, match=r"\(message, connection\)"):
         worker.consumer("q", transactional=True)(lambda message: None)
+    with pytest.raises(TypeError, match="True or False"):
+        worker.consumer("q", transactional="false")
     with pytest.raises(TypeError, match="generator"):
         worker.consumer("q")(lambda message: (yield))
     assert worker.consumer("q")(print) is print
@@ -41,17 +44,28 @@ def test_work_that_was_not_done_is_not_acknowledged(conn, browse):
         asyncio.current_task().cancel()
         await asyncio.sleep(1)
 
+    async def forget_await(message):
+        return asyncio.sleep(0)
+
     worker.consumer("unawaited")(lambda message: asyncio.sleep(0))
     worker.consumer("exits")(lambda message: sys.exit(3))
     worker.consumer("cancelled")(cancel_itself)
     worker.consumer("commits", transactional=True)(lambda m, connection: connection.commit())
     worker.consumer("rolls back", transactional=True)(lambda m, c: c.execute("ROLLBACK"))
+    worker.consumer("returns an awaitable")(forget_await)
+    worker.consumer("returns a generator")(lambda message: (n for n in range(3)))
+    worker.consumer("returns Retry")(lambda message: jmsq.Retry(reason="later"))
+    worker.consumer("returns Reject")(lambda message: jmsq.Reject("never"))
     reasons = {
+        "returns an awaitable": "await it",
+        "returns a generator": "a generator",
+        "returns Retry": "later",
+        "returns Reject": "never",
         "unawaited": "async def",
         "exits": "SystemExit: 3",
         "cancelled": "CancelledError",
         "commits": "commit() forbidden",
-        "rolls back": "transaction blocks",
+        "rolls back": "leave COMMIT and ROLLBACK to the worker",
     }
     for queue in reasons:
         conn.execute(
@@ -68,6 +82,30 @@ def test_work_that_was_not_done_is_not_acknowledged(conn, browse):
 
     worker.run()
     assert {queue: text for queue, text in found.items() if reasons[queue] not in text} == {}
+
+
+def test_a_connection_is_of_no_use_after_its_job(conn):
+    worker, kept = jmsq.Worker("postgresql+psycopg://"), []
+
+    @worker.consumer("q", transactional=True)
+    def keep(message, connection):
+        kept.append(connection)
+        jmsq.send(connection, "later", "x")
+
+    @worker.consumer("later")
+    def reuse(message):
+        while kept[0].info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+            time.sleep(0.01)
+        worker.stop()
+        try:
+            kept[0].execute("CREATE TABLE stray ()")
+        except psycopg.ProgrammingError as error:
+            kept.append(error)
+
+    jmsq.send(conn, "q", "x")
+    worker.run()
+    assert "before it returns" in str(kept[-1])
+    assert conn.execute("SELECT to_regclass('stray')").fetchone() == (None,)
 
 
 def test_a_blocked_event_loop_keeps_its_lease(conn, browse):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _tracing
-from ._errors import Reject
+from ._errors import Reject, Retry
 from ._message import Message
 
 
@@ -40,15 +40,27 @@ class Consumer:
         _decode(message)
         with _tracing.span(message, recording):
             result = self.function(message, *connection)
-        if result is not None and inspect.isawaitable(result):
-            if inspect.iscoroutine(result):
-                result.close()
-            raise TypeError("the consumer returned an awaitable: define it with `async def`")
+            if result is not None:
+                _check_done(result)
 
     async def acall(self, message: Message, recording: bool, *connection: Any) -> None:
         _decode(message)
         with _tracing.span(message, recording):
-            await self.function(message, *connection)
+            result = await self.function(message, *connection)
+            if result is not None:
+                _check_done(result)
+
+
+def _check_done(result: object) -> None:
+    """Some results show that the work is still to be done, so its message must not be lost."""
+    if isinstance(result, Retry | Reject):
+        raise result
+    if inspect.isgenerator(result) or inspect.isasyncgen(result):
+        raise TypeError("the consumer returned a generator, whose work nothing would run")
+    if inspect.isawaitable(result):
+        if inspect.iscoroutine(result):
+            result.close()
+        raise TypeError("the consumer returned an awaitable: await it, in an `async def`")
 
 
 def _decode(message: Message) -> None:

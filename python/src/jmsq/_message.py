@@ -64,6 +64,11 @@ class Message:
         return len(row[2] or row[3] or "") + len(row[4] or "")
 
     @property
+    def text(self) -> str | None:
+        """A text or JSON body as it was sent, with every digit of its numbers."""
+        return self._text(2)
+
+    @property
     def body_type(self) -> str:
         """text, bytes, object, map, stream or none."""
         return str(self._row[1])

@@ -1,6 +1,7 @@
 """The worker, as an application sees it. The work is done in _engine/."""
 
 import asyncio
+import re
 import signal
 import threading
 import time
@@ -31,7 +32,7 @@ class Worker:
     def __init__(self, conninfo: str = "", *, grace: Duration = timedelta(seconds=25)) -> None:
         if not isinstance(conninfo, str):
             raise TypeError(f"Worker takes a connection string, not {type(conninfo).__name__}")
-        self.conninfo = conninfo
+        self.conninfo = re.sub(r"^postgresql\+\w+://", "postgresql://", conninfo)  # SQLAlchemy's
         self._grace_ms = milliseconds(grace, "grace")
         self._consumers: dict[str, Consumer] = {}
         self._engine: Engine | None = None
@@ -59,6 +60,8 @@ class Worker:
         for name, count in ("concurrency", concurrency), ("connections", connections):
             if not isinstance(count, int) or not 1 <= count <= MAX_CONCURRENCY:
                 raise ValueError(f"{name} must be from 1 to {MAX_CONCURRENCY:,}, not {count!r}")
+        if not isinstance(transactional, bool):
+            raise TypeError(f"transactional must be True or False, not {transactional!r}")
         lease_ms = milliseconds(lease, "lease")
         if not MIN_LEASE_MS <= lease_ms <= MAX_LEASE_MS:
             raise ValueError(f"lease must be from 0.1 seconds to a day, not {lease!r}")

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from typing import Any
 
 import psycopg
@@ -12,6 +12,7 @@ from . import _tracing
 from ._connecting import CHECK_VERSION, connection_options, setup_error
 from ._consumer import Consumer
 from ._errors import Reject, Retry
+from ._guard import CLOSE_GUARD, OPEN_GUARD
 from ._message import RECEIVE, Message
 from ._outcomes import SETTLE, outcome_of, settle_parameters
 from ._worker import MAX_LEASE_MS, Worker
@@ -121,9 +122,14 @@ class _Drain(ExitStack):
         return any(self._rows(_MAKE_DUE, {"queue": c.queue}) == [(True,)] for c in self._consumers)
 
     def call(self, consumer: Consumer, message: Message) -> None:
-        connection = [self._connection] if consumer.transactional else []
-        with self._connection.transaction() if connection else nullcontext():
-            consumer.call(message, _tracing.is_recording(), *connection)
+        if not consumer.transactional:
+            consumer.call(message, _tracing.is_recording())
+            self._rows(_ACK, [message._receipt])
+            return
+        with self._connection.transaction():
+            self._connection.execute(OPEN_GUARD)
+            consumer.call(message, _tracing.is_recording(), self._connection)
+            self._connection.execute(CLOSE_GUARD)
             self._rows(_ACK, [message._receipt])
 
     async def acall(self, consumer: Consumer, message: Message) -> None:
@@ -133,7 +139,9 @@ class _Drain(ExitStack):
             return
         connection = await psycopg.AsyncConnection.connect(**self._options)
         async with connection, connection.transaction():
+            await connection.execute(OPEN_GUARD)
             await consumer.acall(message, _tracing.is_recording(), connection)
+            await connection.execute(CLOSE_GUARD)
             await connection.execute(_ACK, [message._receipt])
 
     def fail(self, message: Message, error: Exception) -> None:

@@ -58,6 +58,31 @@ test("drain works inside a test's transaction, and leaves nothing after its roll
 
 test('drain runs each function, and those for what it sends', () => payAndCheck(pool));
 
+for (const statement of ['COMMIT', 'ROLLBACK']) {
+  test(`drain fails a job for its own ${statement}, as the worker does`, async () => {
+    const job = async (_, { client }) => {
+      await client.query('INSERT INTO paid VALUES (77)');
+      await client.query(statement);
+      await client.query('INSERT INTO paid VALUES (77)');
+    };
+    const worker = new Worker().consume(statement, { transactional: true }, job);
+    const client = await pool.connect();
+    try {
+      await client.query('BEGIN');
+      for (const own of [client, undefined]) {
+        await send(own ?? pool, statement, 1);
+        await assert.rejects(drain(worker, own), /must leave COMMIT/);
+      }
+    } finally {
+      client.release(true);
+    }
+    assert.ok(!(await paid(pool)).includes(77));
+  });
+}
+
+test('drain refuses a pool, which cannot hold a transaction', () =>
+  assert.rejects(drain(shop([]), pool), /one client of pg/));
+
 test('drain throws what a function throws, and keeps the message', async () => {
   const bug = new RangeError('a bug');
   await send(pool, 'buggy', 1);

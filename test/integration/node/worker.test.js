@@ -4,7 +4,7 @@ const assert = require('node:assert/strict');
 const { after, test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 
-const { Retry, Worker, send, sendBatch } = require('jmsq');
+const { Reject, Retry, Worker, send, sendBatch } = require('jmsq');
 const { messages } = require('jmsq/testing');
 const pg = require('pg');
 
@@ -40,6 +40,8 @@ test('a mistake in setting up is refused', async () => {
     [() => new Worker().consume('q', { concurrency: '8' }, job), /not '8'/],
     [() => new Worker().consume('q', { leaseMs: 30 }, job), /leaseMs must be .* from 100/],
     [() => new Worker().consume('q', job).consume('q', job), /has a consumer already/],
+    [() => new Worker().consume('q', { transactional: 'false' }, job), /true or false/],
+    [() => new Worker({ logger: console.log }), /logger must have/],
     [() => new Retry(5000), /as in new Retry/],
     [() => new Retry({ delayMs: NaN }), /delayMs must be/],
   ];
@@ -80,6 +82,55 @@ test('a body that parse refuses is a dead letter', async () => {
   const [letter] = await messages(pool, 'parsed.DLQ');
   assert.match(letter.properties.JMS_jmsq_detail, /cannot be decoded: SyntaxError.*twelve/);
   assert.deepEqual(seen, [12n]);
+});
+
+test('parse may be asynchronous', async () => {
+  const seen = [];
+  await sendBatch(pool, 'awaited', ['twelve', '12']);
+  const parse = async (body) => BigInt(body);
+  const worker = quietWorker().consume('awaited', { parse }, ({ body }) => seen.push(body));
+  await runUntilEmpty(worker, 'awaited');
+  assert.deepEqual([seen, (await messages(pool, 'awaited.DLQ')).length], [[12n], 1]);
+});
+
+test('a result that shows work undone is not acknowledged', async () => {
+  const results = [
+    [() => new Retry({ reason: 'later' }), /later/],
+    [() => new Reject({ code: 7 }), /code: 7/],
+    [async function* () {}, /a generator/],
+    [() => [1, 2].map(() => sleep(5).then(() => assert.fail('an item'))), /an item/],
+  ];
+  await pool.query("SELECT jmsq.configure('undone', max_deliveries => 1)");
+  await sendBatch(pool, 'undone', [...results.keys()]);
+  await runUntilEmpty(quietWorker().consume('undone', ({ body }) => results[body][0]()), 'undone');
+  const letters = await messages(pool, 'undone.DLQ');
+  assert.equal(letters.length, results.length);
+  for (const { body, properties } of letters) {
+    assert.match(properties.JMS_jmsq_detail, results[body][1]);
+  }
+});
+
+test("a query that is not awaited runs in its own job's transaction, or not at all", async () => {
+  await pool.query('CREATE TABLE item (job text)');
+  await pool.query("SELECT jmsq.configure('lax', max_deliveries => 1)");
+  await sendBatch(pool, 'lax', ['fails', 'rolls back', 'succeeds', 'borrows']);
+  let previous;
+  const job = ({ body }, { client }) => {
+    const insert = (to) => to.query('INSERT INTO item VALUES ($1)', [body]);
+    if (body === 'borrows') {
+      return insert(previous);
+    }
+    if (body === 'rolls back') {
+      return Promise.all([client.query('ROLLBACK'), insert(client)]);
+    }
+    previous = client;
+    insert(client).then(() => insert(client));
+    assert.equal(body, 'succeeds');
+  };
+  await runUntilEmpty(quietWorker().consume('lax', { transactional: true }, job), 'lax');
+  const { rows } = await pool.query('TABLE item');
+  assert.deepEqual(rows, [{ job: 'succeeds' }, { job: 'succeeds' }]);
+  assert.equal((await messages(pool, 'lax.DLQ')).length, 3);
 });
 
 test('whatever is thrown becomes the reason', async () => {

@@ -68,6 +68,9 @@ async function job(message, { client, signal }) {
   if (body.sql) {
     await client.query(body.sql).catch((error) => body.swallow || Promise.reject(error));
   }
+  if (body.then_sql) {
+    await client.query(body.then_sql);
+  }
   if (body.forward) {
     await send(client, body.forward, 'forwarded');
   }

@@ -82,6 +82,8 @@ def job(message, connection=None):
         if "sql" in orders:
             with swallowing(orders):
                 connection.execute(orders["sql"])
+        if "then_sql" in orders:
+            connection.execute(orders["then_sql"])
         if "forward" in orders:
             jmsq.send(connection, orders["forward"], "forwarded")
     for seconds in pauses(message, orders):
@@ -96,6 +98,8 @@ async def async_job(message, connection=None):
         if "sql" in orders:
             with swallowing(orders):
                 await connection.execute(orders["sql"])
+        if "then_sql" in orders:
+            await connection.execute(orders["then_sql"])
         if "forward" in orders:
             await jmsq.asend(connection, orders["forward"], "forwarded")
     for seconds in pauses(message, orders):

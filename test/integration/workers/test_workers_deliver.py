@@ -124,6 +124,20 @@ def test_a_job_that_ends_the_transaction_itself_fails_and_leaves_no_writes(conn,
     assert done(conn) == [sound]
 
 
+@pytest.mark.parametrize("is_pooled", [False, True], ids=["direct", "pooled"])
+def test_a_job_writes_nothing_after_it_has_ended_the_transaction(conn, start, request, is_pooled):
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 2, redelivery_delay_ms => 1)")
+    for statement in "COMMIT", "ROLLBACK":
+        send(conn, sql=statement, swallow=True, then_sql="INSERT INTO done (id) VALUES (0)")
+    sound = send(conn, sql="SAVEPOINT mine", then_sql="ROLLBACK TO mine")
+    start(transactional=True, env=request.getfixturevalue("pooler") if is_pooled else None)
+
+    for _, count, detail in dead_letters(conn, 2):
+        assert count == 2 and "leave COMMIT and ROLLBACK to the worker" in detail
+    wait_until_empty(conn)
+    assert done(conn) == [sound]
+
+
 def test_a_trace_goes_from_the_sender_through_the_job_to_what_it_sends(conn, start):
     trace = "4bf92f3577b34da6a3ce929d0e0e4736"
     parent = f"00-{trace}-00f067aa0ba902b7-01"

@@ -18,26 +18,24 @@ from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 
 from .._consumer import Consumer
+from .._guard import CLOSE_GUARD, OPEN_GUARD, AsyncJobConnection, JobConnection
 from .._outcomes import RETURN, SETTLE, Outcome, outcome_of, settle_parameters
 from .job import COMMITTED, Job
 from .link import SILENCE_SECONDS, Sockets, Trouble
 
-# A COMMIT in the function would keep its writes apart from the acknowledgement. It would also run
-# this cursor, and so it fails.
-BEGIN = """\
-SELECT (jmsq.settle(ARRAY[%s], '{extend}', ARRAY[%s::bigint]))[1];
+BEGIN = f"""\
+SELECT (jmsq.settle(ARRAY[%s], '{{extend}}', ARRAY[%s::bigint]))[1];
 SET LOCAL idle_in_transaction_session_timeout = %s;
 SET LOCAL client_connection_check_interval = 1000;
-DECLARE jmsq_guard CURSOR WITH HOLD
-    FOR SELECT (SELECT 'a job must leave COMMIT to the worker')::int;
+{OPEN_GUARD};
 SAVEPOINT jmsq_job"""
 
 # This fails unless the transaction is sound, and is still the one that BEGIN ran in.
-END = "RELEASE SAVEPOINT jmsq_job; CLOSE jmsq_guard"
+END = f"RELEASE SAVEPOINT jmsq_job; {CLOSE_GUARD}"
 SUCCEED = f"SET CONSTRAINTS ALL IMMEDIATE; {END}; SELECT jmsq.ack(%s)"
 FAIL = f"ROLLBACK TO SAVEPOINT jmsq_job; {END}; {SETTLE}"
 
-Connection = TypeVar("Connection", psycopg.Connection[Any], psycopg.AsyncConnection[Any])
+Connection = TypeVar("Connection", JobConnection, AsyncJobConnection)
 
 
 class _Pool(Generic[Connection]):
@@ -88,9 +86,9 @@ class _Pool(Generic[Connection]):
         self._sockets.remove(connection)
         connection.pgconn.finish()
 
-    def _put_back(self, connection: Connection) -> None:
-        is_sound = connection.pgconn.transaction_status == TransactionStatus.IDLE
-        if is_sound and not self._is_closed:
+    def _put_back(self, job: Job, connection: Connection) -> None:
+        is_idle = connection.pgconn.transaction_status == TransactionStatus.IDLE
+        if is_idle and not job.is_doubtful and not self._is_closed:
             self._idle.append(connection)
         else:
             self._discard(connection)
@@ -116,16 +114,18 @@ class _Pool(Generic[Connection]):
         return outcome or outcome_of(error, job.message)
 
 
-class Transactions(_Pool[psycopg.Connection[Any]]):
+class Transactions(_Pool[JobConnection]):
     def run(self, job: Job, recording: bool) -> Outcome:
         connection = reused = self._reuse()
         failure = None
         try:
             if connection is None:
-                connection = psycopg.connect(**self._options)
+                connection = JobConnection.connect(**self._options)
                 self._sockets.add(connection)
             cursor = psycopg.ClientCursor(connection, row_factory=tuple_row)
+            connection.may_begin = True
             with connection.transaction():
+                connection.may_begin = False
                 if cursor.execute(BEGIN, self._begin_parameters(job)).fetchone() == (True,):
                     self._start(job, connection)
                     try:
@@ -144,9 +144,9 @@ class Transactions(_Pool[psycopg.Connection[Any]]):
         finally:
             self._in_use.pop(job, None)
             if connection:
-                self._put_back(connection)
+                self._put_back(job, connection)
 
-    def _start_ping(self, job: Job, connection: psycopg.Connection[Any]) -> None:
+    def _start_ping(self, job: Job, connection: JobConnection) -> None:
         def ping() -> None:
             with suppress(psycopg.Error):
                 connection.execute("")
@@ -155,17 +155,19 @@ class Transactions(_Pool[psycopg.Connection[Any]]):
         threading.Thread(target=ping, name="jmsq ping", daemon=True).start()
 
 
-class AsyncTransactions(_Pool[psycopg.AsyncConnection[Any]]):
+class AsyncTransactions(_Pool[AsyncJobConnection]):
     async def run(self, job: Job, recording: bool) -> Outcome:
         self._loop = asyncio.get_running_loop()
         connection = reused = self._reuse()
         failure = None
         try:
             if connection is None:
-                connection = await psycopg.AsyncConnection.connect(**self._options)
+                connection = await AsyncJobConnection.connect(**self._options)
                 self._sockets.add(connection)
             cursor = psycopg.AsyncClientCursor(connection, row_factory=tuple_row)
+            connection.may_begin = True
             async with connection.transaction():
+                connection.may_begin = False
                 await cursor.execute(BEGIN, self._begin_parameters(job))
                 if await cursor.fetchone() == (True,):
                     self._start(job, connection)
@@ -185,9 +187,9 @@ class AsyncTransactions(_Pool[psycopg.AsyncConnection[Any]]):
         finally:
             self._in_use.pop(job, None)
             if connection:
-                self._put_back(connection)
+                self._put_back(job, connection)
 
-    def _start_ping(self, job: Job, connection: psycopg.AsyncConnection[Any]) -> None:
+    def _start_ping(self, job: Job, connection: AsyncJobConnection) -> None:
         async def ping() -> None:
             with suppress(psycopg.Error):
                 await connection.execute("")
