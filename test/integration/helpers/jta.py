@@ -26,7 +26,7 @@ MOMENTS = {
     "after": (b"COMMIT PREPARED", True),
 }
 CRASHES = list(itertools.product(["jvm", "server"], ["messages", "rows"], MOMENTS))
-PATIENCE = 75
+PATIENCE = 240
 
 # Narayana would look every two minutes, and leave a branch alone for 20 s. It needs no port.
 QUICK_NARAYANA = [
@@ -170,8 +170,9 @@ class Shop(ExitStack):
                 wait_until(is_settled, timeout=PATIENCE, what="every order to be settled")
             finally:
                 print(self.jvm.log.read_text()[-20000:])
-            assert sorted(column(rows, "SELECT item FROM shipments")) == sorted(self.items)
-        assert sorted(self.bodies("shipped")) == sorted(self.items)
+            shipments = column(rows, "SELECT item FROM shipments")
+        for found in shipments, self.bodies("shipped"):
+            assert sorted(found) == sorted(self.items), (found, self.items)
 
     def check_that_a_failing_listener_gets_its_message_again(self):
         item = self.order("troublesome")

@@ -24,8 +24,7 @@ import org.jboss.ejb3.annotation.ResourceAdapter;
           propertyValue = "java:global/jmsq/ConnectionFactory"),
       @ActivationConfigProperty(
           propertyName = "destination",
-          propertyValue = "java:global/jmsq/orders"),
-      @ActivationConfigProperty(propertyName = "reconnectAttempts", propertyValue = "-1")
+          propertyValue = "java:global/jmsq/orders")
     })
 public class Shipper implements MessageListener {
   @Resource(lookup = "java:/jms/jmsq")
