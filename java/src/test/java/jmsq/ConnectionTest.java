@@ -25,8 +25,11 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.messaginghub.pooled.jms.JmsPoolConnection;
@@ -196,6 +199,60 @@ class ConnectionTest extends ServerTest {
     assertInstanceOf(
         JMSException.class, assertThrows(Exception.class, subscribing::get).getCause());
     blocker.rollback();
+  }
+
+  @Test
+  void closeHangsUpOnItsOwnSessionsCallsAndOnNoOthers() throws Exception {
+    factory.setSilenceLimitMs(600_000);
+    Connection connection = started();
+    Session sending = connection.createSession();
+    Session sendingLater = connection.createSession();
+    Session receiving = connection.createSession();
+    Session bystander = connection.createSession();
+    MessageConsumer consumer = receiving.createConsumer(queue);
+    Message message = sending.createTextMessage("stuck");
+    enqueue("unreachable");
+    java.sql.Connection blocker = transaction();
+    sql(blocker, "LOCK jmsq.stored_message");
+    final Future<?> send = sendInBackground(sending, "stuck");
+    final Future<?> patient = sendInBackground(bystander, "patient");
+    Outcomes abandoned = new Outcomes();
+    sendingLater.createProducer(queue).send(message, abandoned);
+    inBackground(consumer::receive);
+    await("the waits", () -> backends("wait_event_type = 'Lock'") == 4);
+
+    for (Future<?> closing :
+        Stream.of(sending, sendingLater, consumer).map(ConnectionTest::closeSoon).toList()) {
+      closing.get(LONG_MS, TimeUnit.MILLISECONDS);
+    }
+    assertInstanceOf(JMSException.class, assertThrows(Exception.class, send::get).getCause());
+    assertEquals("failed stuck", next(abandoned.arrivals));
+
+    // The consumer's session goes on, and its close still waits for its sends.
+    Outcomes kept = new Outcomes();
+    receiving.createProducer(queue).send(receiving.createTextMessage("kept"), kept);
+    Future<?> closing = closeSoon(receiving);
+    assertThrows(TimeoutException.class, () -> closing.get(200, TimeUnit.MILLISECONDS));
+    blocker.rollback();
+    closing.get();
+    assertEquals(List.of("kept"), List.copyOf(kept.arrivals));
+    patient.get();
+  }
+
+  private Future<?> sendInBackground(Session session, String text) {
+    return inBackground(
+        () -> {
+          session.createProducer(queue).send(session.createTextMessage(text));
+          return null;
+        });
+  }
+
+  private static Future<?> closeSoon(AutoCloseable resource) {
+    return inBackground(
+        () -> {
+          resource.close();
+          return null;
+        });
   }
 
   @Test

@@ -175,6 +175,19 @@ class SendTest extends ServerTest {
     assertEquals(List.of("in"), stored("work", "ready"));
   }
 
+  @Test
+  void anAsynchronousSendThatItsTransactionCannotTakeThrows() throws Exception {
+    enqueue("in");
+    Session session = session(Session.SESSION_TRANSACTED);
+    Message in = session.createConsumer(queue).receiveNoWait();
+    MessageProducer producer = session.createProducer(session.createTopic("work"));
+    Outcomes outcomes = new Outcomes();
+    assertThrows(InvalidDestinationException.class, () -> producer.send(in, outcomes));
+    session.rollback();
+    assertEquals(List.of(), List.copyOf(outcomes.arrivals));
+    assertEquals(List.of("in"), stored("work", "ready"));
+  }
+
   @ParameterizedTest
   @ValueSource(ints = {Session.AUTO_ACKNOWLEDGE, Session.SESSION_TRANSACTED})
   void aReplyToARequesterThatHasGoneIsDropped(int mode) throws Exception {

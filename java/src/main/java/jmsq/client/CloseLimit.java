@@ -2,6 +2,7 @@ package jmsq.client;
 
 import java.lang.System.Logger.Level;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import jmsq.threads.DelayedTask;
 import jmsq.threads.Threads;
 
@@ -14,20 +15,20 @@ final class CloseLimit {
   /** A call that began with the close counts as stuck at the first check. */
   static final long STUCK_MS = SERVER_MS - CHECK_MS;
 
-  private final Links links;
+  private final BooleanSupplier isStuck;
   private final Runnable stopWaiting;
   private final long start = System.nanoTime();
   private final DelayedTask check = new DelayedTask(this::check);
   private volatile boolean over;
 
-  private CloseLimit(Links links, Runnable stopWaiting) {
-    this.links = links;
+  private CloseLimit(BooleanSupplier isStuck, Runnable stopWaiting) {
+    this.isStuck = isStuck;
     this.stopWaiting = stopWaiting;
   }
 
   /** Runs a close. One that takes too long has stopWaiting called, on another thread. */
-  static void run(Links links, Runnable stopWaiting, Runnable close) {
-    CloseLimit limit = new CloseLimit(links, stopWaiting);
+  static void run(BooleanSupplier isStuck, Runnable stopWaiting, Runnable close) {
+    CloseLimit limit = new CloseLimit(isStuck, stopWaiting);
     limit.check.planIn(SERVER_MS);
     try {
       close.run();
@@ -42,7 +43,7 @@ final class CloseLimit {
       return;
     }
     long waitedMs = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start);
-    if (waitedMs >= LISTENER_MS || links.isAnyStuckFor(STUCK_MS)) {
+    if (waitedMs >= LISTENER_MS || isStuck.getAsBoolean()) {
       Threads.LOG.log(
           Level.WARNING, "close() has waited {0} ms, and hangs up on the server", waitedMs);
       stopWaiting.run();

@@ -35,9 +35,10 @@ final class Holdings {
   /** A message that has been ahead for this long goes back, for other consumers to have. */
   static final long AHEAD_MS = 200;
 
+  final Links links;
+
   private final Mutex mutex = new Mutex();
   private final Login login;
-  private final Links links;
   private final OwnerLink owner;
   private final boolean dupsOk;
   private final Set<Feed> feeds = new HashSet<>(); // those with messages ahead
@@ -54,9 +55,9 @@ final class Holdings {
     void of(List<String> receipts) throws JMSException;
   }
 
-  Holdings(JmsqConnection connection, boolean dupsOk) {
+  Holdings(JmsqConnection connection, Links links, boolean dupsOk) {
     this.login = connection.login;
-    this.links = connection.links;
+    this.links = links;
     this.owner = connection.owner;
     this.dupsOk = dupsOk;
   }

@@ -319,7 +319,7 @@ public class JmsqConnection implements QueueConnection, TopicConnection {
     }
     checkMayClose();
     closing = true;
-    CloseLimit.run(links, this::abandon, this::closeNow);
+    CloseLimit.run(links::isAnyStuck, this::abandon, this::closeNow);
     reports.shutdown();
     provider.forget(this);
   }

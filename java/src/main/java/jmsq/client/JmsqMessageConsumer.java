@@ -192,7 +192,7 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
       prefetchSize.handingOver(message.getJMSRedelivered());
       session.deliver(current, message, delivery);
       return true;
-    } catch (JMSException | RuntimeException e) {
+    } catch (JMSException | RuntimeException | OutOfMemoryError e) {
       failed(e);
       return false;
     } finally {
@@ -201,7 +201,7 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
   }
 
   /** For an error that has no caller to be thrown to. */
-  void failed(Exception cause) {
+  void failed(Throwable cause) {
     JMSException error =
         cause instanceof JMSException own
             ? own
@@ -237,7 +237,7 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
   @Override
   public void close() {
     if (!closed.get()) {
-      CloseLimit.run(session.connection.links, session::abandon, this::closeNow);
+      CloseLimit.run(session::isStuck, session::abandonDeliveries, this::closeNow);
     }
   }
 

@@ -40,6 +40,7 @@ import jmsq.message.JmsqStreamMessage;
 import jmsq.message.JmsqTextMessage;
 import jmsq.sql.Dispatch;
 import jmsq.sql.Envelope;
+import jmsq.sql.Errors;
 import jmsq.sql.Link;
 import jmsq.sql.MessageSql;
 import jmsq.sql.Outgoing;
@@ -52,6 +53,7 @@ import jmsq.threads.Threads;
 class JmsqSession implements QueueSession, TopicSession {
   final JmsqConnection connection;
   final int mode;
+  final Links links;
   final Holdings holdings;
   final DeliveryGate gate;
   final AsyncSends asyncSends;
@@ -70,10 +72,11 @@ class JmsqSession implements QueueSession, TopicSession {
     this.connection = connection;
     this.mode = mode;
     this.domain = domain;
-    this.holdings = new Holdings(connection, mode == DUPS_OK_ACKNOWLEDGE);
+    this.links = connection.links.forSession();
+    this.holdings = new Holdings(connection, links, mode == DUPS_OK_ACKNOWLEDGE);
     this.local = mode == SESSION_TRANSACTED ? new LocalTransaction(connection, holdings) : null;
     this.own = local != null ? local : new NoTransaction(holdings);
-    this.asyncSends = new AsyncSends(connection.links);
+    this.asyncSends = new AsyncSends(links);
     this.gate = new DeliveryGate(() -> connection.isStarted() && !isClosing());
   }
 
@@ -125,25 +128,28 @@ class JmsqSession implements QueueSession, TopicSession {
       if (transaction != local) {
         asyncSends.awaitAll(); // earlier ones may be from before the transaction
       }
-      try {
-        stamping.accept(transaction.send(how, what));
-        asyncSends.callBack(() -> listener.onCompletion(message));
-      } catch (JMSException e) {
-        if (transaction instanceof JoinedTransaction) {
-          throw e; // the caller must know that its transaction has failed
-        }
-        asyncSends.callBack(() -> listener.onException(message, e));
-      }
+      // An error is thrown, since a callback could not keep the caller from committing the rest.
+      stamping.accept(transaction.send(how, what));
+      asyncSends.callBack(() -> listener.onCompletion(message));
     }
   }
 
   /** Makes the application's message, after which the delivery keeps no content. */
   JmsqMessage decode(Delivery delivery) throws JMSException {
-    JmsqMessage message =
-        Codec.decode(
-            delivery.handOver(), delivery.source.subscription != null, connection.allowList());
-    message.setReceipt(new SessionReceipt(this, delivery));
-    return message;
+    JmsqMessage message = null;
+    try {
+      message =
+          Codec.decode(
+              delivery.handOver(), delivery.source.subscription != null, connection.allowList());
+      message.setReceipt(new SessionReceipt(this, delivery));
+      return message;
+    } catch (OutOfMemoryError e) {
+      throw Errors.tooLargeForHeap(e);
+    } finally {
+      if (message == null) {
+        transaction().failUnseen(holdings, delivery);
+      }
+    }
   }
 
   /** Calls a listener, and then settles its message if that is the session's business. */
@@ -223,15 +229,23 @@ class JmsqSession implements QueueSession, TopicSession {
     holdings.returnAhead(null);
   }
 
-  /** Ends the waits of a close that has taken too long, and the calls that it waits for. */
-  void abandon() {
+  /** Whether a call to the server that a close may have to wait for has taken too long. */
+  boolean isStuck() {
+    return links.isAnyStuck() || connection.owner.isStuck();
+  }
+
+  /** Ends the waits of a consumer's close that has taken too long. The session can go on. */
+  void abandonDeliveries() {
     gate.abandon();
-    asyncSends.abandon();
     holdings.hangUp();
-    if (local != null) {
-      local.hangUp();
-    }
+    links.hangUpIfStuck();
     connection.owner.hangUpIfStuck();
+  }
+
+  /** The same for a close of the session. */
+  void abandon() {
+    asyncSends.abandon();
+    abandonDeliveries();
   }
 
   void closeNow() {
@@ -396,7 +410,7 @@ class JmsqSession implements QueueSession, TopicSession {
       return;
     }
     checkMayClose();
-    CloseLimit.run(connection.links, this::abandon, this::closeNow);
+    CloseLimit.run(this::isStuck, this::abandon, this::closeNow);
   }
 
   @Override

@@ -44,6 +44,12 @@ record JoinedTransaction(Link link, OwnerLink owner) implements Transaction {
     return new Delivery(source, taken.get(0));
   }
 
+  /** The application's commit would consume it, so that must not succeed. */
+  @Override
+  public void failUnseen(Holdings holdings, Delivery delivery) {
+    link.abort();
+  }
+
   @Override
   public boolean hasOwnView(Holdings holdings) {
     return true;

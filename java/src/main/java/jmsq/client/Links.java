@@ -5,19 +5,32 @@ import jakarta.jms.JMSException;
 import java.sql.Connection;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 import jmsq.sql.Link;
 import jmsq.sql.LinkPool;
 
-/** Chooses the link for each job of one JMS connection, and knows those in use. For any thread. */
+/** Chooses the link for each job of a JMS connection or session, and knows those in use. */
 final class Links {
   private final Login login;
   private final ThreadTransactions application;
+  private final Links whole; // the connection's, which also knows its sessions' links
   private final Map<Link, LinkPool> borrowed = new ConcurrentHashMap<>();
   private volatile boolean hungUp;
 
   Links(Login login, ThreadTransactions application) {
     this.login = login;
     this.application = application;
+    this.whole = this;
+  }
+
+  private Links(Links whole) {
+    this.login = whole.login;
+    this.application = whole.application;
+    this.whole = whole;
+  }
+
+  Links forSession() {
+    return new Links(this);
   }
 
   /** The application's transaction that the calling thread's work should join, or null. */
@@ -67,11 +80,17 @@ final class Links {
   }
 
   void release(Link link) {
-    borrowed.remove(link).release(link);
+    LinkPool pool = whole.borrowed.remove(link);
+    borrowed.remove(link);
+    pool.release(link);
   }
 
-  boolean isAnyStuckFor(long ms) {
-    return borrowed.keySet().stream().anyMatch(link -> link.isStuckFor(ms));
+  boolean isAnyStuck() {
+    return stuck().findAny().isPresent();
+  }
+
+  void hangUpIfStuck() {
+    stuck().forEach(Link::abort);
   }
 
   /** Ends every link in use, and lends no more. */
@@ -80,13 +99,18 @@ final class Links {
     borrowed.keySet().forEach(Link::abort);
   }
 
+  private Stream<Link> stuck() {
+    return borrowed.keySet().stream().filter(link -> link.isStuckFor(CloseLimit.STUCK_MS));
+  }
+
   private Link note(Link link, LinkPool pool) {
+    whole.borrowed.put(link, pool);
     borrowed.put(link, pool);
     return link;
   }
 
   private void checkNotHungUp() throws IllegalStateException {
-    if (hungUp) {
+    if (whole.hungUp) {
       throw new IllegalStateException("The connection is closed.");
     }
   }

@@ -57,10 +57,6 @@ final class LocalTransaction implements Transaction {
         });
   }
 
-  void hangUp() {
-    outbox.hangUp();
-  }
-
   private void checkOpen() throws IllegalStateException {
     if (closed) {
       throw new IllegalStateException("The session is closed.");

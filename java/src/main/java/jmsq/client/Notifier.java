@@ -94,7 +94,7 @@ final class Notifier {
         serve();
       } catch (JMSException e) {
         lost(e);
-      } catch (RuntimeException e) {
+      } catch (RuntimeException | OutOfMemoryError e) { // another thread may have filled the heap
         lost(Errors.causedBy(new JMSException("Could not listen for messages: " + e), e));
       }
     }

@@ -29,11 +29,11 @@ final class Outbox {
   private final Holdings holdings;
   private final List<Outgoing> kept = new ArrayList<>();
   private long keptBytes;
-  private volatile Link spilled;
+  private Link spilled;
   private JMSException failure; // which took earlier sends with it
 
   Outbox(JmsqConnection connection, Holdings holdings) {
-    this.links = connection.links;
+    this.links = holdings.links;
     this.ids = connection.login.ids;
     this.holdings = holdings;
   }
@@ -99,14 +99,6 @@ final class Outbox {
     if (link != null) {
       link.endTransaction();
       links.release(link);
-    }
-  }
-
-  /** Ends a call that is under way. Any thread may call it. */
-  void hangUp() {
-    Link link = spilled;
-    if (link != null) {
-      link.abort();
     }
   }
 

@@ -216,6 +216,11 @@ final class OwnerLink implements JmsqDestination.Owner {
         });
   }
 
+  boolean isStuck() {
+    Link current = link;
+    return current != null && current.isStuckFor(CloseLimit.STUCK_MS);
+  }
+
   /** Ends a call that has taken long. Other sessions may be using the backend. */
   void hangUpIfStuck() {
     Link current = link;

@@ -1,6 +1,7 @@
 package jmsq.client;
 
 import jakarta.jms.JMSException;
+import java.util.List;
 import jmsq.sql.Dispatch;
 import jmsq.sql.Envelope;
 import jmsq.sql.Stamp;
@@ -22,6 +23,11 @@ interface Transaction {
   /** Gives the server's next message, or null. It may take up to limit - 1 more for later. */
   default Delivery take(Holdings holdings, Feed feed, int limit) throws JMSException {
     return holdings.take(feed, limit);
+  }
+
+  /** Keeps a message that could not be handed over from being settled with the others. */
+  default void failUnseen(Holdings holdings, Delivery delivery) {
+    holdings.fail(List.of(delivery));
   }
 
   /** Whether it may find what other consumers cannot, or miss what they can. */

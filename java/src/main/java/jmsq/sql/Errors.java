@@ -29,6 +29,8 @@ public final class Errors {
           + " Consumers, client ids and temporary destinations need sessions of their own."
           + " In Spring Boot set jmsq.direct-url to the server's own JDBC URL."
           + " Elsewhere use new JmsqConnectionFactory(pooled, direct).";
+  private static final String HEAP =
+      "The JVM ran out of memory. Give it more with -Xmx, or send smaller messages.";
   private static final String STALE_RECEIPT = "JQ004";
   private static final String NOT_CONNECTED = "08001";
   private static final String NO_CONNECTION_FREE = "53300";
@@ -79,6 +81,18 @@ public final class Errors {
     return causedBy(error, cause);
   }
 
+  /** For a message that has arrived, and that there is no memory to unpack. */
+  public static JMSException tooLargeForHeap(OutOfMemoryError cause) {
+    return causedBy(
+        new ResourceAllocationException("A message could not be read. " + HEAP, "53200"), cause);
+  }
+
+  static JMSException hungUpForHeap(OutOfMemoryError cause) {
+    return causedBy(
+        new ResourceAllocationException("The connection to PostgreSQL was closed. " + HEAP, "08006"),
+        cause);
+  }
+
   /** For a transaction that an error has ended. */
   public static JMSException rolledBack(JMSException cause) {
     return causedBy(
@@ -101,8 +115,10 @@ public final class Errors {
   }
 
   /** Records the cause both as Java and as JMS do. */
-  public static <T extends JMSException> T causedBy(T error, Exception cause) {
-    error.setLinkedException(cause);
+  public static <T extends JMSException> T causedBy(T error, Throwable cause) {
+    if (cause instanceof Exception linked) {
+      error.setLinkedException(linked);
+    }
     error.initCause(cause);
     return error;
   }

@@ -182,7 +182,12 @@ public final class Link {
           busy = true;
           try {
             return call.call();
+          } catch (OutOfMemoryError e) {
+            throw outOfMemory(e);
           } catch (SQLException e) {
+            if (e.getCause() instanceof OutOfMemoryError cause) {
+              throw outOfMemory(cause);
+            }
             JMSException error = Errors.translate(e);
             // A read-only server is a standby: the next connection may reach the primary.
             broken |= Errors.isConnectionLoss(error) || "25006".equals(e.getSQLState());
@@ -192,6 +197,12 @@ public final class Link {
             changedAt = System.nanoTime();
           }
         });
+  }
+
+  /** The server may have handed over messages whose receipts were lost with the result. */
+  private JMSException outOfMemory(OutOfMemoryError cause) {
+    abort();
+    return Errors.hungUpForHeap(cause);
   }
 
   private void run(PreparedStatement statement, Object[] parameters) throws SQLException {

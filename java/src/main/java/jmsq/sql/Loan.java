@@ -4,6 +4,7 @@ import jakarta.jms.JMSException;
 import java.lang.System.Logger.Level;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Objects;
 import jmsq.threads.Threads;
 import org.postgresql.jdbc.PgConnection;
 
@@ -40,7 +41,7 @@ final class Loan {
       throw Errors.notConnected(e);
     } catch (JMSException e) {
       close(jdbc);
-      throw Errors.notConnected(e.getLinkedException());
+      throw Errors.notConnected(Objects.requireNonNullElse(e.getLinkedException(), e));
     }
   }
 
