@@ -1,7 +1,9 @@
 package jmsq;
 
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -40,6 +42,31 @@ class JoinedTest extends ServerTest {
     }
     assertEquals(List.of("kept"), sql("TABLE ledger"));
     assertEquals(List.of("kept"), stored("work", "ready"));
+  }
+
+  @Test
+  void aWaitForTheReplyToAnUncommittedRequestIsRefused() throws Exception {
+    JMSContext server = context();
+    server
+        .createConsumer(queue)
+        .setMessageListener(
+            request ->
+                server.createProducer().send(assertDoesNotThrow(request::getJMSReplyTo), request));
+    java.sql.Connection jdbc = transaction();
+    JMSContext context = closing(factory.createContext(jdbc));
+    Destination replyTo = context.createTemporaryQueue();
+    JMSConsumer replies = context.createConsumer(replyTo);
+    context.createProducer().setJMSReplyTo(replyTo).send(queue, "first");
+    assertMentions(
+        assertThrows(IllegalStateRuntimeException.class, replies::receive), "Commit first");
+    jdbc.commit();
+
+    context.createProducer().setJMSReplyTo(replyTo).send(queue, "second");
+    assertEquals("first", text(replies.receive(LONG_MS)));
+    assertNull(replies.receive(50));
+    jdbc.commit();
+    assertEquals("second", text(replies.receive(LONG_MS)));
+    jdbc.commit();
   }
 
   @ParameterizedTest

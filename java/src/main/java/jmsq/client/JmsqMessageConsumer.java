@@ -98,6 +98,7 @@ final class JmsqMessageConsumer implements QueueReceiver, TopicSubscriber {
           return recalled ? tryReceive(true, bodyType) : null;
         }
         regardless = false;
+        feed.source.requests.checkAnswerable(session);
         session.sleep(List.of(this), wakeups, remaining);
       }
     } catch (InterruptedException e) {

@@ -132,6 +132,7 @@ class JmsqSession implements QueueSession, TopicSession {
       stamping.accept(transaction.send(how, what));
       asyncSends.callBack(() -> listener.onCompletion(message));
     }
+    connection.owner.sent(what, transaction);
   }
 
   /** Makes the application's message, after which the delivery keeps no content. */

@@ -6,11 +6,12 @@ import jakarta.jms.JMSException;
 import jakarta.jms.JMSSecurityException;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import jmsq.message.JmsqDestination;
+import jmsq.sql.Envelope;
 import jmsq.sql.Errors;
 import jmsq.sql.Link;
 import jmsq.sql.SessionSql;
@@ -31,7 +32,7 @@ final class OwnerLink implements JmsqDestination.Owner {
   private final Links links;
   private final Consumer<JMSException> onLoss;
   private final List<Source> subscriptions = new ArrayList<>();
-  private final Map<String, Source> temporaries = new HashMap<>();
+  private final Map<String, Source> temporaries = new ConcurrentHashMap<>();
   private volatile String clientId;
   private volatile boolean opened;
   private volatile Link link;
@@ -149,6 +150,14 @@ final class OwnerLink implements JmsqDestination.Owner {
           "Temporary destination \"" + name + "\" has ended, or belongs to another connection.");
     }
     return source;
+  }
+
+  /** Notes a message that may ask for a reply on one of this connection's temporary queues. */
+  void sent(Envelope what, Transaction transaction) throws JMSException {
+    Source replies = what.replyTo() == null ? null : temporaries.get(what.replyTo());
+    if (replies != null) {
+      replies.requests.sentIn(transaction);
+    }
   }
 
   Source consumeTemporary(String name) throws InvalidDestinationException {

@@ -10,6 +10,9 @@ final class Source {
   /** Whether the server lets only the connection's owner link receive from it. */
   final boolean ownerOnly;
 
+  /** Stays empty unless it is a temporary queue. */
+  final Requests requests = new Requests();
+
   // Guarded by the owner link. A closed consumer remains a user until its messages are settled.
   int consumers;
   int users;

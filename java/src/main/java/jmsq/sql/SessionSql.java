@@ -30,6 +30,11 @@ public final class SessionSql {
     return link.query("SELECT pg_catalog.pg_backend_pid()", row -> row.getInt(1)).get(0);
   }
 
+  /** The id of the link's open transaction, or null if that has written nothing. */
+  public static String transactionId(Link link) throws JMSException {
+    return link.queryText("SELECT pg_catalog.pg_current_xact_id_if_assigned()::text");
+  }
+
   /** Has the server end the session after that long with no word, and gives the limit before. */
   static String setIdleLimit(Link link, String limit) throws JMSException {
     return link.queryText(
