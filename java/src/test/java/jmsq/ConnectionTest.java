@@ -1,5 +1,6 @@
 package jmsq;
 
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -211,18 +212,26 @@ class ConnectionTest extends ServerTest {
     Session bystander = connection.createSession();
     MessageConsumer consumer = receiving.createConsumer(queue);
     Message message = sending.createTextMessage("stuck");
-    enqueue("unreachable");
+    Session listening = connection.createSession();
     java.sql.Connection blocker = transaction();
-    sql(blocker, "LOCK jmsq.stored_message");
+    enqueue("owed", "unreachable");
+    BlockingQueue<List<String>> locked = new LinkedBlockingQueue<>();
+    listening
+        .createConsumer(queue)
+        .setMessageListener(
+            owed -> locked.add(assertDoesNotThrow(() -> sql(blocker, "LOCK jmsq.stored_message"))));
+    next(locked);
     final Future<?> send = sendInBackground(sending, "stuck");
     final Future<?> patient = sendInBackground(bystander, "patient");
     Outcomes abandoned = new Outcomes();
     sendingLater.createProducer(queue).send(message, abandoned);
     inBackground(consumer::receive);
-    await("the waits", () -> backends("wait_event_type = 'Lock'") == 4);
+    await("the waits", () -> backends("wait_event_type = 'Lock'") == 5);
 
     for (Future<?> closing :
-        Stream.of(sending, sendingLater, consumer).map(ConnectionTest::closeSoon).toList()) {
+        Stream.of(sending, sendingLater, listening, consumer)
+            .map(ConnectionTest::closeSoon)
+            .toList()) {
       closing.get(LONG_MS, TimeUnit.MILLISECONDS);
     }
     assertInstanceOf(JMSException.class, assertThrows(Exception.class, send::get).getCause());

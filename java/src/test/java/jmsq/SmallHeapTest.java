@@ -23,8 +23,7 @@ class SmallHeapTest extends ServerTest {
       sql("SELECT jmsq.configure(?, max_deliveries => 1)", name);
       // The first is too much for the driver, and the second only once it is unpacked.
       sql("SELECT jmsq.send(?, repeat('x', 40000000))", name);
-      sql(
-          "SELECT jmsq.send(?, '[' || repeat('1,', 500000) || '1]', body_type => 'stream')", name);
+      sql("SELECT jmsq.send(?, '[' || repeat('1,', 500000) || '1]', body_type => 'stream')", name);
       sql("SELECT jmsq.send(?, 'small')", name);
     }
     Process jvm =

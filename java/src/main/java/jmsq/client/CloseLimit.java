@@ -20,6 +20,7 @@ final class CloseLimit {
   private final long start = System.nanoTime();
   private final DelayedTask check = new DelayedTask(this::check);
   private volatile boolean over;
+  private volatile boolean hasStopped;
 
   private CloseLimit(BooleanSupplier isStuck, Runnable stopWaiting) {
     this.isStuck = isStuck;
@@ -43,12 +44,12 @@ final class CloseLimit {
       return;
     }
     long waitedMs = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start);
-    if (waitedMs >= LISTENER_MS || isStuck.getAsBoolean()) {
+    if (waitedMs >= LISTENER_MS && !hasStopped || isStuck.getAsBoolean()) {
+      hasStopped = true;
       Threads.LOG.log(
           Level.WARNING, "close() has waited {0} ms, and hangs up on the server", waitedMs);
       stopWaiting.run();
-    } else {
-      check.planIn(CHECK_MS);
     }
+    check.planIn(CHECK_MS); // what tidies up afterwards can get stuck in its turn
   }
 }

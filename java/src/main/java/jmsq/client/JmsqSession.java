@@ -245,6 +245,7 @@ class JmsqSession implements QueueSession, TopicSession {
 
   /** The same for a close of the session. */
   void abandon() {
+    links.hangUp();
     asyncSends.abandon();
     abandonDeliveries();
   }

@@ -110,8 +110,9 @@ final class Links {
   }
 
   private void checkNotHungUp() throws IllegalStateException {
-    if (whole.hungUp) {
-      throw new IllegalStateException("The connection is closed.");
+    if (hungUp || whole.hungUp) {
+      throw new IllegalStateException(
+          "The " + (whole.hungUp ? "connection" : "session") + " is closed.");
     }
   }
 }

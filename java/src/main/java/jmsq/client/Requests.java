@@ -5,8 +5,9 @@ import jakarta.jms.JMSException;
 import jmsq.sql.SessionSql;
 
 /**
- * What a connection has sent that asks for a reply on one temporary queue. While all of it is in the
- * application's open transaction nobody can see it, so a wait for the reply there could never end.
+ * What a connection has sent that asks for a reply on one temporary queue. While all of it is in
+ * the application's open transaction nobody can see it, so a wait for the reply there could never
+ * end.
  */
 final class Requests {
   private volatile String unseenIn; // the id of that transaction

@@ -89,7 +89,8 @@ public final class Errors {
 
   static JMSException hungUpForHeap(OutOfMemoryError cause) {
     return causedBy(
-        new ResourceAllocationException("The connection to PostgreSQL was closed. " + HEAP, "08006"),
+        new ResourceAllocationException(
+            "The connection to PostgreSQL was closed. " + HEAP, "08006"),
         cause);
   }
 
