@@ -14,6 +14,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
+import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
 import jakarta.jms.TransactionInProgressException;
@@ -105,6 +106,20 @@ class XaTest extends ServerTest {
 
   private static void assertCode(int code, Executable call) {
     assertEquals(code, assertThrows(XAException.class, call).errorCode);
+  }
+
+  @Test
+  void aWaitForTheReplyToAnUncommittedRequestIsRefused() throws Exception {
+    Xid xid = new Id();
+    resource.start(xid, TMNOFLAGS);
+    Message request = session.createMessage();
+    request.setJMSReplyTo(session.createTemporaryQueue());
+    session.createProducer(queue).send(request);
+    MessageConsumer replies = session.createConsumer(request.getJMSReplyTo());
+    assertMentions(assertThrows(JMSException.class, replies::receive), "Commit first");
+    resource.end(xid, TMSUCCESS);
+    resource.commit(xid, true);
+    assertNull(replies.receive(50));
   }
 
   @ParameterizedTest

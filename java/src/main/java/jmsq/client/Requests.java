@@ -10,12 +10,12 @@ import jmsq.sql.SessionSql;
  * end.
  */
 final class Requests {
-  private volatile String unseenIn; // the id of that transaction
+  private volatile Object unseenIn; // what identifies that transaction
   private volatile boolean anySeen;
 
   void sentIn(Transaction transaction) throws JMSException {
     if (!anySeen) {
-      String id = idOf(transaction);
+      Object id = idOf(transaction);
       anySeen = id == null || unseenIn != null && !unseenIn.equals(id);
       unseenIn = id;
     }
@@ -24,15 +24,16 @@ final class Requests {
   void checkAnswerable(JmsqSession session) throws JMSException {
     if (!anySeen && unseenIn != null && unseenIn.equals(idOf(session.transaction()))) {
       throw new IllegalStateException(
-          "No reply can come, because the request is in this thread's database transaction, and"
+          "No reply can come, because the request is in this thread's transaction, and"
               + " nobody sees it before the commit. Commit first, or call sendAndReceive from a"
               + " method with @Transactional(propagation = NOT_SUPPORTED).");
     }
   }
 
-  private static String idOf(Transaction transaction) throws JMSException {
-    return transaction instanceof JoinedTransaction joined
-        ? SessionSql.transactionId(joined.link())
-        : null;
+  private static Object idOf(Transaction transaction) throws JMSException {
+    if (transaction instanceof JoinedTransaction joined) {
+      return SessionSql.transactionId(joined.link());
+    }
+    return transaction instanceof XaBranch ? transaction : null;
   }
 }
