@@ -13,7 +13,7 @@ keyword_matches(const char *given, const char *keyword)
 	{
 		given += strspn(given, " \t-_");
 		keyword += *keyword == '_';
-		if (pg_ascii_tolower(*given) != *keyword)
+		if (pg_ascii_tolower(*given) != (unsigned char) *keyword)
 			return false;
 		if (*keyword == '\0')
 			return true;

@@ -40,7 +40,8 @@ class Disk:
         assert self.path.is_mount()
         descriptor = os.open(self.path, os.O_RDONLY)
         try:
-            fcntl.ioctl(descriptor, EXT4_IOC_SHUTDOWN, struct.pack("I", EXT4_GOING_FLAGS_NOLOGFLUSH))
+            flags = struct.pack("I", EXT4_GOING_FLAGS_NOLOGFLUSH)
+            fcntl.ioctl(descriptor, EXT4_IOC_SHUTDOWN, flags)
         finally:
             os.close(descriptor)
 

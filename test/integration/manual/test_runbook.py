@@ -10,7 +10,8 @@ STATEMENT = re.compile(r"^(\w.*?;)\n((?:--.*?\n)*)", re.M | re.S)
 
 def statements():
     """Each statement, with the rows that are shown for it."""
-    code = "".join(b.code for b in blocks("docs/runbook.md") if b.language == "sql" and not b.runner)
+    page = blocks("docs/runbook.md")
+    code = "".join(block.code for block in page if block.language == "sql" and not block.runner)
     for statement, shown in STATEMENT.findall(code):
         yield statement, [[c.strip() for c in line[2:].split("|")] for line in shown.splitlines()]
 
