@@ -71,6 +71,7 @@ class Tripwire(Relay):
 
     def __init__(self, cluster):
         self._trap = None
+        self._gid = None
         self._muted = None
         self._tripped = threading.Event()
         self._released = threading.Event()
@@ -79,13 +80,13 @@ class Tripwire(Relay):
 
     @contextmanager
     def stopping(self, moment, cause):
-        """Calls cause(), and runs the body while the commit is stopped."""
+        """Calls cause(), and runs the body while the commit is stopped. Gives the branch's id."""
         self._tripped, self._released = threading.Event(), threading.Event()
         self._trap = MOMENTS[moment]
         try:
             cause()
             assert self._tripped.wait(PATIENCE), f"no commit got to {moment!r}"
-            yield
+            yield self._gid
         finally:
             self._trap = None
             self._released.set()
@@ -97,6 +98,7 @@ class Tripwire(Relay):
                 is_caught = record is not None and trap and trap[0] in data
                 if is_caught:
                     self._trap = None
+                    self._gid = data.partition(trap[0])[2].split(b"'")[1].decode()
                 if is_caught and trap[1]:
                     self._muted = target
                 elif is_caught or source is self._muted:
@@ -182,8 +184,8 @@ class Shop(ExitStack):
     def check_a_crash(self, victim, side, moment):
         """Ends the JVM, or that side's server, as the commit reaches a moment on that side."""
         wire = getattr(self, side)
-        with wire.stopping(moment, lambda: self.order(f"{victim} {side} {moment}")):
-            is_prepared = bool(wire.cluster.sql("SELECT gid FROM pg_prepared_xacts"))
+        with wire.stopping(moment, lambda: self.order(f"{victim} {side} {moment}")) as gid:
+            is_prepared = gid in wire.cluster.sql("SELECT gid FROM pg_prepared_xacts")
             assert is_prepared == (moment in ("prepared", "between"))
             if victim == "jvm":
                 self.kill()
