@@ -44,6 +44,9 @@ def test_work_that_was_not_done_is_not_acknowledged(conn, browse):
         asyncio.current_task().cancel()
         await asyncio.sleep(1)
 
+    async def give_up(message):
+        raise BaseException("no Exception")
+
     async def forget_await(message):
         return asyncio.sleep(0)
 
@@ -56,7 +59,9 @@ def test_work_that_was_not_done_is_not_acknowledged(conn, browse):
     worker.consumer("returns a generator")(lambda message: (n for n in range(3)))
     worker.consumer("returns Retry")(lambda message: jmsq.Retry(reason="later"))
     worker.consumer("returns Reject")(lambda message: jmsq.Reject("never"))
+    worker.consumer("gives up")(give_up)
     reasons = {
+        "gives up": "no Exception",
         "returns an awaitable": "await it",
         "returns a generator": "a generator",
         "returns Retry": "later",

@@ -2,6 +2,7 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const { Blob } = require('node:buffer');
 const { resolve } = require('node:path');
 const { after, test } = require('node:test');
 

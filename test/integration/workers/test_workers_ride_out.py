@@ -115,6 +115,10 @@ def test_a_silent_cut(conn, start, relay, gate):
         env=relay.variables,
     )
     patient.wait_for("start", 3)
+    # With no room and no lease to extend, this one has nothing to ask of its other connections.
+    slow.append(send(conn, "full", until=gate.path))
+    full = start(queue="full", lease_ms=1500, transactional=True, env=relay.variables)
+    full.wait_for("start")
     busy = start(BOTH, env=relay.variables)
     load.add(conn)
 
@@ -125,11 +129,29 @@ def test_a_silent_cut(conn, start, relay, gate):
     gate.open()
     relay.mend()
 
-    for queue in "idle", "long", "slow":
+    for queue in "idle", "long", "slow", "full":
         wait_until_empty(conn, queue, timeout=120)
     assert len(idle.events("end")) == 1
     load.transactional = slow + load.transactional
     load.assert_is_done(conn, [busy])
+
+
+def test_a_transaction_that_is_slow_to_begin_keeps_its_message(conn, start, pooler, gate):
+    """The wait and two jobs fill the pool, so the third job begins after its lease has run out."""
+    conn.execute("SELECT jmsq.create_queue('q')")
+    consumers = [{"queue": "q", "lease_ms": 1500, "concurrency": 3, "transactional": True}]
+    worker = start([*consumers, {"queue": "idle"}], env=pooler)
+    wait_until_waiting(conn)
+    messages = send_many(conn, 3, until=gate.path)
+    worker.wait_for("start", 2)
+    conn.execute("SELECT jmsq.pause('q')")  # or a new receive could overtake that job
+    conn.execute("SELECT pg_sleep(2)")
+
+    gate.open()
+    wait_until_empty(conn)
+    assert done(conn) == messages
+    assert [event["count"] for event in worker.events("start")] == [1, 1, 1]
+    assert "run out" not in worker.log.read_text()
 
 
 def test_through_pgbouncer_with_more_jobs_than_connections(conn, start, pooler):

@@ -172,7 +172,8 @@ class Engine:
                 continue
             if transactions := self._transactions.get(feed):
                 job.extend_at = now + feed.lease / 3
-                transactions.keep_alive(job)
+                if not transactions.keep_alive(job):
+                    self._settler.check_pulse()
             else:
                 self._settler.extend(job)
 

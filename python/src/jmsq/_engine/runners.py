@@ -117,7 +117,9 @@ class Tasks:
                     else:
                         await feed.consumer.acall(message, self._recording)
                         outcome = ACK
-                except (Exception, asyncio.CancelledError, SystemExit) as error:
+                except (GeneratorExit, KeyboardInterrupt):  # meant for the loop, not the job
+                    raise
+                except BaseException as error:
                     outcome = outcome_of(error, message)
                 job.interrupt = None
                 job.seconds = monotonic() - start

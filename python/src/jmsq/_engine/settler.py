@@ -40,11 +40,17 @@ class Settler:
         self._on_settled = on_settled
         self._finished: list[Job] = []
         self._to_extend: list[Job] = []
+        self._wants_pulse = False
         self._is_closed = False
 
     def extend(self, job: Job) -> None:
         job.extend_at = math.inf
         self._to_extend.append(job)
+        self._has_work.set()
+
+    def check_pulse(self) -> None:
+        """A job's slow statement and a cut network look the same, so ask on another connection."""
+        self._wants_pulse = True
         self._has_work.set()
 
     def close(self) -> None:
@@ -58,6 +64,9 @@ class Settler:
             self._has_work.clear()
             try:
                 await self._send_all()
+                if self._wants_pulse:
+                    self._wants_pulse = False
+                    await self._link.rows("SELECT 1")
                 trouble.clear()
             except psycopg.Error as error:
                 if not self._is_closed:

@@ -51,12 +51,14 @@ class _Pool(Generic[Connection]):
         self._pinging: set[Connection] = set()
         self._is_closed = False
 
-    def keep_alive(self, job: Job) -> None:
-        """The engine calls this instead of extending a lease."""
+    def keep_alive(self, job: Job) -> bool:
+        """Instead of extending a lease. False if the BEGIN or the last ping has had no answer."""
         connection = self._in_use.get(job)
-        if connection and connection not in self._pinging:
-            self._pinging.add(connection)
-            self._start_ping(job, connection)
+        if not connection or connection in self._pinging:
+            return False
+        self._pinging.add(connection)
+        self._start_ping(job, connection)
+        return True
 
     def _start_ping(self, job: Job, connection: Connection) -> None:
         raise NotImplementedError
@@ -100,7 +102,6 @@ class _Pool(Generic[Connection]):
     def _start(self, job: Job, connection: Connection) -> None:
         self._trouble.clear()
         self._in_use[job] = connection
-        job.expires_at = math.inf
 
     def _fail_parameters(self, job: Job, connection: Connection, outcome: Outcome) -> list[Any]:
         encoding = connection.info.parameter_status("server_encoding")
@@ -116,6 +117,7 @@ class _Pool(Generic[Connection]):
 
 class Transactions(_Pool[JobConnection]):
     def run(self, job: Job, recording: bool) -> Outcome:
+        job.expires_at = math.inf  # BEGIN tells whether the message is still ours
         connection = reused = self._reuse()
         failure = None
         try:
@@ -158,6 +160,7 @@ class Transactions(_Pool[JobConnection]):
 class AsyncTransactions(_Pool[AsyncJobConnection]):
     async def run(self, job: Job, recording: bool) -> Outcome:
         self._loop = asyncio.get_running_loop()
+        job.expires_at = math.inf  # BEGIN tells whether the message is still ours
         connection = reused = self._reuse()
         failure = None
         try:
@@ -174,7 +177,9 @@ class AsyncTransactions(_Pool[AsyncJobConnection]):
                     try:
                         await self._consumer.acall(job.message, recording, connection)
                         await cursor.execute(SUCCEED, [job.message._receipt])
-                    except (Exception, asyncio.CancelledError, SystemExit) as error:
+                    except (GeneratorExit, KeyboardInterrupt):
+                        raise
+                    except BaseException as error:
                         failure = outcome_of(error, job.message)
                         await cursor.execute(FAIL, self._fail_parameters(job, connection, failure))
             return COMMITTED
