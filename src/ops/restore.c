@@ -43,19 +43,25 @@ restore_begin(Restorer *restorer, const char *name)
 }
 
 static void
-keep_own_properties(Message *message, struct varlena *given)
+settle_own_properties(Restorer *restorer, Message *message, struct varlena *given)
 {
 	for (size_t i = 0; given != NULL && i < lengthof(kept_properties); i++)
 	{
 		const char *name = kept_properties[i];
 		SelectorValue value = properties_get_stored(given, name);
 
-		if (value.type == SELECTOR_STRING || value.type == SELECTOR_INTEGER ||
-			(value.type == SELECTOR_NULL &&
-			 properties_has((Jsonb *) given, property_cstring(name).string)))
+		if (!properties_has((Jsonb *) given, property_cstring(name).string))
+			continue;
+		if (value.type != SELECTOR_STRING && value.type != SELECTOR_INTEGER &&
+			value.type != SELECTOR_NULL)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("property \"%s\" has a value that jmsq never gives it", name),
+					errhint("Give text or a whole number with no decimal point, or leave it out."));
+		if (restorer->keeps_past)
 			message->properties = properties_with(message->properties, name, value);
+		else
+			restorer->has_lost_past = true;
 	}
-	message->dead_letter = properties_get_stored(given, PROPERTY_ORIGIN).type == SELECTOR_STRING;
 }
 
 static void
@@ -63,11 +69,14 @@ settle_past(Restorer *restorer, Message *message, struct varlena *given)
 {
 	const Message *sender = &restorer->sender;
 
+	settle_own_properties(restorer, message, given);
 	if (restorer->keeps_past)
-		keep_own_properties(message, given);
+		message->dead_letter =
+			properties_get_stored(given, PROPERTY_ORIGIN).type == SELECTOR_STRING;
 	else
 	{
-		restorer->has_lost_past |= message->sent_at != TIME_NEVER;
+		restorer->has_lost_past |= message->sent_at != TIME_NEVER || message->sent_to != NULL ||
+								   message->delivery.count != 0;
 		message->sent_at = TIME_NEVER;
 		message->sent_to = NULL;
 		message->delivery.count = 0;

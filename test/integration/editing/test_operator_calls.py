@@ -109,11 +109,29 @@ def test_restore_forges_no_header_without_the_right(conn, connect, make_role, ri
     ('{"body": "a", "body_bytes": "b"}', "22023"),
     ('{"body": "a", "body_type": "map"}', "JQ003"),
     ('{"properties": {"a": []}}', "JQ003"),
+    ('{"properties": {"JMS_jmsq_dead_at": 1.5}}', "22023"),
+    ('{"properties": {"JMS_jmsq_reason": true}}', "22023"),
 ])
 def test_restore_checks_a_message_as_a_send_does(conn, message, sqlstate):
     with raises_sqlstate(sqlstate):
         record = "json_populate_record(NULL::jmsq.message, %s)"
         conn.execute(f"SELECT jmsq.restore('q', ARRAY[{record}])", [message])
+
+
+@pytest.mark.parametrize("message, warns", [
+    ('{"body": "a"}', False),
+    ('{"properties": {"JMS_jmsq_reason": "rejected"}}', True),
+    ('{"destination": "elsewhere"}', True),
+    ('{"delivery_count": 3}', True),
+])
+def test_restore_drops_nothing_without_a_warning(conn, connect, make_role, message, warns):
+    role = make_role()
+    conn.execute("SELECT jmsq.grant('q', %s, 'send')", [role])
+    importer, warnings = connect(user=role), []
+    importer.add_notice_handler(warnings.append)
+    record = "json_populate_record(NULL::jmsq.message, %s)"
+    importer.execute(f"SELECT jmsq.restore('q', ARRAY[{record}])", [message])
+    assert len(warnings) == warns
 
 
 def test_restore_obeys_the_queue(conn):
