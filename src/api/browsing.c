@@ -142,6 +142,7 @@ jmsq_waiting_ids(PG_FUNCTION_ARGS)
 							 .states = 1 << STATE_READY | 1 << STATE_DELAYED,
 							 .limit = arg_limit(fcinfo, ARG_MAX_MESSAGES),
 							 .leaves_bodies = true,
+							 .wants_only_ids = true,
 							 .sink = &sink.sink};
 
 	connection_begin_read();

@@ -385,6 +385,12 @@ filter_tag(const Filter *filter)
 }
 
 bool
+filter_takes_all(const Filter *filter)
+{
+	return filter == NULL || pg_strcasecmp(filter->source, "TRUE") == 0;
+}
+
+bool
 filter_is_stable(const Filter *filter)
 {
 	return filter == NULL || filter->is_stable;

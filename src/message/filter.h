@@ -41,6 +41,9 @@ extern bool filter_is_same(const char *a, const char *b);
 extern bool filter_matches(const Filter *filter, const Message *message);
 extern bool filter_matches_row(const Filter *filter, const MessageRow *row);
 
+/* Is it absent, or the plain TRUE by which a bulk call means every message? */
+extern bool filter_takes_all(const Filter *filter);
+
 /* Sets *is_miscased if only the case of properties' names keeps it from matching. */
 extern bool filter_matches_or_miscases(const Filter *filter, const Message *message,
 									   bool *is_miscased);

@@ -28,6 +28,7 @@ browse_messages(const char *name, const BrowseRequest *request)
 {
 	const Filter *filter = request->filter;
 	int states = request->states;
+	bool skips_reading = request->wants_only_ids && filter_takes_all(filter);
 	int64 matched = 0;
 	Output output = {.queue = resolve_queue(name, request->rights)};
 	ScanOptions options = {.purpose = states & 1 << STATE_DELAYED ? SCAN_ALL : SCAN_UNHINTED,
@@ -50,8 +51,12 @@ browse_messages(const char *name, const BrowseRequest *request)
 			continue;
 
 		pending_apply(row);
-		message_read(row, &output.message);
-		if (filter_matches(filter, &output.message) && matched++ >= request->skip)
+		if (skips_reading)
+			output.message.position = row->position;
+		else
+			message_read(row, &output.message);
+		if ((skips_reading || filter_matches(filter, &output.message)) &&
+			matched++ >= request->skip)
 			put(request, &output);
 	}
 	browse_order_end(order);

@@ -15,7 +15,8 @@ typedef struct BrowseRequest
 	int states; /* the bit 1 << state for each state to list */
 	int64 skip;
 	int64 limit;
-	bool leaves_bodies; /* the sink fetches a shared body itself, if it wants it */
+	bool leaves_bodies;	 /* the sink fetches a shared body itself, if it wants it */
+	bool wants_only_ids; /* the sink reads nothing but the position */
 	Sink *sink;
 } BrowseRequest;
 
