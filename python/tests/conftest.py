@@ -62,6 +62,18 @@ def wait_until():
 
 
 @pytest.fixture
+def failed_handler(conn, wait_until):
+    """The handler of q has failed on its only message, which is now a dead letter."""
+    conn.execute("""
+        CREATE FUNCTION divide(m jmsq.message) RETURNS int RETURN 1 / m.body::int;
+        SELECT jmsq.configure('q', max_deliveries => 1), jmsq.handle('q', 'divide');
+        SELECT jmsq.send('q', '0')""")
+    done = """SELECT FROM jmsq.handlers, jmsq.stats s
+               WHERE last_error IS NOT NULL AND s.name = 'q.DLQ' AND s.ready = 1"""
+    wait_until(lambda: conn.execute(done).rowcount)
+
+
+@pytest.fixture
 def make_login(admin, conn):
     """make_login(rights) makes a role with those on every name. Its password is its name."""
     rules = Path(admin.execute("SHOW hba_file").fetchone()[0])

@@ -68,6 +68,7 @@ def test_looking(conn):
     assert [json.loads(frame)[0]["sent_per_second"] for frame in frames] == [None, 0]
 
     run("pause", "q")
+    assert run("stats")[0].endswith(" paused\n") and as_json("stats")[0]["paused"]
     assert "Remedy: SELECT jmsq.resume('q');" in run("diagnose", "q")[0]
     run("resume", "q")
     assert [(d["obstacle"], d["messages"]) for d in as_json("diagnose", "q")] == [
@@ -83,10 +84,38 @@ def test_retry_and_redrive(conn, browse):
     conn.execute("SELECT jmsq.release(receipt, 600000) FROM jmsq.receive('q', lease_ms => 60000)")
     assert as_json("retry", "q") == {"retried": 1}
     kill_all(conn)
-    assert "are in q.DLQ" in run("redrive", "q")[1]
     assert run("redrive", "q.DLQ", "--limit", "1")[0] == "Sent 1 dead letter back.\n"
     assert as_json("redrive", "q.DLQ") == {"redriven": 2}
     assert browse() == ["a", "b", "c"]
+
+
+def test_redrive_of_a_queue_takes_only_the_letters_that_left_it(conn, browse):
+    for queue in ("it's", "other"):
+        conn.execute("SELECT jmsq.configure(%s, dead_letter_queue => 'dead')", [queue])
+        conn.execute("SELECT jmsq.send(%s, n, n) FROM generate_series(1, 3) n", [queue])
+        receive = "jmsq.receive(%s, lease_ms => 60000, max_messages => 3)"
+        conn.execute(f"SELECT jmsq.reject(receipt) FROM {receive}", [queue])
+    out, err = run("redrive", "it's", "-s", "JMSPriority = 1 OR JMSPriority = 2")
+    assert (out, err) == ("Sent 2 dead letters back.\n", "The dead letters of it's are in dead.\n")
+    assert (browse(queue="it's"), browse(queue="other")) == (["1", "2"], [])
+
+
+def test_a_queue_whose_messages_all_failed_leads_to_the_cause(conn, failed_handler):
+    out = run("diagnose", "q")[0]
+    assert "1 dead letter\n" in out and "22012" in out and "jmsq browse q.DLQ" in out
+    assert "division by zero" in run("browse", "q.DLQ")[0]
+
+
+def test_dsn_takes_the_name_of_a_database(conn):
+    conn.execute("SELECT jmsq.send('q', 'x')")
+    elsewhere = os.environ | {"PGDATABASE": "template1"}
+    assert len(as_json("stats", "--dsn", conn.info.dbname, env=elsewhere)) == 1
+
+
+def test_a_role_with_no_right_is_not_told_to_get_one_on_every_queue(conn, make_login):
+    role = make_login(rights="")
+    err = run("health", "--dsn", f"user={role} password={role}", status=1)[1]
+    assert "has no right on any queue" in err and "'#'" not in err
 
 
 def test_purge_asks_and_deletes_only_what_it_counted(conn, browse):
@@ -202,6 +231,7 @@ def test_import_takes_a_file_as_people_save_it(conn, browse):
         (b'{"body_type": "text"}', 'no "body"'),
         (b'{"body": "a", "deliver_at": "01/02/2030"}', "time with a zone"),
         (b'{"body": "a", "priority": 12}', "Priority 12"),
+        (b'{"body": "a", "properties": {"JMS_jmsq_dead_at": 1.5}}', "JMS_jmsq_dead_at"),
         (b'{"body": "\\u0000"}', "\\u0000"),
         (b'{"body_bytes": "?"}', "base64"),
     ],

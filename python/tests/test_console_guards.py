@@ -60,6 +60,12 @@ def test_a_role_does_not_choose_the_database(monkeypatch):
     assert Server.at("user=shop").options["dbname"] == "shop"
 
 
+def test_a_queue_whose_messages_all_failed_leads_to_the_cause(app, make_login, failed_handler):
+    page = log_in(app, make_login("browse"))[0].get("/queue?name=q").text
+    assert "1 dead letter in q.DLQ" in page and "division by zero" in page
+    assert 'href="/dead-letters?queue=q.DLQ"' in page
+
+
 def test_guessing_is_slowed(app, make_login):
     role = make_login()
     statuses = [log_in(app, role, "wrong")[1].status_code for _ in range(logins.MOST_REFUSALS + 1)]

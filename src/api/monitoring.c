@@ -11,6 +11,7 @@
 #include "port/pg_bitutils.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -248,8 +249,13 @@ Datum
 jmsq_worker_can_start(PG_FUNCTION_ARGS)
 {
 	connection_begin_read();
-	if (!rights_may_monitor())
-		rights_require(NULL, RIGHT_ALL);
+	AcceptInvalidationMessages();
+	if (!rights_may_monitor() && rights_on(GetUserId(), NULL) == 0)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied: role \"%s\" has no right on any queue",
+					   GetUserNameFromId(GetUserId(), false)),
+				errhint("The database's owner can give it one with jmsq.grant. A member of "
+						"pg_monitor sees the counts of every queue."));
 	PG_RETURN_BOOL(worker_state_status() != WORKER_NO_SLOT);
 }
 

@@ -16,7 +16,7 @@ import psycopg
 from .. import _failures
 from .._errors import SetupError
 from . import carrying, console, looking, mending, top, update, using, worker
-from .common import CommandError, say
+from .common import CommandError, dsn, say
 
 MODULES = [looking, top, using, worker, mending, carrying, update, console]
 
@@ -30,12 +30,12 @@ def make_parser() -> argparse.ArgumentParser:
 
     # These may come before the command's name or after it.
     json_help = "write JSON, for programs"
-    dsn_help = "a connection string or URL; by default the PG* variables say where to connect"
-    parser.add_argument("--dsn", default="", help=dsn_help)
+    dsn_help = "a database, connection string or URL; by default the PG* variables say where"
+    parser.add_argument("--dsn", type=dsn, default="", help=dsn_help)
     parser.add_argument("--json", action="store_true", help=json_help)
     for subparser in subparsers.choices.values():
         add = subparser.add_argument
-        add("--dsn", default=argparse.SUPPRESS, help=dsn_help)
+        add("--dsn", type=dsn, default=argparse.SUPPRESS, help=dsn_help)
         add("--json", action="store_true", default=argparse.SUPPRESS, help=json_help)
     return parser
 

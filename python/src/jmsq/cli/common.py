@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from .. import _failures, _words
 
@@ -37,6 +37,11 @@ def add_command(
         )
     parser.set_defaults(run=run)
     return parser
+
+
+def dsn(text: str) -> str:
+    """As for psql, what is neither a connection string nor a URL names a database."""
+    return make_conninfo(dbname=text) if text and "=" not in text and "://" not in text else text
 
 
 def duration(text: str) -> int:

@@ -2,10 +2,12 @@
 
 import argparse
 import json
+import shlex
 import shutil
 import textwrap
 
 from .. import _words
+from .._queries import DEAD_LETTERS_OF
 from . import output
 from .common import Subparsers, add_command, connect, connect_to_queue, positive, value
 from .lines import MESSAGE_COLUMNS
@@ -14,13 +16,15 @@ BODY_BYTES = 60
 
 STATS = """
     SELECT name, ready, delayed, in_flight, {age} AS oldest_ready_age, waiting_consumers,
-           sent, delivered, acknowledged, redelivered, expired, dead_lettered, unrouted
+           sent, delivered, acknowledged, redelivered, expired, dead_lettered, unrouted,
+           name IN (SELECT name FROM jmsq.destinations WHERE paused) AS paused
       FROM jmsq.stats WHERE name = coalesce(%s, name) ORDER BY name"""
 
 PEEK = """
     SELECT id::text, state, priority, delivery_count, sent_at, body_size,
            coalesce(body, '\\x' || encode(body_bytes, 'hex'))
-               || CASE WHEN body_size > %(bytes)s THEN '...' ELSE '' END
+               || CASE WHEN body_size > %(bytes)s THEN '...' ELSE '' END,
+           left(coalesce(properties ->> 'JMS_jmsq_detail', properties ->> 'JMS_jmsq_reason'), 200)
       FROM jmsq.peek(%(queue)s, %(selector)s, %(limit)s, %(state)s, 0, %(bytes)s)"""
 
 
@@ -52,7 +56,8 @@ def stats(arguments: argparse.Namespace) -> None:
         query = STATS.format(age="oldest_ready_age")
         rows = conn.execute(query, [arguments.queue], binary=True).fetchall()
     headings = ["name", "ready", "delayed", "in flight", "oldest", "waiting", "sent", "acked"]
-    lines = output.table([*headings, "dead"], [(*row[:7], row[8], row[11]) for row in rows])
+    cells = [(*row[:7], row[8], row[11], "paused" if row[13] else "") for row in rows]
+    lines = output.table([*headings, "dead", ""], cells)
     print("\n".join(lines) if rows else "There is no queue that this role has a right on.")
 
 
@@ -87,10 +92,19 @@ def diagnose(arguments: argparse.Namespace) -> None:
             return
         columns = "obstacle, messages, detail, remedy"
         rows = conn.execute(query.format(columns), [arguments.queue]).fetchall()
+        dead = conn.execute(DEAD_LETTERS_OF, {"name": arguments.queue}).fetchone()
     for obstacle, messages, detail, remedy in rows:
         print_finding(f"{obstacle}: {_words.count(messages)}", detail, remedy)
     if not rows:
         print(_words.line(f"{arguments.queue} is empty, so nothing waits."))
+    if dead:
+        queue, letters, handler_error = dead
+        problem = f"Messages that fail go to {queue}."
+        if handler_error:
+            problem += f" The handler's last error was {handler_error}"
+        name = shlex.quote(queue)
+        remedy = f"See their causes with jmsq browse {name}. Mend them, then jmsq redrive {name}"
+        print_finding(_words.count(letters, "dead letter"), problem, remedy)
 
 
 def browse(arguments: argparse.Namespace) -> None:
@@ -102,6 +116,9 @@ def browse(arguments: argparse.Namespace) -> None:
             return
         rows = conn.execute(PEEK, vars(arguments) | {"bytes": BODY_BYTES}, binary=True).fetchall()
     headings = ["id", "state", "priority", "deliveries", "sent", "bytes", "body"]
+    if any(row[-1] for row in rows):
+        headings.append("failure")
+    rows = [row[: len(headings)] for row in rows]
     print("\n".join(output.table(headings, rows)) if rows else "There is no such message.")
     if len(rows) == limit:
         print(f"These are the first {limit:,}. For more, give --limit or use jmsq export.")

@@ -11,6 +11,13 @@ from .common import CommandError, Subparsers, add_command, connect_to_queue, pos
 MOST_PURGED = 10_000_000
 COUNT = "SELECT cardinality(ids), ids::text FROM jmsq.waiting_ids(%s, %s, %s) ids"
 
+# None for a queue that collects dead letters itself.
+DEAD_LETTER_QUEUE = """
+    WITH known AS MATERIALIZED (SELECT * FROM jmsq.destinations)
+    SELECT dead.name FROM known named JOIN known dead ON dead.name = named.dead_letter_queue
+     WHERE named.name = %s
+       AND NOT EXISTS (SELECT FROM known WHERE named.name IN (dead_letter_queue, expiry_queue))"""
+
 
 def register(subparsers: Subparsers) -> None:
     pausing = add_command(subparsers, "pause", "stop a queue's deliveries; sends go on", pause)
@@ -58,14 +65,16 @@ def retry(arguments: argparse.Namespace) -> None:
 
 
 def redrive(arguments: argparse.Namespace) -> None:
-    queue = arguments.queue
+    """It takes the queue that holds the dead letters, or the one that they left."""
+    queue, selector = arguments.queue, selector_of(arguments)
+    query = "SELECT jmsq.redrive(%s, %s, %s)"
     with connect_to_queue(arguments) as conn:
-        query = "SELECT jmsq.redrive(%s, %s, %s)"
-        done = value(conn, query, queue, selector_of(arguments), arguments.limit)
-        query = """SELECT name FROM jmsq.destinations WHERE name = (
-                       SELECT dead_letter_queue FROM jmsq.destinations WHERE name = %s)"""
-        if not done and (dead_letter_queue := value(conn, query, queue)):
-            say(f"The dead letters of {queue} are in {dead_letter_queue}. Name that queue.")
+        done = value(conn, query, queue, selector, arguments.limit)
+        if not done and (dead_letter_queue := value(conn, DEAD_LETTER_QUEUE, queue)):
+            say(f"The dead letters of {queue} are in {dead_letter_queue}.")
+            origin = queue.replace("'", "''")
+            its_own = f"({selector}) AND JMS_jmsq_original_destination = '{origin}'"
+            done = value(conn, query, dead_letter_queue, its_own, arguments.limit)
     output.report(arguments, f"Sent {_words.count(done, 'dead letter')} back.", redriven=done)
 
 

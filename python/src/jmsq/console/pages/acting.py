@@ -101,7 +101,8 @@ def ask(action: str) -> str:
         with login().connect() as conn:
             rights = row(conn, "SELECT jmsq.my_rights(%(name)s)", **which)["my_rights"]
             if "manage" not in rights:
-                abort(403, f"This takes the right to manage {which['name']}. Ask its owner for it.")
+                advice = "The database's owner can give it, with jmsq.grant."
+                abort(403, f"This takes the right to manage {which['name']}. {advice}")
             asked = replace(asked, **row(conn, COUNT, most=MOST_COUNTED, **which))
             if asked.count and "browse" in rights:
                 sample = rows(conn, SAMPLE, **which)

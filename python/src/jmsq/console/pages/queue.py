@@ -6,6 +6,7 @@ from functools import partial
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from ..._queries import DEAD_LETTERS_OF
 from ..actions import DURATION, SETTINGS
 from ..rates import Rates
 from ..server import Connection, Row, row, rows
@@ -71,6 +72,7 @@ def read_status(name: str, history: Rates, conn: Connection) -> Row:
         history.record({name: totals_of(status["counts"])})
     if "browse" in status["rights"] and status["kind"] != "topic":
         status["obstacles"] = rows(conn, "SELECT * FROM jmsq.diagnose(%(name)s)", name=name)
+        status["dead"] = row(conn, DEAD_LETTERS_OF, name=name)
     return status
 
 
