@@ -1,5 +1,5 @@
 -- The table that the workers and the recipes fill from the queue "payments".
-CREATE TABLE payments (
+CREATE TABLE IF NOT EXISTS payments (
     message_id bigint PRIMARY KEY,
     cents bigint NOT NULL
 );
