@@ -39,6 +39,7 @@
 #include "queue/change.h"
 #include "queue/scan.h"
 #include "queue/state.h"
+#include "session/pending.h"
 #include "shmem/waiter.h"
 #include "tables/dedupe.h"
 #include "tables/membership.h"
@@ -156,8 +157,12 @@ pass_over(const Destination *queue, RemovalMode mode, Pass pass)
 			others.locker = row->locker;
 		else if (row->visible && (pass == PASS_DELETE ||
 								  (pass == PASS_DELETE_OWN && TransactionIdIsValid(row->inserter))))
+		{
+			/* A hold of this transaction's may have been counted as in flight already. */
+			pending_apply(message);
 			change_delete(&changes, queue, message,
 						  mode == REMOVE_TO_REPLACE ? REASON_PURGED : REASON_DROPPED, NULL);
+		}
 	}
 	scan_end(scan);
 	change_end(&changes);

@@ -437,6 +437,8 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 	while (taker.room > 0 && make_pass(&taker))
 		CHECK_FOR_INTERRUPTS();
 
+	if (taker.limiter != NULL && request->mode == ACK_CLIENT)
+		limit_count_batch(&limiter, taker.count);
 	change_end(&taker.changes);
 	if (taker.limiter != NULL)
 		limit_end(&limiter);

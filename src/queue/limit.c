@@ -8,7 +8,8 @@
  * A hint keeps that count range by range.  A range's number is exact until its blocker clears, as
  * when a lease lapses or a holder or a transaction ends, or until a row in it is reopened, which
  * whoever begins, changes or ends a hold does.  Only such ranges are read again, and only near the
- * limit: until then, their old numbers plus the deliveries since are an upper bound.
+ * limit: until then, their old numbers plus the deliveries since are an upper bound.  A large batch
+ * counts its own rows, so as not to leave that to whichever receive comes next.
  *
  * LOCK_FLOW makes the count and the delivery one step.  Three things can change without it:
  *
@@ -22,12 +23,19 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+
 #include "lock/locks.h"
 #include "queue/limit.h"
 #include "queue/scan.h"
 #include "queue/state.h"
+#include "session/pending.h"
 #include "shmem/stats.h"
 #include "tables/tenant_limit.h"
+
+/* A batch of at least this size may read so many rows for each of its own to count them. */
+#define COUNTED_BATCH 256
+#define ROWS_PER_DELIVERY 64
 
 /* Counts the rows in flight among one or two sets. */
 typedef struct Flight
@@ -37,6 +45,25 @@ typedef struct Flight
 	int count;
 	ScanOptions sets[2];
 } Flight;
+
+/*
+ * A hold that this transaction has yet to write outlasts the commit, so the row need not be read
+ * again then.  No rollback can undo the hold without ending the current subtransaction.
+ */
+static bool
+has_pending_hold(MessageRow message, const Destination *queue, TimestampTz now, Blocker *blocker)
+{
+	TransactionId current = GetCurrentTransactionIdIfAny();
+
+	if (!row_is_locked_by_me(message.row) || message.row->deleting ||
+		!TransactionIdIsValid(current))
+		return false;
+	pending_apply(&message);
+	if (state_of(&message, queue, now, blocker) != STATE_IN_FLIGHT)
+		return false;
+	blocker->xid = current;
+	return true;
+}
 
 static bool
 is_in_flight(const MessageRow *message, const Destination *queue, TimestampTz now, Blocker *blocker)
@@ -56,7 +83,8 @@ is_in_flight(const MessageRow *message, const Destination *queue, TimestampTz no
 	/* One that is only being moved or dropped takes no room, even if it has been out before. */
 	if (row->deleting && state_shown(message, queue, now) != STATE_IN_FLIGHT)
 		return false;
-	*blocker = blocker_transaction(row->locker, true);
+	if (!has_pending_hold(*message, queue, now, blocker))
+		*blocker = blocker_transaction(row->locker, true);
 	return message->delivery.token != 0;
 }
 
@@ -115,14 +143,22 @@ limit_prepare(const Destination *queue)
 	table_pair_close(&tables);
 }
 
+static int64
+most_in_flight(const Flight *flight)
+{
+	int64 most = 0;
+
+	for (int i = 0; i < flight->count; i++)
+		most += scan_most_in_flight(flight->queue, &flight->sets[i]);
+	return most;
+}
+
 /* Are at least so many in flight? */
 static bool
 has_reached(const Flight *flight, int64 least, Blocker *blocker)
 {
-	int64 count = 0;
+	int64 count = most_in_flight(flight);
 
-	for (int i = 0; i < flight->count; i++)
-		count += scan_most_in_flight(flight->queue, &flight->sets[i]);
 	if (count < least && count < UNCOUNTED_ROWS)
 		return false;
 	if (count >= UNCOUNTED_ROWS && flight->sets[0].is_for_tenant)
@@ -190,6 +226,16 @@ check_rate(const Limiter *limiter, const Rate *rate)
 					 blocker_until(until)};
 }
 
+static void
+note_tenant(Limiter *limiter, TenantKey tenant)
+{
+	for (int i = 0; i < limiter->tenant_count; i++)
+		if (limiter->tenants[i] == tenant)
+			return;
+	if (limiter->tenant_count < lengthof(limiter->tenants))
+		limiter->tenants[limiter->tenant_count++] = tenant;
+}
+
 static Limited
 check_all(Limiter *limiter, const MessageRow *message, const TenantLimit *tenants)
 {
@@ -207,6 +253,8 @@ check_all(Limiter *limiter, const MessageRow *message, const TenantLimit *tenant
 	if (limited.kind == LIMIT_NONE)
 		limited =
 			check_flight(limiter->tables, queue, message, tenants->max_in_flight, 0, limiter->now);
+	if (limited.kind == LIMIT_NONE && tenants->max_in_flight > 0)
+		note_tenant(limiter, tenant_of(message));
 	if (limited.kind != LIMIT_NONE || tenants->rate == 0)
 		return limited;
 
@@ -262,6 +310,35 @@ limit_spend(Limiter *limiter)
 	limiter->queue_rate.spent++;
 	limiter->tenant_rate.spent = 1;
 	write_rate(limiter, &limiter->tenant_rate);
+}
+
+/* Scattered acks can make a count read all that is in flight, so that is what it must afford. */
+static void
+count_within(Flight flight, int64 *budget)
+{
+	int64 most = most_in_flight(&flight);
+	Blocker unused = BLOCKER_NONE;
+
+	if (most > *budget || most >= UNCOUNTED_ROWS)
+		return;
+	*budget -= most;
+	for (int i = 0; i < flight.count; i++)
+		count_set(&flight, &flight.sets[i], &unused);
+}
+
+void
+limit_count_batch(Limiter *limiter, int held)
+{
+	int64 budget = (int64) held * ROWS_PER_DELIVERY;
+
+	if (held < COUNTED_BATCH)
+		return;
+	if (limiter->queue->max_in_flight > 0)
+		count_within(queue_flight(limiter->tables, limiter->queue, limiter->now), &budget);
+	for (int i = 0; i < limiter->tenant_count; i++)
+		count_within(
+			tenant_flight(limiter->tables, limiter->queue, limiter->tenants[i], limiter->now),
+			&budget);
 }
 
 void

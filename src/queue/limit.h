@@ -38,6 +38,8 @@ typedef struct Limiter
 	TablePair windows;
 	Rate queue_rate;  /* read when it is first needed */
 	Rate tenant_rate; /* of the last message that was asked about */
+	int tenant_count;
+	TenantKey tenants[16]; /* the first that were found to be under a max_in_flight */
 } Limiter;
 
 static inline bool
@@ -77,6 +79,9 @@ extern void limit_begin(Limiter *limiter, TablePair *tables, const Destination *
 extern Limited limit_ask(Limiter *limiter, const MessageRow *message);
 extern void limit_spend(Limiter *limiter);
 extern void limit_end(Limiter *limiter);
+
+/* Before the end: counts the holds of a large batch, so that the next receive need not. */
+extern void limit_count_batch(Limiter *limiter, int held);
 
 /* The same question, for one who will not act on the answer. */
 extern Limited limit_check(TablePair *tables, const Destination *queue, const MessageRow *message);

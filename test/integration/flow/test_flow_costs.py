@@ -91,6 +91,33 @@ def test_a_receive_at_a_high_limit_counts_only_what_has_changed(conn, setting):
     assert sum(costs) / len(costs) < 80
 
 
+@pytest.mark.parametrize(
+    "setting, room, options",
+    [
+        ("max_in_flight", 0, LEASED),
+        ("max_in_flight", 2, ", ack_mode => 'client'"),
+        ("tenant_max_in_flight", 0, ", ack_mode => 'client'"),
+        ("tenant_max_in_flight", 2, LEASED),
+    ],
+)
+def test_the_receives_after_a_large_batch_need_no_warm_up(conn, setting, room, options):
+    if setting == "max_in_flight":
+        conn.execute("SELECT jmsq.configure('q', max_in_flight => 50000)")
+    else:
+        make_fair(conn, f", {setting} => 50000")
+    send(conn, "a", 50_100)
+    query = f"SELECT receipt FROM jmsq.receive('q', max_messages => {50_000 - room} {options})"
+    receipts = column(conn, query)
+
+    costs = [cost_of_one(conn, options) for _ in range(room)]
+    for receipt in random.sample(receipts, 3):
+        costs.append(buffers_touched(conn, "SELECT 1 / (1 - count(*)) FROM jmsq.receive('q')"))
+        conn.execute("SELECT jmsq.ack(%s)", [receipt])
+        costs.append(cost_of_one(conn, options))
+    print(costs)
+    assert max(costs) < 100
+
+
 @pytest.mark.parametrize("hold", ["pause_tenant('q', 'a')", "configure_tenant('q', 'a', 1)"])
 def test_a_correlation_selector_does_not_read_a_blocked_tenants_backlog(conn, hold):
     make_fair(conn)

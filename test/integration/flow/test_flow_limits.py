@@ -295,3 +295,43 @@ def test_a_setting_that_needs_another_warns_once(conn, setting, needed):
     configure(conn, setting)
     configure(conn, setting)
     assert len(hints) == 1 and needed.split()[0] in hints[0]
+
+
+@pytest.mark.parametrize("setting", ["max_in_flight", "tenant_max_in_flight"])
+@pytest.mark.parametrize(
+    "ending, room",
+    [
+        ("COMMIT", 0),
+        ("ROLLBACK", 300),
+        ("ROLLBACK TO s; COMMIT", 300),
+        ("SELECT jmsq.ack('{}'); COMMIT", 1),
+        ("SELECT jmsq.release('{}'); COMMIT", 1),
+        ("SELECT jmsq.extend('{}', 1); COMMIT; SELECT pg_sleep(0.01)", 1),
+        ("SAVEPOINT t; SELECT jmsq.ack('{}'); ROLLBACK TO t; COMMIT", 0),
+        ("SELECT jmsq.reclaim('q'); COMMIT", 300),
+    ],
+)
+def test_a_batch_that_has_counted_itself_gives_its_room_back(conn, connect, setting, ending, room):
+    conn.execute(
+        f"""SELECT jmsq.configure('q', tenant_property => 't', {setting} => 300,
+                                  redelivery_delay_ms => 0);
+            SELECT count(*) FROM jmsq.send_batch('q', array_fill('m'::text, ARRAY[700]))"""
+    )
+    batch = "SELECT receipt FROM jmsq.receive('q', max_messages => 700, lease_ms => 3600000)"
+    holder = connect()
+    holder.execute("BEGIN; SAVEPOINT s")
+    receipts = rows(holder, batch)
+    assert len(receipts) == 300 and rows(conn, batch) == []
+    holder.execute(ending.format(receipts[150][0]))
+    assert len(rows(conn, batch)) == room
+
+
+def test_a_batch_that_is_dropped_with_its_queue_takes_no_room(conn):
+    fill = """SELECT jmsq.configure('q', max_in_flight => 300);
+              SELECT count(*) FROM jmsq.send_batch('q', array_fill('m'::text, ARRAY[300]))"""
+    batch = "SELECT id FROM jmsq.receive('q', max_messages => 300, lease_ms => 3600000)"
+    conn.execute(fill)
+    with conn.transaction():
+        assert len(rows(conn, batch)) == 300
+        conn.execute(f"SELECT jmsq.drop('q', force => true); {fill}")
+    assert len(rows(conn, batch)) == 300
