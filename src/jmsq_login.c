@@ -4,12 +4,16 @@
  *
  * sql/functions/autostart.sql says how it comes to be loaded.  An error here would refuse the
  * connection, so it does next to nothing, and leaves it to the worker to load jmsq itself.
+ *
+ * It also shows jmsq a REASSIGN OWNED, which fires no event trigger that could load the library.
  */
 #include "postgres.h"
 
 #include "access/xlog.h"
 #include "fmgr.h"
+#include "miscadmin.h"
 #include "postmaster/bgworker.h"
+#include "tcop/utility.h"
 
 #include "base/presence.h"
 
@@ -21,6 +25,28 @@ PG_MODULE_MAGIC;
 #if PG_VERSION_NUM < 160000
 PGDLLEXPORT void _PG_init(void);
 #endif
+
+typedef void (*ReassignGuard)(const ReassignOwnedStmt *command);
+
+static ProcessUtility_hook_type next_utility_hook;
+
+static void
+on_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
+		   ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment *environment,
+		   DestReceiver *receiver, QueryCompletion *completion)
+{
+	if (IsA(statement->utilityStmt, ReassignOwnedStmt) && !superuser())
+	{
+		ReassignGuard guard =
+			(ReassignGuard) load_external_function("jmsq", "jmsq_guard_reassign", false, NULL);
+
+		/* The session may have loaded an older release. */
+		if (guard != NULL)
+			guard((ReassignOwnedStmt *) statement->utilityStmt);
+	}
+	(next_utility_hook != NULL ? next_utility_hook : standard_ProcessUtility)(
+		statement, query, read_only_tree, context, parameters, environment, receiver, completion);
+}
 
 static bool
 try_lock(PresenceLock lock)
@@ -80,6 +106,8 @@ _PG_init(void)
 	/* See launch_is_allowed(). */
 	if (MyBackendType != B_BACKEND || IsBinaryUpgrade || RecoveryInProgress())
 		return;
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = on_utility;
 	if (!try_lock(PRESENCE_STARTER))
 		return;
 	if (!has_worker())

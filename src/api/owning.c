@@ -23,6 +23,8 @@ SQL_FUNCTION(jmsq_record_owners);
 SQL_FUNCTION(jmsq_adopt);
 SQL_FUNCTION(jmsq_missing_roles);
 
+PGDLLEXPORT void jmsq_guard_reassign(const ReassignOwnedStmt *command);
+
 Datum
 jmsq_anchor_owner(PG_FUNCTION_ARGS)
 {
@@ -55,6 +57,22 @@ jmsq_guard_owners(PG_FUNCTION_ARGS)
 			ownership_check_drop(role);
 	}
 	PG_RETURN_VOID();
+}
+
+/* The same for REASSIGN OWNED, which fires no event trigger.  jmsq_login.c calls this. */
+void
+jmsq_guard_reassign(const ReassignOwnedStmt *command)
+{
+	Oid heir = get_rolespec_oid(command->newrole, false);
+	ListCell *cell;
+
+	foreach (cell, command->roles)
+	{
+		Oid role = get_rolespec_oid(lfirst(cell), false);
+
+		if (has_privs_of_role(GetUserId(), role) && has_privs_of_role(GetUserId(), heir))
+			ownership_check_reassign(role, heir);
+	}
 }
 
 Datum

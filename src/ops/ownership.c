@@ -92,18 +92,14 @@ ownership_adopt(const char *missing_role, const char *role)
 	return count + adopt_grants(missing_role, heir);
 }
 
-/* Anchors can outlast their rows, if SQL or logical replication has deleted those. */
-void
-ownership_check_drop(Oid role)
+/* Gives NULL if the role owns nothing. */
+static char *
+describe_owned(Oid role)
 {
-	List *anchors = anchor_list(role);
-	const char *name = GetUserNameFromId(role, false);
 	StringInfoData list;
 	int count = 0;
 	ListCell *cell;
 
-	if (anchors == NIL)
-		return;
 	initStringInfo(&list);
 	foreach (cell, ownership_list())
 	{
@@ -115,14 +111,49 @@ ownership_check_drop(Oid role)
 	}
 	if (count > MAX_LISTED)
 		appendStringInfo(&list, " and %d more", count - MAX_LISTED);
-	if (count > 0)
+	return count > 0 ? list.data : NULL;
+}
+
+/* Anchors can outlast their rows, if SQL or logical replication has deleted those. */
+void
+ownership_check_drop(Oid role)
+{
+	List *anchors = anchor_list(role);
+	const char *name = GetUserNameFromId(role, false);
+	const char *owned = anchors == NIL ? NULL : describe_owned(role);
+	ListCell *cell;
+
+	if (owned != NULL)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("cannot drop what role \"%s\" owns in jmsq: %s", name, list.data),
+				errmsg("cannot drop what role \"%s\" owns in jmsq: %s", name, owned),
 				errhint("As a superuser, run REASSIGN OWNED BY %s TO another role first. Or remove "
 						"them with jmsq.unsubscribe, jmsq.unschedule and jmsq.unhandle.",
 						quote_identifier(name)));
 	foreach (cell, anchors)
 		anchor_drop(lfirst(cell));
+}
+
+/* The server would refuse too, but would only name the schema, as if a grant were missing. */
+void
+ownership_check_reassign(Oid role, Oid heir)
+{
+	const char *name = GetUserNameFromId(role, false);
+	const char *owned;
+
+	if (role == heir || anchor_list(role) == NIL ||
+		DatumGetBool(DirectFunctionCall3(has_schema_privilege_id_name, ObjectIdGetDatum(heir),
+										 CStringGetTextDatum("jmsq"),
+										 CStringGetTextDatum("CREATE"))))
+		return;
+	owned = describe_owned(role);
+	if (owned != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("only a superuser can reassign what role \"%s\" owns in jmsq: %s", name, owned),
+			errhint("Have a superuser run this command. Or remove them with jmsq.unsubscribe, "
+					"jmsq.unschedule and jmsq.unhandle, and make them again as %s. Do not "
+					"grant CREATE on the schema jmsq.",
+					quote_identifier(GetUserNameFromId(heir, false))));
 }
 
 void

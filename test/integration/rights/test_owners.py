@@ -67,6 +67,34 @@ def test_they_pass_to_the_heir_with_the_rights_that_they_had(conn, connect, app,
     wait_until(lambda: view_column(conn, "ticks", "last_error"), what="the schedule to stop")
 
 
+@pytest.mark.each_version
+def test_a_reassignment_by_an_ordinary_role_is_refused_with_the_names(
+    conn, connect, app, make_role
+):
+    heir, admin = make_role("heir"), make_role("admin")
+    reassign = f"REASSIGN OWNED BY {app} TO {heir}"
+
+    def denial():
+        with pytest.raises(Exception) as caught:
+            connect(user=admin).execute(reassign)
+        assert caught.value.sqlstate == "42501"
+        return str(caught.value).replace('"', "")
+
+    conn.execute(f"GRANT {heir} TO {admin}")
+    assert "ticks" not in denial()
+    conn.execute(f"GRANT {app} TO {admin}")
+    text = denial()
+    for part in ("subscription svc.audit", "schedule ticks", "handler jobs", "Have a superuser"):
+        assert part in text
+    assert owners(conn) == {app}
+
+    conn.execute(
+        """SELECT jmsq.unsubscribe('svc.audit'), jmsq.unschedule('ticks'), jmsq.unhandle('jobs')"""
+    )
+    conn.execute(f"GRANT CREATE ON SCHEMA public TO {heir}")
+    connect(user=admin).execute(reassign)
+
+
 def test_a_reassignment_that_rolls_back_changes_nothing(conn, app, make_role):
     heir = make_role()
     with conn.transaction(force_rollback=True):
