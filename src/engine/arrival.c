@@ -261,8 +261,8 @@ arrival_end(const Arrival *arrival)
 		removal_take_back_if_ended(lfirst(cell));
 }
 
-void
+bool
 arrival_add_stored(Changes *changes, Origin origin, const Destination *queue, Message *message)
 {
-	arrival_add(changes, &(Arrival){origin, queue}, message, 1);
+	return arrival_add(changes, &(Arrival){origin, queue}, message, 1) > 0;
 }

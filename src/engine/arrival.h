@@ -50,7 +50,7 @@ extern int arrival_add(Changes *changes, const Arrival *arrival, Message *messag
 extern void arrival_end(const Arrival *arrival);
 
 /* The same for one message that has had a row until now, which needs no begin and no end. */
-extern void arrival_add_stored(Changes *changes, Origin origin, const Destination *queue,
+extern bool arrival_add_stored(Changes *changes, Origin origin, const Destination *queue,
 							   Message *message);
 
 /* When a message expires in "queue": the target, or a subscription to it. */

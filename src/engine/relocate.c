@@ -183,7 +183,7 @@ publish(Changes *changes, const Destination *topic, Message *message)
 	arrival_end(&arrival);
 }
 
-void
+bool
 relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 				  const Destination *target, bool fresh)
 {
@@ -201,8 +201,8 @@ relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 	}
 	else
 		message.position.due = Max(message.position.due, ready_at);
-	if (target->kind == KIND_TOPIC)
-		publish(changes, target, &message);
-	else
-		arrival_add_stored(changes, ORIGIN_MOVE, target, &message);
+	if (target->kind != KIND_TOPIC)
+		return arrival_add_stored(changes, ORIGIN_MOVE, target, &message);
+	publish(changes, target, &message);
+	return true;
 }

@@ -47,9 +47,9 @@ extern void relocate_retry(Changes *changes, const Destination *queue, MessageRo
 
 /*
  * To the back of a queue that is locked for use.  A "fresh" message forgets its history, and can go
- * to a topic.
+ * to a topic.  Gives false if it was dropped there, as a last value that has been superseded.
  */
-extern void relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
+extern bool relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 							  const Destination *target, bool fresh);
 
 #endif

@@ -38,7 +38,9 @@ typedef struct Bulk
 
 	/* Called before the row is claimed; false skips it.  May be NULL. */
 	bool (*prepare)(struct Bulk *bulk, const MessageRow *row);
-	void (*apply)(struct Bulk *bulk, MessageRow *row);
+
+	/* Gives whether the message counts. */
+	bool (*apply)(struct Bulk *bulk, MessageRow *row);
 
 	Changes changes;
 	Destination *target;
@@ -99,8 +101,7 @@ process(Bulk *bulk, const Filter *filter, MessageRow *row)
 	if (!is_wanted(bulk, row))
 		return false;
 	filter_check_row(filter, row);
-	bulk->apply(bulk, row);
-	return true;
+	return bulk->apply(bulk, row);
 }
 
 static int64
@@ -140,10 +141,11 @@ run(Bulk *bulk, const Filter *filter, int64 limit)
 	return count;
 }
 
-static void
+static bool
 purge_one(Bulk *bulk, MessageRow *row)
 {
 	change_delete(&bulk->changes, bulk->queue, row, REASON_PURGED, NULL);
+	return true;
 }
 
 int64
@@ -154,10 +156,10 @@ bulk_purge(const char *name, const Filter *filter, BulkIds *only)
 	return run(&bulk, filter, PG_INT64_MAX);
 }
 
-static void
+static bool
 move_one(Bulk *bulk, MessageRow *row)
 {
-	relocate_transfer(&bulk->changes, bulk->queue, row, bulk->target, false);
+	return relocate_transfer(&bulk->changes, bulk->queue, row, bulk->target, false);
 }
 
 int64
@@ -233,10 +235,10 @@ find_home(Bulk *bulk, const MessageRow *row)
 	return false;
 }
 
-static void
+static bool
 redrive_one(Bulk *bulk, MessageRow *row)
 {
-	relocate_transfer(&bulk->changes, bulk->queue, row, bulk->target, true);
+	return relocate_transfer(&bulk->changes, bulk->queue, row, bulk->target, true);
 }
 
 int64
@@ -248,7 +250,7 @@ bulk_redrive(const char *name, const Filter *filter, int64 limit, BulkIds *only)
 	return run(&bulk, filter, limit);
 }
 
-static void
+static bool
 reclaim_one(Bulk *bulk, MessageRow *row)
 {
 	Delivery delivery = row->delivery;
@@ -256,6 +258,7 @@ reclaim_one(Bulk *bulk, MessageRow *row)
 	delivery.retry_at = 0;
 	settle_give_back(&bulk->changes, bulk->queue, row, delivery);
 	held_remove(delivery.token);
+	return true;
 }
 
 int64
@@ -273,11 +276,12 @@ is_between_attempts(Bulk *bulk, const MessageRow *row)
 		   !state_is_last_attempt(row, bulk->queue, row->delivery.count);
 }
 
-static void
+static bool
 retry_one(Bulk *bulk, MessageRow *row)
 {
 	row->delivery.retry_at = bulk->changes.now;
 	relocate_retry(&bulk->changes, bulk->queue, row);
+	return true;
 }
 
 int64

@@ -73,6 +73,21 @@ def test_it_stays_away_after_the_later_one_was_consumed(conn, connect, way, late
     assert scalar(conn, "SELECT count(*) FROM jmsq.stored_message") == 0
 
 
+@pytest.mark.parametrize("call", ["redrive('q.DLQ'", "move('q.DLQ', 'q'"])
+def test_only_what_was_sent_back_is_counted(conn, call):
+    for doc in "abcd":
+        send(conn, f"old {doc}", doc=doc)
+        conn.execute("SELECT jmsq.reject(%s)", [lease(conn)])
+    for doc in "ac":
+        send(conn, f"new {doc}", doc=doc)
+
+    # A loop that ends at 0 must not stop at one that is superseded.
+    assert scalar(conn, f"SELECT jmsq.{call}, max_messages => 1)") == 1
+    assert scalar(conn, f"SELECT jmsq.{call})") == 1
+    assert bodies(conn) == ["new a", "new c", "old b", "old d"]
+    assert browse(conn, "q.DLQ") == []
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_the_latest_does_come_back(conn, connect, way):
     other = connect()

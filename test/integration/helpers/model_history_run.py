@@ -96,7 +96,8 @@ class HistoryRun(EditRun):
         queue, letter = self.random.choice([pair for pair in letters if pair[1].value] or letters)
         selector = f"JMSMessageID = 'ID:{letter.id}'"
         query = "SELECT jmsq.redrive(%s, %s)"
-        self.expect(self.call(self.observer, query, f"{queue.name}.DLQ", selector), [(1,)])
+        count = self.call(self.observer, query, f"{queue.name}.DLQ", selector)
         with self.statement(self.observer) as transaction:
-            self.model.redrive(transaction, queue, letter)
+            is_sent = self.model.redrive(transaction, queue, letter)
+        self.expect(count, [(int(is_sent),)])
         self.seen["redriven"] += 1

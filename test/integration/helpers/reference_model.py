@@ -83,13 +83,15 @@ class Model:
         self._store(transaction, message)
         return True
 
-    def redrive(self, transaction: Transaction, queue: Queue, letter: Message) -> None:
-        """The dead letter goes home, and replaces nothing."""
+    def redrive(self, transaction: Transaction, queue: Queue, letter: Message) -> bool:
+        """The dead letter goes home, unless it is superseded, and replaces nothing."""
         self.dead_letters[f"{queue.name}.DLQ"].remove(letter)
         message = letter.as_new(due=self.statements)
         self._place(message, queue)
-        if not self.is_superseded(transaction, message):
-            self._store(transaction, message)
+        if self.is_superseded(transaction, message):
+            return False
+        self._store(transaction, message)
+        return True
 
     @staticmethod
     def _place(message: Message, queue: Queue) -> None:
