@@ -239,7 +239,7 @@ extend(Settler *settler, int64 lease_ms)
 		return delivery.hold;
 
 	/* Until the commit its lock counts as a delivery, which somebody may be waiting behind. */
-	pending_set(message, &message->delivery);
+	change_undo_hold(&settler->changes, settler->queue, message);
 	effects_of(settler->queue->id)->ready++;
 	return HOLD_NONE;
 }

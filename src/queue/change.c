@@ -396,6 +396,13 @@ change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
 		effects_plan_maintenance(effects, delivery->hold);
 }
 
+void
+change_undo_hold(Changes *changes, const Destination *queue, const MessageRow *message)
+{
+	pending_set(message, &message->delivery);
+	note_flight(changes, queue, message, false);
+}
+
 /* A hold that is still on the row has lapsed, so that delivery has failed. */
 static void
 count_delivery(QueueChange *change, const MessageRow *message, const Delivery *next)

@@ -80,4 +80,7 @@ extern void change_deliver(Changes *changes, const Destination *queue, MessageRo
 extern void change_set_hold(Changes *changes, const Destination *queue, MessageRow *message,
 							const Delivery *delivery, Reason reason);
 
+/* Takes back the change_set_hold() that came just before, which a count may have seen. */
+extern void change_undo_hold(Changes *changes, const Destination *queue, const MessageRow *message);
+
 #endif
