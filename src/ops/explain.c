@@ -148,8 +148,6 @@ explain_message(const char *name, int64 id)
 	Explainer explainer = {table_pair_open(STORE_MESSAGE, AccessShareLock), segment_clock()};
 	Snapshot snapshot;
 
-	if (destination == NULL && !resolve_is_unused_dead_letter_queue(name))
-		resolve_fail_unknown(name);
 	if (destination == NULL)
 		return NIL;
 

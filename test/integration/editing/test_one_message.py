@@ -209,14 +209,6 @@ def test_explain_says_that_a_message_will_expire_first(conn):
     assert "expires" not in explain(conn, id)[3]
 
 
-def test_explain_refuses_an_unknown_name(conn):
-    id = send(conn)
-    for name in "qq", "qq.DLQ":
-        with raises_sqlstate("JQ001"):
-            conn.execute("SELECT * FROM jmsq.explain(%s, %s)", [name, id])
-    assert rows(conn, "SELECT * FROM jmsq.explain('q.DLQ', %s)", [id]) == []
-
-
 def test_explain_sees_past_an_old_snapshot(conn, connect):
     id = send(conn)
     conn.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")

@@ -75,8 +75,7 @@ def show() -> tuple[str, int]:
         with login().connect() as conn:
             bounds = {"bytes": BODY_BYTES, "most": MOST_PROPERTIES}
             message = row(conn, MESSAGE, queue=queue, selector=selector, **bounds)
-            explain = "SELECT * FROM jmsq.explain(%(queue)s, %(id)s)"
-            why = row(conn, explain, queue=queue, id=number) if message else {}
+            why = row(conn, "SELECT * FROM jmsq.explain(%(queue)s, %(id)s)", queue=queue, id=number)
             rights = row(conn, "SELECT jmsq.my_rights(%(queue)s)", queue=queue)["my_rights"]
         context["is_gone"] = not message
         if message:
