@@ -18,7 +18,13 @@ pytestmark = pytest.mark.drivers
 NO_SUCH_FUNCTION = "42883"
 LONG_AGO = datetime(2020, 1, 1, tzinfo=timezone.utc)
 HOUR_MS = 3_600_000
-JDBC_CASTS = {"properties": "?::jsonb", "duration": "?::interval", "handler": "?::regproc"}
+JDBC_CASTS = {
+    "properties": "?::jsonb",
+    "duration": "?::interval",
+    "handler": "?::regproc",
+    "ids": "?::bigint[]",
+    "messages": "?::jmsq.message[]",
+}
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +92,8 @@ class Caller:
             self.uncalled.discard(function)
             names = self.arguments[function]
             cast = JDBC_CASTS if isinstance(self.driver, Jdbc) else {}
+            if cast and function == "send_many":
+                cast = cast | {"properties": "?::jsonb[]"}
             marks = ", ".join(cast.get(name, "?") for name in names)
             statement = "CALL" if function == "wait" else f"SELECT {select} FROM"
             padded = [*values, *[None] * (len(names) - len(values))]
@@ -117,6 +125,7 @@ def call_those_on_history_and_tenants(call):
     settings = {"retention_ms": HOUR_MS, "tenant_property": "JMSXGroupID"}
     call.configure("kept", *map(settings.get, call.arguments["configure"][1:]))
     call.configure_tenant("kept", "acme")
+    assert call.pause_tenant("kept", "acme") == call.resume_tenant("kept", "acme") == [True]
     call.send("kept", "a")
     assert numbers(call.tenants("kept", select="sum(ready)::int")) == [1]
     call.receive("kept")
@@ -127,10 +136,36 @@ def call_those_on_history_and_tenants(call):
 def call_those_that_run_in_the_background(call, conn):
     assert len(call.cron_times("@daily", select="true")) == 5
     assert call.schedule("yearly", "@yearly", "reports", "run", select="schedule > now()") == [True]
+    assert call.pause_schedule("yearly") == call.resume_schedule("yearly") == [True]
+    assert call.run_schedule("yearly") == call.browse("reports", select="id")
     assert call.unschedule("yearly") == [True]
+    assert call.close_barrier("parts", "whole", "done") == [True]
+    assert call.drop_barrier("parts") == [True]
 
     conn.execute("CREATE FUNCTION ignore(jmsq.message) RETURNS int RETURN 0")
     assert call.handle("idle", "ignore") == call.unhandle("idle") == [True]
+
+
+def call_those_for_client_libraries(call):
+    assert len(call.send_many(["many"], ["a", "b"])) == 2
+    assert call.settle(lease(call, "many"), ["ack", "ack"], select="true = ALL (settle)") == [True]
+    assert call.reserve_ids("many", 10, select="first_id > 0") == [True]
+    assert call.prefetch_limit("many", 10) == [10]
+    assert call.wake("jmsq.wake.nobody") == [False]
+
+
+def call_those_for_operators(call):
+    (message,) = map(str, call.send("stuck", "a"))
+    assert call.peek("stuck", select="body") == ["a"]
+    assert call.waiting_ids("stuck", "TRUE", select="waiting_ids[1]::text") == [message]
+    assert call.diagnose("stuck", select="obstacle") == ["consumer"]
+    assert call.my_rights("stuck", select="cardinality(my_rights)") == [4]
+    assert numbers(call.retry_now("stuck") + call.restore("stuck", "{}")) == [0, 0]
+    assert numbers(call.redrive_ids("stuck.DLQ", [message], "TRUE")) == [0]
+    assert numbers(call.purge_ids("stuck", [message], "TRUE")) == [1]
+    assert call.set_selector(*call.subscribe("t", "picky", None, None, "a = 1")) == [True]
+    assert numbers(call.adopt("nobody")) == [0]
+    assert len(call.help()) > 50
 
 
 def test_every_function_takes_null_for_each_optional_argument(driver, conn):
@@ -164,6 +199,8 @@ def test_every_function_takes_null_for_each_optional_argument(driver, conn):
     call_those_on_one_message(call)
     call_those_on_history_and_tenants(call)
     call_those_that_run_in_the_background(call, conn)
+    call_those_for_client_libraries(call)
+    call_those_for_operators(call)
 
     assert call.listen("q") == call.channel("q") == ["jmsq_q"]
     call.unlisten("q")
