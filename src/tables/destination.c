@@ -293,7 +293,7 @@ destination_read_for_change(QueueKey key)
 	{
 		const CatalogRow *row = lfirst(cell);
 
-		if (row->exists && TransactionIdIsValid(row->inserter))
+		if (result.current != NULL && row->exists && TransactionIdIsValid(row->inserter))
 			result.current->inserter = row->inserter;
 		if (!TransactionIdIsValid(row->changer))
 			continue;

@@ -244,9 +244,11 @@ message_copy_body(Message *message, Size limit)
 	struct varlena **body = message->body != NULL ? &message->body : &message->body_bytes;
 	Size size = size_of(*body);
 
+	if (*body == NULL)
+		return 0;
 	if (size <= limit)
 	{
-		*body = *body == NULL ? NULL : pg_detoast_datum_copy(*body);
+		*body = pg_detoast_datum_copy(*body);
 		return size;
 	}
 
