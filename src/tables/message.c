@@ -243,6 +243,7 @@ message_copy_body(Message *message, Size limit)
 {
 	struct varlena **body = message->body != NULL ? &message->body : &message->body_bytes;
 	Size size = size_of(*body);
+	struct varlena *start;
 
 	if (*body == NULL)
 		return 0;
@@ -253,10 +254,11 @@ message_copy_body(Message *message, Size limit)
 	}
 
 	/* Text ends with a whole character, and it can take more than one byte to tell its length. */
-	*body = pg_detoast_datum_slice(*body, 0, (int32) limit + MAX_MULTIBYTE_CHAR_LEN);
+	start = pg_detoast_datum_slice(*body, 0, (int32) limit + MAX_MULTIBYTE_CHAR_LEN);
 	if (message->body != NULL)
-		limit = pg_mbcliplen(VARDATA(*body), (int) (VARSIZE(*body) - VARHDRSZ), (int) limit);
-	SET_VARSIZE(*body, VARHDRSZ + limit);
+		limit = pg_mbcliplen(VARDATA(start), (int) (VARSIZE(start) - VARHDRSZ), (int) limit);
+	SET_VARSIZE(start, VARHDRSZ + limit);
+	*body = start;
 	return size;
 }
 
