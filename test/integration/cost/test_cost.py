@@ -370,7 +370,7 @@ def test_space_is_reused_once_a_snapshot_is_released(conn, connect):
     def vacuumed():
         notices = []
         conn.add_notice_handler(lambda notice: notices.append(notice.message_primary))
-        conn.execute("VACUUM (VERBOSE) jmsq.stored_message")
+        conn.execute("VACUUM (VERBOSE, PROCESS_TOAST false) jmsq.stored_message")
         return any(" 0 remain, 0 are dead" in notice for notice in notices)
 
     wait_until(vacuumed, what="vacuum to remove the dead rows")

@@ -272,6 +272,9 @@ class ListenerTest extends ServerTest {
     enqueue("held");
     next(got);
     awaitListening();
+    // A check that came between the two kills would rightly make them two outages.
+    String owner = "pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')";
+    await("the first check of the owner", () -> backends(owner + " AND query = ''") > 0);
 
     String kill = "SELECT pg_terminate_backend(%s, 60000) FROM %s";
     sql(kill.formatted("pid", "pg_locks WHERE locktype = 'advisory' AND objsubid = 1"));
