@@ -15,6 +15,7 @@ from .workloads import WORKLOADS, Workload
 
 RELEASE = "1.1"
 AS_FAST = 0.95
+NEW_SINCE = {"barrier", "barriers-open"}
 
 # A ratio under AS_FAST may be noise, so it gets more rounds. All of them count.
 MOST_TRIES = 3
@@ -42,6 +43,8 @@ def run(options: Options) -> Iterator[Figure]:
             cluster.sql("ALTER SYSTEM SET max_wal_size = '512MB'")
             cluster.sql("SELECT pg_reload_conf()")
         for name, work in WORKLOADS.items():
+            if name in NEW_SINCE:
+                continue
             pairs: list[Pair] = []
             for _ in range(MOST_TRIES):
                 pairs += measure_pairs(new, old, work, options)
