@@ -91,10 +91,10 @@ compare_weekdays(const char *const *texts, const CronSets *sets, Dialect dialect
 	CronSets their_sets;
 
 	if (!fields_parse_weekdays(texts[FIELD_WEEKDAY], dialect, &their_sets))
-		return (Ambiguity){NULL};
+		return (Ambiguity){0};
 	theirs = fields_spell_weekdays(&their_sets);
 	if (strcmp(ours, theirs) == 0)
-		return (Ambiguity){NULL};
+		return (Ambiguity){0};
 
 	/* A star that gives way to names must not turn "both" into "either". */
 	join = strchr("*?", texts[FIELD_DAY][0]) == NULL ? "+" : "";
@@ -141,7 +141,7 @@ Ambiguity
 fields_compare_dialects(const char *const *texts, const CronFields *fields)
 {
 	const CronSets *sets = &fields->sets;
-	Ambiguity ambiguity = {NULL};
+	Ambiguity ambiguity = {0};
 
 	if (fields->either_day &&
 		(sets->values[FIELD_DAY] != ALL_DAYS || sets->values[FIELD_WEEKDAY] != ALL_WEEKDAYS))

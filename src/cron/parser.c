@@ -322,7 +322,8 @@ parse_item(Parser *parser)
 static Parser
 start_field(CronFields *result, Field field, const char *text)
 {
-	return (Parser){result, field, &field_rules[field], text, text};
+	return (Parser){
+		.result = result, .field = field, .rules = &field_rules[field], .text = text, .at = text};
 }
 
 static void

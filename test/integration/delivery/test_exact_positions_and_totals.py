@@ -244,13 +244,13 @@ def use_up_slack(installation):
 
 
 def test_with_no_slack_in_shared_memory_the_error_names_a_remedy(make_cluster, use_up_slack):
-    cluster = make_cluster()
+    cluster = make_cluster({"max_worker_processes": 0})  # or the worker could take its share first
     cluster.restart()
     with cluster.connect() as conn:
         use_up_slack(conn)
         with raises_sqlstate("53200", hint="shared_preload_libraries"):
             send(conn, "m")
-    cluster.configure(shared_preload_libraries="jmsq")
+    cluster.configure(shared_preload_libraries="jmsq", max_worker_processes=8)
     cluster.restart()
     with cluster.connect() as conn:
         use_up_slack(conn)
