@@ -36,9 +36,15 @@ result_end_row(ResultSet *result)
 	HeapTuple tuple;
 
 	check_column_count(result, result->set->setDesc);
-	tuple = tuple_form(result->set->setDesc, result->values, result->nulls);
-	tuplestore_puttuple(result->set->setResult, tuple);
-	heap_freetuple(tuple);
+	tuple = tuple_form_small(result->set->setDesc, result->values, result->nulls);
+	if (tuple == NULL)
+		tuplestore_putvalues(result->set->setResult, result->set->setDesc, result->values,
+							 result->nulls);
+	else
+	{
+		tuplestore_puttuple(result->set->setResult, tuple);
+		heap_freetuple(tuple);
+	}
 	result->count = 0;
 	CHECK_FOR_INTERRUPTS();
 }

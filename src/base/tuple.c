@@ -89,7 +89,7 @@ is_as_the_server_forms_it(HeapTuple tuple, TupleDesc descriptor, Datum *values, 
 #endif
 
 HeapTuple
-tuple_form(TupleDesc descriptor, Datum *values, bool *nulls)
+tuple_form_small(TupleDesc descriptor, Datum *values, bool *nulls)
 {
 	SmallRow row;
 	HeapTuple tuple;
@@ -103,7 +103,7 @@ tuple_form(TupleDesc descriptor, Datum *values, bool *nulls)
 		else if (append(&row, TupleDescAttr(descriptor, i), values[i]))
 			row.present |= UINT64CONST(1) << i;
 		else
-			return heap_form_tuple(descriptor, values, nulls);
+			return NULL;
 	}
 	tuple = make_tuple(&row, descriptor->natts);
 	Assert(is_as_the_server_forms_it(tuple, descriptor, values, nulls));

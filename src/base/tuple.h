@@ -9,7 +9,7 @@
 
 #define MAX_TUPLE_COLUMNS 64
 
-/* As heap_form_tuple(), but the result cannot serve as a datum. */
-extern HeapTuple tuple_form(TupleDesc descriptor, Datum *values, bool *nulls);
+/* As heap_form_tuple(), but NULL unless the row is small.  The result cannot serve as a datum. */
+extern HeapTuple tuple_form_small(TupleDesc descriptor, Datum *values, bool *nulls);
 
 #endif

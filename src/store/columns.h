@@ -15,16 +15,19 @@ typedef struct Columns
 	bool nulls[MAX_STORE_COLUMNS + 1];
 } Columns;
 
-StaticAssertDecl(MAX_STORE_COLUMNS <= MAX_TUPLE_COLUMNS, "tuple_form() must take every row");
+StaticAssertDecl(MAX_STORE_COLUMNS <= MAX_TUPLE_COLUMNS, "each column needs a bit");
 
 static inline HeapTuple
 columns_form(Columns *columns, TupleDesc descriptor)
 {
 	Form_pg_attribute last = TupleDescAttr(descriptor, descriptor->natts - 1);
+	HeapTuple tuple;
 
 	if (strcmp(NameStr(last->attname), UNUSED_COLUMN) == 0)
 		columns->nulls[descriptor->natts] = true;
-	return tuple_form(descriptor, columns->values + 1, columns->nulls + 1);
+	tuple = tuple_form_small(descriptor, columns->values + 1, columns->nulls + 1);
+	return tuple != NULL ? tuple
+						 : heap_form_tuple(descriptor, columns->values + 1, columns->nulls + 1);
 }
 
 static inline void
