@@ -5,7 +5,7 @@ and PG* variables that name a scratch database on a server where jmsq is install
 recreates the extension there, and the tables job and subscription.
 
 Figures go to stderr as they come, and at the end to stdout as Markdown tables. Exits 1 if a
-workload is slower than under the last release. docs/performance.md has the method.
+workload is slower than under the last release. docs/benchmark.md has the method.
 """
 
 import argparse

@@ -251,7 +251,7 @@ def run(options: Options) -> Iterator[Figure]:
     for script in options.peer_scripts:
         psql(script.read_text())
     if not is_installed("pgmq"):
-        sys.exit("name pgmq's script with --peer, and PgQue's if you like: see docs/performance.md")
+        sys.exit("name pgmq's script with --peer, and PgQue's if you like: see docs/benchmark.md")
     for name, workload in CYCLES.items():
         for figure in throughput.run(workload, options):
             yield replace(figure, detail=name)
