@@ -1,7 +1,7 @@
 -- History.
 
 CREATE TABLE jmsq.event (
-    log bigint,                     -- the destination's key; see src/store/event.c
+    log bigint,                     -- the destination's key; see src/tables/event.c
     at timestamptz,
     message_id bigint,
     sent_at timestamptz NOT NULL,

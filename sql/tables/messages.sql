@@ -10,7 +10,7 @@ CREATE TABLE jmsq.stored_message (
     due timestamptz NOT NULL,
     id bigint NOT NULL,
 
-    -- The delivery state, which is overwritten in place: see src/store/delivery.h.
+    -- The delivery state, which is overwritten in place: see src/tables/delivery.h.
     token bigint NOT NULL,
     hold bigint NOT NULL,
     prior_hold bigint NOT NULL,
