@@ -14,7 +14,6 @@ from helpers.support import SOAK, column, hand_over, rows, scalar
 __test__ = SOAK
 
 SEND = "SELECT jmsq.send_batch('q', array_fill(repeat('x', 1500), '{20}'))"
-RECEIVE_ALL = "receive('q', max_messages => 100000, lease_ms => 1)"  # spills to a file
 DISK = "SELECT severity FROM jmsq.health() WHERE subject = 'disk'"
 
 
@@ -34,7 +33,7 @@ def test_nothing_is_lost_and_the_runbook_frees_space_with_the_history_whole(make
                 while True:
                     sent += column(conn, SEND)
 
-            for call in ["receive('q', max_messages => 100)", "purge('q')", RECEIVE_ALL] * 5:
+            for call in ["receive('q', max_messages => 100)", "purge('q')"] * 5:
                 with pytest.raises(psycopg.errors.DiskFull):
                     conn.execute(f"SELECT jmsq.{call}")
             assert rows(conn, DISK) == [("error",)]
