@@ -44,6 +44,7 @@ def test_nothing_is_lost_and_the_runbook_frees_space_with_the_history_whole(make
             taken = [row for batch in iter(lambda: rows(conn, receive), []) for row in batch]
             assert settled + [id for id, _ in taken] == sent
             assert {count for _, count in taken} == {1} and browse(conn, "q.DLQ") == []
+            conn.execute("SET work_mem = '64MB'")  # there is no room for a temporary file
             kept = "SELECT count(*) FROM jmsq.history('q', max_rows => 100000)"
             assert scalar(conn, kept) == len(sent) and rows(conn, DISK) == []
             conn.execute(SEND)
