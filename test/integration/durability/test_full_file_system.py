@@ -1,5 +1,6 @@
 """The tables' file system really fills up. It is part of `make soak`, and takes root."""
 
+import subprocess
 from contextlib import suppress
 
 import psycopg
@@ -49,4 +50,6 @@ def test_nothing_is_lost_and_the_runbook_frees_space_with_the_history_whole(make
             assert scalar(conn, kept) == len(sent) and rows(conn, DISK) == []
             conn.execute(SEND)
             check_relations(conn)
+        # The server's own last checkpoint needs room too.
+        subprocess.run(["mount", "-o", "remount,size=64m", disk.path], check=True)
         server.stop()
