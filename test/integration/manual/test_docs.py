@@ -70,7 +70,7 @@ def test_all_other_code_is_an_excerpt_of_an_example_or_names_its_test(page):
 
 def test_the_sample_of_a_test_passes(conn, connect, make_role):
     sample = {}
-    exec(example("docs/contributing.md", "def test_"), sample)
+    exec(example("docs/testing.md", "def test_"), sample)
     sample["test_a_role_needs_a_grant_to_receive"](conn, connect, make_role)
 
 

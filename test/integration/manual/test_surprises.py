@@ -1,4 +1,4 @@
-"""The warnings under "Where SQL can surprise" in docs/receiving.md are true, and the cures work."""
+"""The warnings in docs/pitfalls.md are true, and the cures work."""
 
 import pytest
 

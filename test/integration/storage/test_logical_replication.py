@@ -10,7 +10,7 @@ CONTENTS = "SELECT id, lane, md5(body) FROM jmsq.stored_message ORDER BY id"
 
 def test_a_subscriber_gets_the_rows_and_can_take_over(make_cluster):
     publisher, subscriber = make_cluster({"wal_level": "logical"}), make_cluster(extension=False)
-    publish, install, subscribe, _ = example("docs/backups.md", "CREATE PUBLICATION").split(";")
+    publish, install, subscribe, _ = example("docs/replication.md", "CREATE PUBLICATION").split(";")
     with publisher.connect() as source, subscriber.connect() as copy:
 
         def catch_up():
