@@ -119,11 +119,17 @@ check_claim(void)
 }
 
 bool
-database_lock_is_wanted(void)
+database_lock_is_in_the_way(void)
 {
 	LOCKTAG tag = make_tag(MyDatabaseId);
 
-	if (database_lock_try(MyDatabaseId) && !LockHasWaiters(&tag, OUR_MODE, true))
+	return database_lock_try(MyDatabaseId) && LockHasWaiters(&tag, OUR_MODE, true);
+}
+
+bool
+database_lock_is_wanted(void)
+{
+	if (database_lock_try(MyDatabaseId) && !database_lock_is_in_the_way())
 		return false;
 
 	is_claim_valid = true;

@@ -12,6 +12,9 @@ extern void database_lock_initialize(void);
 extern bool database_lock_try(Oid database);
 extern void database_lock_release(void);
 
+/* Is such a command waiting for this process? */
+extern bool database_lock_is_in_the_way(void);
+
 /* Should the worker leave?  If not, it has the lock afterwards or soon will. */
 extern bool database_lock_is_wanted(void);
 

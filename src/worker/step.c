@@ -19,6 +19,7 @@
 #include "base/clock.h"
 #include "shmem/segment.h"
 #include "store/version.h"
+#include "worker/database_lock.h"
 #include "worker/step.h"
 
 static bool has_extension = false;
@@ -90,10 +91,14 @@ try_step(Step step, const char *activity, bool needs_extension)
 	return succeeded;
 }
 
+/*
+ * Whoever waits for the worker to leave may hold a lock that a step needs.  One wait for it times
+ * out before the server looks for a deadlock, but a second would not.
+ */
 bool
 step_try(Step step, const char *activity)
 {
-	return try_step(step, activity, true);
+	return !database_lock_is_in_the_way() && try_step(step, activity, true);
 }
 
 bool

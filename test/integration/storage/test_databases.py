@@ -196,6 +196,19 @@ def test_a_waiting_receive_does_not_block_drop_extension(conn, connect):
     assert_a_listener_wakes(connect)
 
 
+@pytest.mark.each_version
+def test_making_the_extension_anew_does_not_deadlock_with_a_worker_that_waits_for_it(
+    admin, conn, database
+):
+    conn.execute("SELECT jmsq.send('orders', 'soon', delay_ms => 300)")
+    [worker] = wait_until(lambda: worker_pids(admin, database))
+    with conn.transaction():
+        conn.execute("DROP EXTENSION jmsq")
+        conn.execute("CREATE EXTENSION jmsq")
+        wait_until_blocked(admin, worker, "Lock")
+    assert rows(conn, "SELECT * FROM jmsq.destinations") == []
+
+
 def test_two_databases_share_nothing(admin, conn, connect, database, make_database):
     second = make_database()
     other = connect(second)
