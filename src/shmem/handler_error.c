@@ -97,3 +97,15 @@ handler_error_read(int64 revision)
 	LWLockRelease(&table->lock);
 	return error;
 }
+
+void
+handler_error_end_setup(int64 revision)
+{
+	int slot;
+
+	LWLockAcquire(&table->lock, LW_EXCLUSIVE);
+	slot = find_slot(revision);
+	if (is_slot_of(slot, revision) && table->slots[slot].blame == BLAME_SETUP)
+		table->slots[slot].blame = BLAME_PAST;
+	LWLockRelease(&table->lock);
+}

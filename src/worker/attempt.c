@@ -266,6 +266,7 @@ deliver(const Taken *taken, Oid function)
 static AttemptResult
 receive_and_deliver(void)
 {
+	static bool has_received = false;
 	HandlerVerdict verdict;
 	Taken taken;
 
@@ -281,6 +282,9 @@ receive_and_deliver(void)
 	pgstat_report_activity(STATE_RUNNING, psprintf("handling \"%s\"", handler->destination));
 	connection_begin_write("a jmsq handler");
 	take(&taken);
+	if (!has_received)
+		handler_error_end_setup(assignment.revision);
+	has_received = true;
 	if (!has_message)
 		return ATTEMPT_NO_MESSAGE;
 	deliver(&taken, verdict.function);

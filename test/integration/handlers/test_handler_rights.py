@@ -200,7 +200,7 @@ def test_health_tells_of_a_handler_that_cannot_receive(conn, owner):
     assert "before it gets a message. 25006" in wait_until(lambda: finding(conn, "q"))
     conn.execute(f"ALTER ROLE {owner} RESET default_transaction_read_only")
     assert done(conn, 1, "attempt") == [1]
-    wait_until(lambda: finding(conn, "q") == "", what="the finding to go")
+    assert finding(conn, "q") == ""
 
 
 def test_a_right_that_goes_during_a_call_costs_no_attempt(conn, owner):
