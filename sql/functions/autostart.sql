@@ -9,6 +9,7 @@
  *   is missing.  So the database lists dict_snowball, which every server has and which does nothing
  *   on being loaded, and puts the folder jmsq.d first in its dynamic_library_path.  That folder has
  *   jmsq_login under this name.  Text search is not affected, as it asks for $libdir/dict_snowball.
+ *   A role's own value of either setting would hide the database's, so it gets the same here.
  */
 
 CREATE OR REPLACE FUNCTION jmsq._on_login() RETURNS event_trigger
@@ -22,20 +23,24 @@ $$;
 COMMENT ON FUNCTION jmsq._on_login IS 'Internal: starts the worker when a client connects.';
 
 /*
- * Puts an item at the head of the database's value of a list, or takes it out again.
+ * Puts an item at the head of a list in this database, or takes it out again: for one role, or with
+ * 0 for all.
  *
- * The database's value hides the server's, so if it had none, the server's is copied.  A second
- * setting then remembers the result.  While the two agree, nobody else has set the value, and each
- * call makes the copy anew.
+ * The value here hides the one for all databases, so if there was none, that one is copied.  A
+ * second setting then remembers the result.  While the two agree, nobody else has set the value,
+ * and each call makes the copy anew.
  */
-CREATE OR REPLACE FUNCTION jmsq._keep_listed(list text, item text, separator text, wanted boolean)
+CREATE OR REPLACE FUNCTION jmsq._keep_listed(
+    role oid, list text, item text, separator text, wanted boolean)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     memo CONSTANT text := 'jmsq_login.' || list;
-    command CONSTANT text := format('ALTER DATABASE %I ', current_database());
+    command CONSTANT text := format(
+        CASE WHEN role = 0 THEN 'ALTER DATABASE %I ' ELSE 'ALTER ROLE %2$s IN DATABASE %1$I ' END,
+        current_database(), role::regrole);
     stored text;
     remembered text;
-    for_all_roles text;
+    inherited text;
     is_copy boolean;
     items text[];
     result text;
@@ -43,21 +48,24 @@ BEGIN
     SELECT min(s.value) FILTER (WHERE s.name = list AND d.oid IS NOT NULL),
            min(s.value) FILTER (WHERE s.name = memo AND d.oid IS NOT NULL),
            min(s.value) FILTER (WHERE s.name = list AND d.oid IS NULL)
-      INTO stored, remembered, for_all_roles
+      INTO stored, remembered, inherited
       FROM pg_db_role_setting r LEFT JOIN pg_database d ON d.oid = r.setdatabase,
            pg_options_to_table(r.setconfig) s (name, value)
-     WHERE r.setrole = 0 AND (r.setdatabase = 0 OR d.datname = current_database());
+     WHERE r.setrole = role AND (r.setdatabase = 0 OR d.datname = current_database());
+    IF role <> 0 AND inherited IS NULL AND (stored IS NULL OR stored = remembered) THEN
+        wanted := false;
+    END IF;
     IF stored IS NULL AND remembered IS NULL AND NOT wanted THEN
         RETURN;
     END IF;
 
     -- A value from the command line cannot be read once it is hidden, so the database keeps it.
     result := coalesce(stored, (SELECT reset_val FROM pg_settings
-                                 WHERE name = list AND source = 'command line'));
+                                 WHERE name = list AND source = 'command line' AND role = 0));
     is_copy := result IS NULL OR result IS NOT DISTINCT FROM remembered;
     IF is_copy THEN
         result := coalesce(
-            for_all_roles,
+            inherited,
             (SELECT setting FROM pg_file_settings WHERE lower(name) = list ORDER BY seqno DESC LIMIT 1),
             (SELECT boot_val FROM pg_settings WHERE name = list), '');
     END IF;
@@ -87,7 +95,7 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION jmsq._keep_listed IS 'Internal: edits a list in the database''s settings.';
+COMMENT ON FUNCTION jmsq._keep_listed IS 'Internal: edits a list in this database''s settings.';
 
 -- It changes only what is not so already.  src/worker/autostart.c says when it is called.
 CREATE OR REPLACE FUNCTION jmsq._arrange_autostart(wanted boolean) RETURNS void
@@ -97,8 +105,11 @@ DECLARE
     preloads CONSTANT boolean := wanted AND NOT has_login_triggers;
 BEGIN
     LOCK pg_db_role_setting IN ROW EXCLUSIVE MODE;
-    PERFORM jmsq._keep_listed('dynamic_library_path', '$libdir/jmsq.d', ':', preloads);
-    PERFORM jmsq._keep_listed('session_preload_libraries', 'dict_snowball', ',', preloads);
+    PERFORM jmsq._keep_listed(r.role, l.list, l.item, l.separator, preloads)
+       FROM (VALUES ('dynamic_library_path', '$libdir/jmsq.d', ':'),
+                    ('session_preload_libraries', 'dict_snowball', ',')) l (list, item, separator),
+            LATERAL (SELECT 0 UNION SELECT setrole FROM pg_db_role_setting
+                                     WHERE strpos(setconfig::text, l.list) > 0) r (role);
 
     IF wanted AND has_login_triggers
        AND NOT EXISTS (SELECT FROM pg_event_trigger WHERE evtname = 'jmsq_login')

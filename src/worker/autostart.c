@@ -7,7 +7,7 @@
  * connections to the database waiting until then, and a restore or a migration can be long.
  *
  * The worker makes it again where it is missing or out of date: in a copy of a template, after
- * pg_upgrade, or once the settings of the database or the server have changed.
+ * pg_upgrade, or once the settings of the server, the database or a role have changed.
  */
 #include "postgres.h"
 
@@ -83,13 +83,13 @@ void
 autostart_mend(void)
 {
 	static TimestampTz reloaded_at = 0;
-	static int64 settings_digest = 0;
-	int64 digest = database_settings_digest(InvalidOid);
+	static int64 seen_version = 0;
+	int64 version = database_settings_version();
 
-	if ((reloaded_at == PgReloadTime && settings_digest == digest) ||
+	if ((reloaded_at == PgReloadTime && seen_version == version) ||
 		!ConditionalLockRelationOid(DbRoleSettingRelationId, ShareRowExclusiveLock))
 		return;
 	reloaded_at = PgReloadTime;
-	settings_digest = digest;
+	seen_version = version;
 	run_as_superuser(ARRANGE);
 }

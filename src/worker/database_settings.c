@@ -135,7 +135,31 @@ database_settings_digest(Oid role)
 	int64 digest =
 		add_to_digest(add_to_digest(0, InvalidOid, InvalidOid), MyDatabaseId, InvalidOid);
 
-	if (!OidIsValid(role))
-		return digest;
 	return add_to_digest(add_to_digest(digest, InvalidOid, role), MyDatabaseId, role);
+}
+
+/* Of the rows' versions, since there can be one for each of many roles. */
+static int64
+sum_versions(Oid database)
+{
+	Relation catalog = table_open(DbRoleSettingRelationId, AccessShareLock);
+	int64 sum = 0;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_db_role_setting_setdatabase, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(database));
+	scan = systable_beginscan(catalog, DbRoleSettingDatidRolidIndexId, true, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+		sum += HeapTupleHeaderGetRawXmin(tuple->t_data);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return sum;
+}
+
+int64
+database_settings_version(void)
+{
+	return sum_versions(InvalidOid) + sum_versions(MyDatabaseId);
 }

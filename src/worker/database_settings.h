@@ -14,7 +14,8 @@ extern bool database_settings_need_restart(void);
 /* Has ALTER DATABASE set jmsq.run_jobs to on, in so many words? */
 extern bool database_settings_ask_for_jobs(void);
 
-/* Differs once a setting of this database, or of the role if there is one, has been changed. */
+/* These differ once a setting has changed that applies here: to the role, or to any role. */
 extern int64 database_settings_digest(Oid role);
+extern int64 database_settings_version(void);
 
 #endif

@@ -70,8 +70,8 @@ def test_an_install_that_is_still_open_keeps_no_connection_waiting(cluster, make
         cluster.connect(dbname, connect_timeout=30).close()
 
 
-def preloads(server):
-    with server.connect() as conn:
+def preloads(server, user="postgres"):
+    with server.connect(user=user) as conn:
         return scalar(conn, PRELOADED)
 
 
@@ -109,6 +109,30 @@ def test_the_servers_libraries_are_followed_and_a_reset_is_mended(make_cluster, 
         arranged = column(conn, SETTINGS)
         conn.execute("ALTER DATABASE postgres RESET ALL")
         wait_until(lambda: column(conn, SETTINGS) == arranged, what="the settings to be back")
+
+
+@pytest.mark.parametrize("where", ["", "IN DATABASE postgres"])
+def test_a_role_with_libraries_of_its_own_keeps_them_and_starts_jobs(
+    make_cluster, auto_explain, where
+):
+    server = make_cluster()
+    alter = f'ALTER ROLE "An app" {where}'
+    libraries = "SELECT count(*) FROM pg_db_role_setting WHERE setconfig::text ~ 'dict_snowball'"
+    with server.connect() as conn:
+        record_ticks(conn)
+        arranged = scalar(conn, libraries)
+        conn.execute(
+            f"""CREATE ROLE "An app" LOGIN; {alter} SET dynamic_library_path = '$libdir';
+                {alter} SET session_preload_libraries = auto_explain"""
+        )
+        wait_until(lambda: scalar(conn, libraries) == 2 * arranged, what="the role's settings")
+    server.restart()
+    assert_plain_sql_sees_a_tick(server, user="An app")
+    assert preloads(server, "An app")
+    with server.connect() as conn:
+        conn.execute(f"{alter} RESET ALL")
+        wait_until(lambda: scalar(conn, libraries) == arranged, what="the role's copy to go")
+    assert not preloads(server, "An app")
 
 
 def test_without_the_package_a_database_and_its_dump_let_everybody_in(make_cluster):

@@ -135,7 +135,7 @@ CALLS = {
     "_check_command": ("SELECT jmsq._check_command(0, false, NULL)", PROFILES),
     # These change the database's settings, which takes a superuser.
     "_arrange_autostart": ("SELECT jmsq._arrange_autostart(false)", set()),
-    "_keep_listed": ("SELECT jmsq._keep_listed('dynamic_library_path', 'x', ':', true)", set()),
+    "_keep_listed": ("SELECT jmsq._keep_listed(0, 'dynamic_library_path', 'x', ':', true)", set()),
     # Triggers.
     "_on_login": ("SELECT jmsq._on_login()", set()),
     "_around_drop": ("SELECT jmsq._around_drop()", set()),
