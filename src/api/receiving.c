@@ -50,11 +50,35 @@ receive(FunctionCallInfo fcinfo, TakeRequest *request)
 	receive_messages(name, request, timeout_ms);
 }
 
+/*
+ * A result past work_mem goes to a file, which fails if the disk is full.  Then nobody has had the
+ * messages, so their attempts are refunded.  That error leaves no buffer locked, as others can.
+ */
+static void
+receive_rows(FunctionCallInfo fcinfo, TakeRequest *request, MessageResult *result)
+{
+	result_begin_messages(result, fcinfo);
+	PG_TRY();
+	{
+		receive(fcinfo, request);
+		result_end_messages(result);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(request->attempts->context);
+		if (result->result.is_writing && geterrcode() != ERRCODE_OUT_OF_MEMORY)
+			attempts_refund(request->attempts);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+}
+
 Datum
 jmsq_receive(PG_FUNCTION_ARGS)
 {
 	MessageResult result;
-	TakeRequest request = {.sink = &result.sink};
+	Attempts attempts = {CurrentMemoryContext};
+	TakeRequest request = {.sink = &result.sink, .attempts = &attempts};
 
 	connection_begin_write("jmsq.receive()");
 	request.lease_ms = arg_duration(fcinfo, ARG_LEASE_MS, "lease_ms", 1, 0);
@@ -64,9 +88,7 @@ jmsq_receive(PG_FUNCTION_ARGS)
 				errmsg("max_messages %d is more than one receive can take", request.max_messages),
 				errhint("Use at most %d, and receive again.", MAX_MESSAGES_PER_RECEIVE));
 
-	result_begin_messages(&result, fcinfo);
-	receive(fcinfo, &request);
-	result_end_messages(&result);
+	receive_rows(fcinfo, &request, &result);
 	return (Datum) 0;
 }
 

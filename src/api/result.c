@@ -20,6 +20,7 @@ result_begin(ResultSet *result, FunctionCallInfo fcinfo)
 {
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	result->set = (ReturnSetInfo *) fcinfo->resultinfo;
+	result->is_writing = false;
 	result->count = 0;
 }
 
@@ -37,6 +38,7 @@ result_end_row(ResultSet *result)
 
 	check_column_count(result, result->set->setDesc);
 	tuple = tuple_form_small(result->set->setDesc, result->values, result->nulls);
+	result->is_writing = true;
 	if (tuple == NULL)
 		tuplestore_putvalues(result->set->setResult, result->set->setDesc, result->values,
 							 result->nulls);
@@ -45,6 +47,7 @@ result_end_row(ResultSet *result)
 		tuplestore_puttuple(result->set->setResult, tuple);
 		heap_freetuple(tuple);
 	}
+	result->is_writing = false;
 	result->count = 0;
 	CHECK_FOR_INTERRUPTS();
 }
@@ -162,8 +165,18 @@ result_begin_messages(MessageResult *messages, FunctionCallInfo fcinfo)
 		AllocSetContextCreate(CurrentMemoryContext, "jmsq result row", ALLOCSET_DEFAULT_SIZES);
 }
 
+/* The last block of a file is written at the first read, which must not be left to the caller. */
 void
 result_end_messages(MessageResult *messages)
 {
+	Tuplestorestate *rows = messages->result.set->setResult;
+
+	if (!tuplestore_in_memory(rows))
+	{
+		messages->result.is_writing = true;
+		tuplestore_advance(rows, true);
+		tuplestore_rescan(rows);
+		messages->result.is_writing = false;
+	}
 	MemoryContextDelete(messages->row_context);
 }

@@ -15,6 +15,7 @@
 typedef struct ResultSet
 {
 	ReturnSetInfo *set;
+	bool is_writing; /* true after an error only if it was the store's */
 	int count;
 	Datum values[MAX_RESULT_COLUMNS];
 	bool nulls[MAX_RESULT_COLUMNS];

@@ -138,6 +138,8 @@ deliver(Taker *taker, MessageRow *message)
 		taker->bytes += message_size(&output.message);
 	*delivery = next_delivery(taker, &message->delivery);
 	change_deliver(&taker->changes, taker->queue, message, delivery);
+	if (taker->request->attempts != NULL)
+		attempts_add(taker->request->attempts, message);
 
 	if (delivery->hold != HOLD_NONE)
 	{

@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "message/filter.h"
 #include "queue/sink.h"
+#include "tables/attempts.h"
 
 typedef struct TakeRequest
 {
@@ -18,6 +19,7 @@ typedef struct TakeRequest
 	bool needs_text;  /* a message with no text body is an error */
 	bool will_listen; /* if it finds nothing, the caller does not wait here */
 	Sink *sink;
+	Attempts *attempts; /* gets each delivery, unless NULL */
 
 	bool took_overdue; /* set if a message was a retry or had been delayed */
 } TakeRequest;

@@ -331,8 +331,8 @@ settle_excuse(const Receipt *receipt, int64 delay_ms)
 	delivery.count--;
 
 	/* The refund must stand even if the history has no room for the release. */
-	delivery_add_to_count(&settler.changes.claim.writer, settler.row.store,
-						  &settler.row.tuple.t_self, receipt->position.id, -1);
+	delivery_write_count(&settler.changes.claim.writer, settler.row.store,
+						 &settler.row.tuple.t_self, receipt->position.id, delivery.count);
 	delivery.retry_at = duration_add(settler.changes.now, delay_ms);
 	settle_give_back(&settler.changes, settler.queue, &settler.message, delivery);
 	end(&settler);

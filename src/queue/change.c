@@ -27,14 +27,6 @@ typedef struct GroupEntry
 	bool is_freed; /* a commit may let its next message go */
 } GroupEntry;
 
-/* A delivery that is off its message's count for the moment. */
-typedef struct Uncounted
-{
-	Store *store;
-	ItemPointerData tid;
-	int64 id;
-} Uncounted;
-
 void
 change_begin(Changes *changes)
 {
@@ -43,7 +35,7 @@ change_begin(Changes *changes)
 	changes->now = segment_clock();
 	enqueue_start(&changes->enqueuer, &changes->tables);
 	changes->groups = NULL;
-	changes->uncounted = NIL;
+	changes->uncounted = (Attempts){changes->tables.context};
 	changes->locks = lock_begin_call();
 	changes->flights_started = 0;
 	changes->flight_may_end = false;
@@ -99,28 +91,9 @@ change_flush(Changes *changes)
 static void
 uncount(Changes *changes, const MessageRow *message)
 {
-	MemoryContext caller = MemoryContextSwitchTo(changes->tables.context);
-	Uncounted *row = palloc(sizeof(Uncounted));
-
-	*row = (Uncounted){message->row->store, message->row->tuple.t_self, message->position.id};
-	changes->uncounted = lappend(changes->uncounted, row);
-	MemoryContextSwitchTo(caller);
-	delivery_add_to_count(&changes->claim.writer, row->store, &row->tid, row->id, -1);
-}
-
-static void
-count_again(Changes *changes)
-{
-	ListCell *cell;
-
-	foreach (cell, changes->uncounted)
-	{
-		const Uncounted *row = lfirst(cell);
-
-		delivery_add_to_count(&changes->claim.writer, row->store, &row->tid, row->id, 1);
-	}
-	delivery_flush(&changes->claim.writer);
-	list_free_deep(changes->uncounted);
+	attempts_add(&changes->uncounted, message);
+	delivery_write_count(&changes->claim.writer, message->row->store, &message->row->tuple.t_self,
+						 message->position.id, message->delivery.count - 1);
 }
 
 void
@@ -128,7 +101,7 @@ change_end(Changes *changes)
 {
 	change_flush(changes);
 	members_flush(&changes->enqueuer.members);
-	count_again(changes);
+	attempts_spend(&changes->uncounted, &changes->tables, &changes->claim.writer);
 	table_pair_close(&changes->tables);
 	lock_end_call(changes->locks);
 }

@@ -12,6 +12,7 @@
 #include "session/effects.h"
 #include "shmem/hint.h"
 #include "shmem/orphans.h"
+#include "tables/attempts.h"
 #include "tables/claim.h"
 
 typedef enum Reason
@@ -42,8 +43,8 @@ typedef struct Changes
 	Claim claim;
 	TimestampTz now;
 	Enqueuer enqueuer;
-	HTAB *groups; /* those that have to be advanced */
-	List *uncounted;
+	HTAB *groups;		/* those that have to be advanced */
+	Attempts uncounted; /* off their counts until the end */
 	CallLocks locks;
 
 	/* What shared memory has yet to be told. */

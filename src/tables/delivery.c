@@ -95,17 +95,17 @@ delivery_write(DeliveryWriter *writer, Store *store, const ItemPointerData *tid,
 		writer->buffer = ReadBuffer(store->rel, block);
 	}
 	writer->rows[writer->count].offset = ItemPointerGetOffsetNumberNoCheck(tid);
-	writer->rows[writer->count].count_change = 0;
+	writer->rows[writer->count].is_count_only = false;
 	writer->rows[writer->count].id = id;
 	writer->rows[writer->count++].delivery = *delivery;
 }
 
 void
-delivery_add_to_count(DeliveryWriter *writer, Store *store, const ItemPointerData *tid, int64 id,
-					  int change)
+delivery_write_count(DeliveryWriter *writer, Store *store, const ItemPointerData *tid, int64 id,
+					 int32 count)
 {
-	delivery_write(writer, store, tid, id, &(Delivery){0});
-	writer->rows[writer->count - 1].count_change = change;
+	delivery_write(writer, store, tid, id, &(Delivery){.count = Max(count, 0)});
+	writer->rows[writer->count - 1].is_count_only = true;
 }
 
 /* Only this transaction's own CLUSTER or TRUNCATE can have moved a row that it has locked. */
@@ -158,10 +158,12 @@ write_page(DeliveryWriter *writer, FullTransactionId top_xid)
 		Delivery *place = &((MessagePrefix *) ((char *) header + header->t_hoff))->delivery;
 		Delivery *delivery = &writer->rows[i].delivery;
 
-		if (writer->rows[i].count_change != 0)
+		if (writer->rows[i].is_count_only)
 		{
+			int32 count = delivery->count;
+
 			*delivery = *place;
-			delivery->count = Max(delivery->count + writer->rows[i].count_change, 0);
+			delivery->count = count;
 		}
 		else
 			delivery->writer = delivery->hold == delivery->prior_hold

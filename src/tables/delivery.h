@@ -40,7 +40,7 @@ typedef struct DeliveryWriter
 	struct
 	{
 		OffsetNumber offset;
-		int count_change; /* if not 0, nothing else changes */
+		bool is_count_only;
 		int64 id;
 		Delivery delivery;
 	} rows[DELIVERY_WRITER_ROWS];
@@ -62,8 +62,8 @@ extern void delivery_write(DeliveryWriter *writer, Store *store, const ItemPoint
 						   int64 id, const Delivery *delivery);
 
 /* For a row that this transaction has locked or deleted. */
-extern void delivery_add_to_count(DeliveryWriter *writer, Store *store, const ItemPointerData *tid,
-								  int64 id, int change);
+extern void delivery_write_count(DeliveryWriter *writer, Store *store, const ItemPointerData *tid,
+								 int64 id, int32 count);
 
 extern void delivery_flush(DeliveryWriter *writer);
 

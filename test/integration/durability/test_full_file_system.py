@@ -34,7 +34,9 @@ def test_nothing_is_lost_and_the_runbook_frees_space_with_the_history_whole(make
                 while True:
                     sent += column(conn, SEND)
 
-            for call in ["receive('q', max_messages => 100)", "purge('q')"] * 5:
+            conn.execute("SET work_mem = '256kB'")
+            spills = "receive('q', max_messages => 100000, lease_ms => 1)"
+            for call in ["receive('q', max_messages => 100)", "purge('q')", spills] * 5:
                 with pytest.raises(psycopg.errors.DiskFull):
                     conn.execute(f"SELECT jmsq.{call}")
             assert rows(conn, DISK) == [("error",)]

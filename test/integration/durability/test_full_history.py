@@ -1,4 +1,6 @@
-"""When history or tallies cannot grow, settling fails, and that spends no attempt."""
+"""When history, tallies or a result's file cannot grow, the call fails and spends no attempt."""
+
+from contextlib import suppress
 
 import psycopg
 import pytest
@@ -70,6 +72,22 @@ def test_a_barriers_members_spend_no_attempt_either(make_cluster):
     with server.connect() as conn:
         conn.execute("SELECT jmsq.maintain()")
         assert counts(conn, "b") == ("open", 5, 0, 0)
+
+
+@pytest.mark.parametrize("retention_ms", [0, 3600000])
+@pytest.mark.parametrize("mode", ["", ", ack_mode => 'client'", ", lease_ms => 60000"])
+def test_a_batch_that_cannot_spill_spends_no_attempt(conn, mode, retention_ms):
+    conn.execute("SELECT jmsq.configure('q', 1, retention_ms => %s)", [retention_ms])
+    conn.execute("SELECT jmsq.send_batch('q', array_fill(repeat('x', 1500), '{50}'))")
+    conn.execute("SET work_mem = '64kB'")
+
+    # The file fills at each of its blocks in turn, the last included.
+    for limit_kb in range(0, 200, 4):
+        conn.execute(f"SET temp_file_limit = {limit_kb}")
+        with suppress(psycopg.errors.ConfigurationLimitExceeded):
+            attempts = column(conn, f"SELECT delivery_count FROM {BATCH.format(mode)}")
+            break
+    assert limit_kb > 64 and attempts == [1] * 50
 
 
 def test_an_acknowledgement_that_its_caller_undoes_still_counts(conn):
