@@ -1,4 +1,4 @@
-"""The recipes for pgx, SQLAlchemy, postgres.js and Prisma, and their traps in docs/drivers.md."""
+"""The recipes that docs/examples/README.md lists, and their drivers' traps in docs/drivers.md."""
 
 import json
 import shutil

@@ -1,4 +1,7 @@
-"""The installed jars as applications use them: javax.jms, and Spring Boot under JTA managers."""
+"""The jars as applications use them: javax.jms, and Spring Boot under JTA managers.
+
+They are installed as docs/java.md says.
+"""
 
 import os
 import subprocess

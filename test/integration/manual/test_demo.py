@@ -1,4 +1,4 @@
-"""`make demo` tells the story that its comments promise."""
+"""`make demo`, the first command in README.md, tells the story that its comments promise."""
 
 import re
 import subprocess

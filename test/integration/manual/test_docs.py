@@ -4,16 +4,11 @@ import re
 
 import pytest
 
-from helpers.manual import FENCE, blocks, example
+from helpers.manual import FENCE, MANUAL, blocks, example, name_of
 from helpers.support import REPOSITORY, column
 
-MANUAL = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 EXAMPLES = ["docs/examples", "java/examples", "java/src/test/java/example"]
 SUFFIXES = {".go", ".java", ".js", ".py"}
-
-
-def name_of(page):
-    return str(page.relative_to(REPOSITORY))
 
 
 def runnable_sql(page):

@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from helpers.manual import example
+from helpers.manual import example, run_shell, shell_block
 from helpers.support import REPOSITORY, column, raises_sqlstate, rows, scalar
 
 pytestmark = pytest.mark.drivers
@@ -22,12 +22,11 @@ def shards(installation, make_cluster):
 def router(shards, cluster, make_database):
     """The name of a database that has the recipe, and no jmsq."""
     database = make_database(extension=False)
-    addresses = [
-        f"-vshard{number}=host={shard.host} port={shard.port} dbname=postgres"
-        for number, shard in enumerate(shards)
-    ]
-    recipe = REPOSITORY / "docs/examples/sharding.sql"
-    cluster.run("psql", "-Xq", "-vON_ERROR_STOP=1", *addresses, "-f", recipe, dbname=database)
+    script = shell_block("docs/sharding.md", "psql", {
+        f"host={name} dbname=app": f"host={shard.host} port={shard.port} dbname=postgres"
+        for name, shard in zip(("one", "two"), shards)
+    })
+    assert run_shell(script, REPOSITORY, cluster.environment(database)).stderr == ""
     return database
 
 

@@ -1,6 +1,7 @@
 """Each way of installing gives an extension that works with the sources gone.
 
-They install into a private copy of the server's folders, never into the system's.
+They are the ways of README.md and docs/installing.md, but go into a private copy of the server's
+folders, never into the system's.
 """
 
 import re
