@@ -37,6 +37,7 @@ CREATE TABLE jmsq.destination (
     PRIMARY KEY (key, row_id)
 );
 CREATE INDEX ON jmsq.destination (route) WHERE route IS NOT NULL;
+CREATE INDEX ON jmsq.destination (retention_ms);
 CREATE UNLOGGED TABLE jmsq.destination_unlogged (LIKE jmsq.destination INCLUDING INDEXES);
 COMMENT ON TABLE jmsq.destination IS 'Internal: queues, topics and durable subscriptions.';
 COMMENT ON TABLE jmsq.destination_unlogged IS 'Internal: destinations that end with a connection.';

@@ -7,7 +7,6 @@ CREATE TABLE jmsq.retired_value (
     queue bigint NOT NULL,
     keep_until timestamptz,         -- at least; see src/queue/last_value.c
     left_at timestamptz NOT NULL,
-    topic bigint NOT NULL,          -- where it was sent, if not to the queue; or else 0
     PRIMARY KEY (key, id, keep_until)
 );
 CREATE INDEX ON jmsq.retired_value (keep_until);

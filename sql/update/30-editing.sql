@@ -1,6 +1,9 @@
 ALTER TABLE jmsq.stored_message ADD amended_at timestamptz;
 ALTER TABLE jmsq.stored_message_unlogged ADD amended_at timestamptz;
 
+CREATE INDEX ON jmsq.destination (retention_ms);
+CREATE INDEX ON jmsq.destination_unlogged (retention_ms);
+
 CREATE TABLE jmsq.retired_value (
     key bigint,                     -- the message's last_value_key
     id bigint,                      -- the message's
@@ -8,7 +11,6 @@ CREATE TABLE jmsq.retired_value (
     queue bigint NOT NULL,
     keep_until timestamptz,         -- at least; see src/queue/last_value.c
     left_at timestamptz NOT NULL,
-    topic bigint NOT NULL,          -- where it was sent, if not to the queue; or else 0
     PRIMARY KEY (key, id, keep_until)
 );
 CREATE INDEX ON jmsq.retired_value (keep_until);

@@ -10,6 +10,7 @@
  * left a record in the same transaction.  So one snapshot shows the one or the other.  A record is
  * needed only while an earlier version can come back, from a row or from history, so most versions
  * leave none.  A version that is in another queue keeps its key, inverted, so that it can be found.
+ * Any history can be replayed into any queue, so the longest retention of all is what counts.
  *
  * A sender deletes the waiting versions and inserts its own under the value's lock.
  *
@@ -24,11 +25,9 @@
 
 #include "access/xact.h"
 #include "port/pg_bitutils.h"
-#include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
 #include "base/duration.h"
-#include "base/name.h"
 #include "lock/locks.h"
 #include "message/tags.h"
 #include "queue/last_value.h"
@@ -41,6 +40,9 @@
  * ends after this many, and then errs on the safe side.
  */
 #define MAX_DEAD_ROWS 8
+
+/* A record is looked at after this time, and then whenever its age has doubled. */
+#define FIRST_LOOK_MS 60000
 
 /* Reads the rows of one table that have one key, latest first. */
 typedef struct Versions
@@ -301,15 +303,6 @@ has_earlier(TablePair *tables, bool unlogged, const RetiredValue *retired, Snaps
 	return found;
 }
 
-/* For how long an earlier version may be replayed, from the queue's history or its topic's. */
-static int64
-history_ms(const Destination *queue, QueueKey topic_key)
-{
-	const Destination *topic = topic_key == 0 ? NULL : destination_read(topic_key);
-
-	return Max(queue != NULL ? queue->retention_ms : 0, topic != NULL ? topic->retention_ms : 0);
-}
-
 /* The record is as durable as what it guards against. */
 void
 last_value_retire(TablePair *tables, const Destination *queue, const Message *message)
@@ -324,10 +317,8 @@ last_value_retire(TablePair *tables, const Destination *queue, const Message *me
 		return;
 	retired = (RetiredValue){message->last_value_key, message->position.id, tags_first_id(message),
 							 queue->id.key, .left_at = segment_stamp()};
-	if (message->sent_to != NULL)
-		retired.topic = name_key(text_to_cstring(message->sent_to));
-	keep_ms = history_ms(queue, retired.topic);
-	retired.keep_until = duration_add(retired.left_at, keep_ms);
+	keep_ms = destination_longest_retention();
+	retired.keep_until = duration_add(retired.left_at, Min(keep_ms, FIRST_LOOK_MS));
 	snapshot = take_snapshot();
 
 	/* This version's event may outlast the record of a later one that left before it. */
@@ -343,21 +334,22 @@ last_value_retire(TablePair *tables, const Destination *queue, const Message *me
 	UnregisterSnapshot(snapshot);
 }
 
-/* A retention may have been raised since the record was made. */
 static bool
-guards_history(const RetiredValue *retired)
+is_needed(void *tables, RetiredValue *retired, Snapshot snapshot)
 {
-	return retired->keep_until > retired->left_at &&
-		   duration_add(retired->left_at, history_ms(destination_read(retired->queue),
-													 retired->topic)) > segment_clock();
-}
+	RetiredValue latest = retired_value_latest(retired->key, retired->id - 1, snapshot);
+	int64 age_ms = (segment_clock() - retired->left_at) / USECS_PER_MSEC;
+	int64 keep_ms;
 
-static bool
-is_needed(void *tables, const RetiredValue *retired, Snapshot snapshot)
-{
-	return retired_value_latest(retired->key, retired->id, snapshot).id == 0 &&
-		   (guards_history(retired) || has_earlier(tables, false, retired, snapshot) ||
-			has_earlier(tables, true, retired, snapshot));
+	if (latest.id > retired->id || latest.left_at > retired->left_at)
+		return false;
+	keep_ms = destination_longest_retention();
+	if (age_ms >= keep_ms)
+		return has_earlier(tables, false, retired, snapshot) ||
+			   has_earlier(tables, true, retired, snapshot);
+	if (age_ms >= FIRST_LOOK_MS)
+		retired->keep_until = duration_add(retired->left_at, Min(keep_ms, 2 * age_ms));
+	return true;
 }
 
 /* A restore can load the records before the versions that they guard against. */

@@ -265,6 +265,31 @@ destination_read_all(void)
 	return finish_read(rows, snapshot);
 }
 
+int64
+destination_longest_retention(void)
+{
+	TablePair tables = table_pair_open(STORE_DESTINATION, AccessShareLock);
+	IndexKey key = {1, {setting_table[SETTING_RETENTION_MS].column}};
+	int64 longest = 0;
+
+	for (int unlogged = 0; unlogged < 2 && store_is_readable(tables.id, unlogged); unlogged++)
+	{
+		const int64 *entry;
+		Cursor cursor;
+
+		cursor_open(&cursor, table_pair_get(&tables, unlogged), &key, NULL);
+		cursor.direction = BackwardScanDirection;
+		cursor_seek_keys(&cursor, 1, &(int64){longest + 1}, &(int64){PG_INT64_MAX});
+		while ((entry = cursor_next_key(&cursor)) != NULL && cursor_fetch(&cursor) == NULL)
+			;
+		if (entry != NULL)
+			longest = *entry;
+		cursor_close(&cursor);
+	}
+	table_pair_close(&tables);
+	return longest;
+}
+
 List *
 destination_list_ids(void)
 {

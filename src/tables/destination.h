@@ -103,6 +103,7 @@ extern void destination_spell_out_defaults(Destination *destination);
 extern Destination *destination_read(QueueKey key);
 extern List *destination_read_all(void);
 extern List *destination_read_tombstones(void);
+extern int64 destination_longest_retention(void);
 
 /* Pointers to the ids of all that exist or are being made.  An id can come twice. */
 extern List *destination_list_ids(void);

@@ -23,8 +23,7 @@ enum
 	COLUMN_FIRST_ID,
 	COLUMN_QUEUE,
 	COLUMN_KEEP_UNTIL,
-	COLUMN_LEFT_AT,
-	COLUMN_TOPIC
+	COLUMN_LEFT_AT
 };
 
 static const IndexKey by_key = {3, {COLUMN_KEY, COLUMN_ID, COLUMN_KEEP_UNTIL}};
@@ -52,7 +51,6 @@ retired_value_insert(const RetiredValue *retired, bool unlogged)
 	columns_set(&row, COLUMN_QUEUE, Int64GetDatum(retired->queue));
 	columns_set(&row, COLUMN_KEEP_UNTIL, Int64GetDatum(retired->keep_until));
 	columns_set(&row, COLUMN_LEFT_AT, Int64GetDatum(retired->left_at));
-	columns_set(&row, COLUMN_TOPIC, Int64GetDatum(retired->topic));
 	tuple = columns_form(&row, store->rel->rd_att);
 	store_insert(store, &tuple, 1);
 	table_pair_close(&tables);
@@ -102,15 +100,20 @@ delete_range(AttrNumber column, int64 first, int64 last, int64 limit, Snapshot s
 		while ((row = cursor_next(&cursor)) != NULL)
 		{
 			RetiredValue retired = read_row(row);
+			TimestampTz keep_until = retired.keep_until;
 
 			if (cursor.fetched > limit && row->prefix[column - 1] > first)
 			{
 				last = row->prefix[column - 1];
 				break;
 			}
-			if (row->visible && !row->gone && !TransactionIdIsValid(row->locker) &&
-				(is_needed == NULL || !is_needed(argument, &retired, snapshot)))
+			if (!row->visible || row->gone || TransactionIdIsValid(row->locker))
+				continue;
+			if (is_needed == NULL || !is_needed(argument, &retired, snapshot) ||
+				retired.keep_until != keep_until)
 				store_delete(row->store, &row->tuple.t_self);
+			if (retired.keep_until != keep_until)
+				retired_value_insert(&retired, unlogged);
 		}
 		cursor_close(&cursor);
 	}

@@ -18,7 +18,6 @@ typedef struct RetiredValue
 	QueueKey queue;
 	TimestampTz keep_until; /* at least */
 	TimestampTz left_at;
-	QueueKey topic; /* or 0 */
 } RetiredValue;
 
 extern void retired_value_insert(const RetiredValue *retired, bool unlogged);
@@ -26,7 +25,8 @@ extern void retired_value_insert(const RetiredValue *retired, bool unlogged);
 /* The key's row with the highest id above some other, or all zero.  The snapshot can be NULL. */
 extern RetiredValue retired_value_latest(int64 key, int64 after_id, Snapshot snapshot);
 
-typedef bool (*RetiredValueTest)(void *argument, const RetiredValue *retired, Snapshot snapshot);
+/* Is it still needed?  If so, this may put its keep_until off. */
+typedef bool (*RetiredValueTest)(void *argument, RetiredValue *retired, Snapshot snapshot);
 
 /*
  * Deletes those that were to be kept until a time in a span, unless they are needed.  Looks at

@@ -248,6 +248,39 @@ def test_a_replay_into_a_new_queue_ends_with_the_latest_of_each_value(conn):
     assert bodies(conn) == ["b1", "a3"]
 
 
+@pytest.mark.parametrize("retention", [0, 1])
+@pytest.mark.parametrize("source", ["log", "t"])
+def test_a_replay_of_another_history_leaves_out_what_has_been_passed(conn, source, retention):
+    conn.execute("SELECT jmsq.create_topic('t')")
+    conn.execute("SELECT jmsq.configure(%s, retention_ms => %s)", [source, HOUR])
+    conn.execute("SELECT jmsq.configure('q', retention_ms => %s)", [retention])
+    send(conn, "a1", to=source), send(conn, "a2")
+    send(conn, "b1", doc="b"), send(conn, "b2", to=source, doc="b")
+    assert bodies(conn) == ["a2", "b1"]
+    drain(conn, "log")
+    conn.execute("SELECT jmsq.maintain()")
+    assert replay(conn, source=source) == 1 and bodies(conn) == ["b2"]
+
+
+def test_each_value_keeps_one_record_until_the_longest_retention_has_passed(conn):
+    def records_after(minutes):
+        query = """WITH old AS (DELETE FROM jmsq.retired_value RETURNING *)
+                   INSERT INTO jmsq.retired_value
+                   SELECT key, id, first_id, queue, keep_until - span, left_at - span
+                     FROM old, make_interval(mins => %s) span"""
+        with conn.transaction():
+            conn.execute(query, [minutes])
+            return records(conn)
+
+    conn.execute("SELECT jmsq.configure('log', retention_ms => %s)", [HOUR])
+    for doc in "aaab":
+        send(conn, doc, doc=doc)
+        assert bodies(conn) == [doc]
+    assert records_after(2) == 2
+    assert scalar(conn, "SELECT bool_and(keep_until > now()) FROM jmsq.retired_value")
+    assert [records_after(50), records_after(9)] == [2, 0]
+
+
 def test_a_replay_of_a_topic_leaves_out_what_a_subscription_has_passed(conn):
     conn.execute("SELECT jmsq.subscribe('t', 's'), jmsq.configure('t', retention_ms => %s)", [HOUR])
     conn.execute("SELECT jmsq.configure('s', last_value_property => 'doc')")
