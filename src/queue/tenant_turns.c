@@ -29,6 +29,9 @@
 
 #define USUAL_TENANT_RANGES 256
 
+/* A hint that is further behind with the delays could have very many rows to read. */
+#define MAX_INHERITED_LAG (10 * USECS_PER_SEC)
+
 typedef struct TenantTurns
 {
 	TablePair *tables;
@@ -103,29 +106,61 @@ catch_up_with_delays(TenantTurns *turns)
 	}
 }
 
+/* The blockers depend on the settings.  A change to one tenant's reopens that tenant. */
+static void
+begin_hint(Hint *hint, const Destination *queue, int64 tag)
+{
+	int64 settings[] = {queue->tenant_max_in_flight, queue->tenant_rate, queue->rate_period_ms,
+						queue->max_deliveries};
+
+	hint->owner = hint_owner_queue(queue->id);
+	hint->kind = HINT_TURNS;
+	hint->tag =
+		(int64) hash_bytes_extended((const unsigned char *) settings, sizeof(settings), tag);
+	hint->domain =
+		(Span){hint_turn_position(0, TENANT_NONE), hint_turn_position(MAX_PRIORITY, TENANT_LAST)};
+	hint_begin(hint);
+}
+
+/*
+ * A tenant with nothing for a plain receive has nothing for a selector, so a new hint need cover no
+ * more than the plain one.  What is reopened from now on reaches both.
+ */
+static void
+start_from_plain(Hint *hint, const Destination *queue, TimestampTz now)
+{
+	Hint plain;
+	bool is_usable;
+
+	begin_hint(&plain, queue, 0);
+	is_usable = hint_check_out(&plain, false, now);
+	for (int i = 0; i < plain.sets[TURNS_DELAYED].count; i++)
+		is_usable &= plain.sets[TURNS_DELAYED].ranges[i].span.first.due > now - MAX_INHERITED_LAG;
+	for (int set = 0; set < 2 && is_usable; set++)
+	{
+		range_set_clear(&hint->sets[set]);
+		for (int i = 0; i < plain.sets[set].count; i++)
+			range_set_push(&hint->sets[set],
+						   &(Range){plain.sets[set].ranges[i].span, BLOCKER_NONE, 0});
+	}
+	hint_end(&plain);
+}
+
 static void
 begin_turns(TenantTurns *turns, const Destination *queue, const ScanOptions *options)
 {
 	Hint *hint = &turns->hint;
 	RangeSet *tenants = &hint->sets[TURNS_TENANTS];
 
-	/* The blockers depend on these.  A change to one tenant's settings reopens that tenant. */
-	int64 settings[] = {queue->tenant_max_in_flight, queue->tenant_rate, queue->rate_period_ms,
-						queue->max_deliveries};
-
 	turns->now = options->now;
 	turns->tag = options->tag;
 	turns->epoch = liveness_epoch();
 
-	hint->owner = hint_owner_queue(queue->id);
-	hint->kind = HINT_TURNS;
-	hint->tag = (int64) hash_bytes_extended((const unsigned char *) settings, sizeof(settings),
-											options->tag);
-	hint->domain =
-		(Span){hint_turn_position(0, TENANT_NONE), hint_turn_position(MAX_PRIORITY, TENANT_LAST)};
-	hint_begin(hint);
+	begin_hint(hint, queue, options->tag);
 	turns->uses_hint = options->purpose == SCAN_RECEIVE && scan_may_use_hints() &&
 					   hint_check_out(hint, true, options->now);
+	if (turns->uses_hint && hint->is_new && options->tag != 0)
+		start_from_plain(hint, queue, options->now);
 
 	for (int i = 0; i < 2; i++)
 		range_set_start(&turns->sets[i], USUAL_TENANT_RANGES, hint->most_ranges);

@@ -40,11 +40,15 @@ def test_delayed_tenants_cost_nothing_until_they_fall_due(conn):
         sleep_until_due(conn)
         assert (cost_of_one(conn) if at_once == 1 else receive_cost(conn)) < 60
 
-    # A new selector knows nothing yet, and reads the index alone.
-    take(conn, 600)
+    # A new selector starts from what a plain receive knows.
+    assert take(conn, 600) and take(conn) == []
     new = "SELECT * FROM jmsq.receive('q', selector => 'a = 1')"
-    assert buffers_touched(conn, new) < 10_000 * SCALE
+    assert buffers_touched(conn, new) < 60
     assert buffers_touched(conn, new) == 0
+    for tenant in range(3):
+        send(conn, tenant, 1, ", delay_ms => 20")
+        sleep_until_due(conn)
+        assert cost_of_one(conn, f", selector => 'JMSPriority <> {tenant}'") < 60
 
 
 @pytest.mark.parametrize("options", ["", ", persistent => false", ", priority => t %% 10"])
