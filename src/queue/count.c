@@ -184,7 +184,8 @@ count_knows_tenant(const Destination *queue, TenantKey tenant)
 }
 
 Length
-count_length(TablePair *tables, const Destination *queue, TimestampTz now)
+count_length(TablePair *tables, const Destination *queue, int64 last_id, bool with_own,
+			 TimestampTz now)
 {
 	ScanOptions options = {.purpose = SCAN_LENGTH, .now = now};
 	Length length = {0};
@@ -197,9 +198,18 @@ count_length(TablePair *tables, const Destination *queue, TimestampTz now)
 	scan = scan_begin(tables, queue, &options);
 	while ((message = scan_next(scan)) != NULL)
 	{
-		if (!message->row->gone)
+		const Row *row = message->row;
+
+		if (!row->gone)
 			scan_keep(scan, BLOCKER_NONE);
-		if (!message->row->visible)
+		if (message->position.id <= last_id &&
+			(row->visible ? with_own && TransactionIdIsValid(row->inserter)
+						  : !row->gone && !row_is_locked_by_me(row)))
+		{
+			length.uncommitted++;
+			length.last_uncommitted_id = Max(length.last_uncommitted_id, message->position.id);
+		}
+		if (!row->visible)
 			continue;
 		length.rows++;
 		length.expired += state_shown(message, queue, now) == STATE_EXPIRED;

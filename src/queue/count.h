@@ -35,13 +35,16 @@ extern List *count_by_tenant(const Destination *queue, Snapshot snapshot, Timest
 /* Has the tenant a row, if only a dead one?  It reads no more than the index. */
 extern bool count_knows_tenant(const Destination *queue, TenantKey tenant);
 
-/* Counts the rows that are committed or this transaction's own. */
 typedef struct Length
 {
-	int64 rows;
+	int64 rows;	   /* that are committed or this transaction's own */
 	int64 expired; /* of those */
+	int64 uncommitted;
+	int64 last_uncommitted_id;
 } Length;
 
-extern Length count_length(TablePair *tables, const Destination *queue, TimestampTz now);
+/* Of the uncommitted rows it counts those up to an id, and this transaction's only if asked. */
+extern Length count_length(TablePair *tables, const Destination *queue, int64 last_id,
+						   bool with_own, TimestampTz now);
 
 #endif

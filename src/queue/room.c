@@ -9,6 +9,10 @@
  * The length is counted when it is not known, and before a refusal.  A commit that races with a
  * count may or may not be in it, so its rows are added again and its deletes are not subtracted.
  * The length is therefore never too low.
+ *
+ * A restart or an eviction loses the bookings, while their transactions may go on.  So the first
+ * count takes in the uncommitted rows too.  Later ones take in those whose ids are no higher than
+ * any that the last one found, and soon there are none.
  */
 #include "postgres.h"
 
@@ -31,45 +35,47 @@ may_count(const QueueFacts *facts, int64 own, TimestampTz now)
 		   now - facts->measured_at > Max(RECOUNT_INTERVAL, facts->length * RECOUNT_USECS_PER_ROW);
 }
 
-static bool
-try_to_book(const Destination *queue, int64 count, int64 expired)
+/* Gives how many rows have expired.  They take no room, but stay in the length until they go. */
+static int64
+recount(TablePair *tables, const Destination *queue, Growth own)
 {
-	Growth own = effects_growth(queue->id);
-	Effects *effects = effects_of(queue->id);
-	int64 unbooked = own.net + count - own.booked;
+	TimestampTz now = segment_clock();
+	QueueFacts facts = stats_facts(queue->id);
+	Length length;
 
-	if (!stats_book_room(queue->id, Max(unbooked, 0), unbooked - expired, queue->max_length))
-		return false;
-	effects->change.booked += Max(unbooked, 0);
-	return true;
+	if (!may_count(&facts, own.net, now))
+		return 0;
+	length = count_length(tables, queue, facts.last_unbooked_id, own.booked > 0, now);
+	stats_set_length(queue->id, length.rows - own.net + length.uncommitted,
+					 length.last_uncommitted_id, &facts);
+	return length.expired;
 }
 
 void
 room_book(Enqueuer *enqueuer, const Destination *queue, int64 count)
 {
-	TimestampTz now;
-	QueueFacts facts;
-	int64 own;
+	Booking *booking;
+	Growth own;
+	int64 rows;
 
 	if (queue->max_length == 0)
 		return;
 	enqueue_flush(enqueuer);
 	prepared_settle();
-	if (try_to_book(queue, count, 0))
+	booking = &effects_of(queue->id)->change.booked;
+	own = effects_growth(queue->id);
+	rows = own.net + count - own.booked;
+	if (stats_book_room(queue->id, rows, queue->max_length, booking))
 		return;
-
-	now = segment_clock();
-	facts = stats_facts(queue->id);
-	own = effects_growth(queue->id).net;
-	if (may_count(&facts, own, now))
+	do
 	{
-		Length length = count_length(enqueuer->tables, queue, now);
+		int64 expired = recount(enqueuer->tables, queue, own);
 
-		/* Expired rows take no room, but stay in the length, which falls when they go. */
-		stats_set_length(queue->id, length.rows - own, &facts);
-		if (try_to_book(queue, count, length.expired))
+		if (stats_book_room(queue->id, rows,
+							Min(queue->max_length, PG_INT64_MAX - expired) + expired, booking))
 			return;
-	}
+	} while (stats_facts(queue->id).measured_at == 0);
+
 	ereport(ERROR, errcode(ERRCODE_JMSQ_QUEUE_FULL),
 			errmsg("%s \"%s\" is full: its max_length is %lld", destination_kind_name(queue->kind),
 				   queue->name, (long long) queue->max_length),

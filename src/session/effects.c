@@ -140,7 +140,7 @@ effects_growth(QueueId id)
 	for (Record *record = find_innermost(id); record != NULL; record = record->outer)
 	{
 		growth.net += record->effects.change.added - record->effects.change.removed;
-		growth.booked += record->effects.change.booked;
+		growth.booked += record->effects.change.booked.rows;
 	}
 	return growth;
 }
@@ -295,7 +295,7 @@ absorb(Effects *into, const Effects *from)
 	stats_add_deliveries(&into->change.deliveries, &from->change.deliveries);
 	into->change.added += from->change.added;
 	into->change.removed += from->change.removed;
-	into->change.booked += from->change.booked;
+	stats_add_booking(&into->change.booked, from->change.booked);
 	effects_plan_maintenance(into, from->change.maintain_at);
 	into->ready += from->ready;
 	into->locked += from->locked;

@@ -310,6 +310,8 @@ add_owner(Pool *pool, HintOwner id)
 		uint64 epoch = ++pool->header->counter;
 
 		pool->queues[added] = (QueueEntry){.facts.epoch = epoch,
+										   .facts.ledger = epoch,
+										   .facts.last_unbooked_id = PG_INT64_MAX,
 										   .generation = epoch,
 										   .maintain_at = TIME_NEVER,
 										   .rescan_at = TIME_NEVER,

@@ -58,9 +58,8 @@ note_growth(QueueFacts *facts, const QueueChange *change)
 	if (growth > 0 || change->committing_at > facts->measured_at)
 		facts->length += growth;
 	facts->added += Max(growth, 0);
-
-	/* A queue that was evicted has lost its bookings. */
-	facts->booked = Max(facts->booked - change->booked, 0);
+	if (change->booked.ledger == facts->ledger)
+		facts->booked -= change->booked.rows - change->booked.lost;
 }
 
 void
@@ -175,26 +174,34 @@ stats_note_new_queue(QueueId id)
 }
 
 bool
-stats_book_room(QueueId id, int64 room, int64 needed, int64 bound)
+stats_book_room(QueueId id, int64 rows, int64 bound, Booking *booking)
 {
 	Pool *pool = pool_lock(id);
 	QueueFacts *facts = &pool_enter_queue(pool, id)->facts;
-	bool has_room = facts->measured_at != 0 && facts->length + facts->booked + needed <= bound;
+	bool has_room = facts->measured_at != 0 && facts->length + facts->booked + rows <= bound;
 
-	if (has_room)
-		facts->booked += room;
+	if (has_room && rows > 0)
+	{
+		facts->booked += rows;
+		stats_add_booking(booking, (Booking){.rows = rows, .ledger = facts->ledger});
+	}
 	pool_unlock(pool);
 	return has_room;
 }
 
+/* A count that went by another last_unbooked_id has missed rows, or has some twice. */
 void
-stats_set_length(QueueId id, int64 length, const QueueFacts *before)
+stats_set_length(QueueId id, int64 length, int64 last_unbooked_id, const QueueFacts *before)
 {
 	Pool *pool = pool_lock(id);
 	QueueFacts *facts = &pool_enter_queue(pool, id)->facts;
 
-	facts->length = length + Max(facts->added - before->added, 0);
-	facts->measured_at = segment_clock();
+	if (facts->last_unbooked_id == before->last_unbooked_id)
+	{
+		facts->length = length + Max(facts->added - before->added, 0);
+		facts->last_unbooked_id = last_unbooked_id;
+		facts->measured_at = segment_clock();
+	}
 	pool_unlock(pool);
 }
 
@@ -202,8 +209,10 @@ void
 stats_doubt_length(QueueId id)
 {
 	Pool *pool = pool_lock(id);
+	QueueFacts *facts = &pool_enter_queue(pool, id)->facts;
 
-	pool_enter_queue(pool, id)->facts.measured_at = 0;
+	facts->measured_at = 0;
+	facts->last_unbooked_id = PG_INT64_MAX;
 	pool_unlock(pool);
 }
 

@@ -46,6 +46,14 @@ typedef struct Outcomes
 
 #define RECENT_OUTCOMES 20
 
+/* The room that a transaction has booked in a queue.  See queue/room.c. */
+typedef struct Booking
+{
+	int64 rows;
+	int64 lost;	   /* of those, what went when the queue's entry was evicted */
+	uint64 ledger; /* the entry that has the rest */
+} Booking;
+
 typedef struct QueueFacts
 {
 	int64 counters[COUNTER_COUNT];
@@ -57,6 +65,8 @@ typedef struct QueueFacts
 	int64 booked;			  /* by open transactions, for rows that they add */
 	int64 added;			  /* by all commits */
 	TimestampTz measured_at;  /* when the length was last counted, or 0 */
+	uint64 ledger;			  /* rises when the queue has been evicted, and only then */
+	int64 last_unbooked_id;	  /* an uncommitted row with a higher id has its booking */
 
 	/* If this is known, no message that is due after used_until has ever been delivered. */
 	bool is_use_known;
@@ -71,7 +81,7 @@ typedef struct QueueChange
 	Deliveries deliveries;
 	int64 added;
 	int64 removed;
-	int64 booked;
+	Booking booked;
 	TimestampTz committing_at; /* from before the commit could be seen */
 	bool notify;
 	TimestampTz maintain_at;
@@ -84,6 +94,15 @@ stats_add_deliveries(Deliveries *total, const Deliveries *more)
 	total->worked_usecs += more->worked_usecs;
 	total->settled += more->settled;
 	total->failed += more->failed;
+}
+
+static inline void
+stats_add_booking(Booking *total, Booking later)
+{
+	if (later.ledger > total->ledger)
+		*total = (Booking){total->rows, total->rows, later.ledger};
+	total->rows += later.rows;
+	total->lost += later.lost;
 }
 
 extern void stats_apply(QueueId id, const QueueChange *change);
@@ -101,12 +120,12 @@ extern void stats_note_all_use(QueueId id, uint64 epoch, Position used_until);
 extern void stats_note_new_queue(QueueId id);
 extern QueueFacts stats_facts(QueueId id);
 
-/* Books that room, if the length is known, and it and all bookings leave "needed" under the bound.
- */
-extern bool stats_book_room(QueueId id, int64 room, int64 needed, int64 bound);
+/* Books so many rows, if any, provided that the length is known and then within the bound. */
+extern bool stats_book_room(QueueId id, int64 rows, int64 bound, Booking *booking);
 
 /* The facts are from before the count began. */
-extern void stats_set_length(QueueId id, int64 length, const QueueFacts *before);
+extern void stats_set_length(QueueId id, int64 length, int64 last_unbooked_id,
+							 const QueueFacts *before);
 extern void stats_doubt_length(QueueId id);
 
 /* For the worker.  These clear what they return, a list of QueueId pointers, and can fail. */

@@ -43,6 +43,53 @@ def test_a_transaction_that_takes_one_and_sends_one_books_no_room(conn, connect)
     assert scalar(conn, LENGTH) == 2
 
 
+def fill(conn):
+    """Send until the queue is full. Gives how many it took."""
+    for count in range(20):
+        try:
+            conn.execute(SEND)
+        except psycopg.DatabaseError as error:
+            assert error.sqlstate == "JQ006"
+            return count
+    raise AssertionError("the queue has no bound")
+
+
+@pytest.mark.parametrize("ending, room", [("COMMIT", 0), ("ROLLBACK", 2)])
+def test_a_prepared_send_keeps_its_room_through_a_restart(make_cluster, ending, room):
+    server = make_cluster()
+    server.sql("SELECT jmsq.configure('q', max_length => 5)")
+    with server.connect() as conn:
+        conn.execute(f"BEGIN; {SEND}; {SEND}; PREPARE TRANSACTION 'room'")
+    server.restart()
+    with server.connect() as conn, server.connect() as other:
+        with other.transaction():
+            other.execute(SEND)
+            assert [fill(conn), fill(conn)] == [2, 0]
+        conn.execute(f"{ending} PREPARED 'room'")
+        assert fill(conn) == room and scalar(conn, LENGTH) == 5
+
+
+@pytest.mark.parametrize("next_sender", ["same", "other"])
+@pytest.mark.parametrize("ending, room", [("COMMIT", 0), ("ROLLBACK", 3)])
+def test_an_open_send_keeps_its_room_through_an_eviction(make_cluster, next_sender, ending, room):
+    server = make_cluster({"jmsq.max_tracked_queues": 16})
+    with server.connect() as conn, server.connect() as first, server.connect() as second:
+        conn.execute("SELECT jmsq.configure('q', max_length => 6)")
+        first.execute(f"BEGIN; {SEND}; {SEND}")
+        conn.execute("SELECT jmsq.create_queue('other' || n) FROM generate_series(1, 300) n")
+        conn.execute("SELECT jmsq.receive('other' || n) FROM generate_series(1, 300) n")
+        sends = [(first, f"SAVEPOINT s; {SEND}; RELEASE s"), (second, f"BEGIN; {SEND}")]
+        for client, statements in sends if next_sender == "same" else reversed(sends):
+            client.execute(statements)
+        assert fill(conn) == 2
+
+        # Its end gives back no room that was booked by another.
+        first.execute(ending)
+        assert [fill(conn), fill(conn)] == [room, 0]
+        second.execute("ROLLBACK")
+        assert fill(conn) == 1 and scalar(conn, LENGTH) == 6
+
+
 def test_racing_senders_and_consumers_never_pass_it(conn, connect):
     conn.execute("SELECT jmsq.configure('q', max_length => 5)")
 
