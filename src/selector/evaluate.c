@@ -68,51 +68,47 @@ negate_number(SelectorValue value)
 }
 
 static SelectorValue
-negate_condition(SelectorValue value)
-{
-	return value.type == SELECTOR_BOOLEAN ? make_boolean(!value.boolean) : unknown;
-}
-
-static SelectorValue
-calculate_integers(int64 left, TreeArithmetic operation, int64 right)
+calculate_integers(int64 left, TokenKind operation, int64 right)
 {
 	switch (operation)
 	{
-		case TREE_ADD:
+		case TOKEN_PLUS:
 			return make_integer((uint64) left + (uint64) right);
-		case TREE_SUBTRACT:
+		case TOKEN_MINUS:
 			return make_integer((uint64) left - (uint64) right);
-		case TREE_MULTIPLY:
+		case TOKEN_STAR:
 			return make_integer((uint64) left * (uint64) right);
-		case TREE_DIVIDE:
+		case TOKEN_SLASH:
 			if (right == 0)
 				return unknown;
 			/* The least integer divided by -1 traps on most processors. */
 			return make_integer(right == -1 ? 0 - (uint64) left : (uint64) (left / right));
+		default:
+			pg_unreachable();
 	}
-	pg_unreachable();
 }
 
 /* As in Java, overflow and division by zero give an infinity or NaN. */
 static double
-calculate_doubles(double left, TreeArithmetic operation, double right)
+calculate_doubles(double left, TokenKind operation, double right)
 {
 	switch (operation)
 	{
-		case TREE_ADD:
+		case TOKEN_PLUS:
 			return left + right;
-		case TREE_SUBTRACT:
+		case TOKEN_MINUS:
 			return left - right;
-		case TREE_MULTIPLY:
+		case TOKEN_STAR:
 			return left * right;
-		case TREE_DIVIDE:
+		case TOKEN_SLASH:
 			return left / right;
+		default:
+			pg_unreachable();
 	}
-	pg_unreachable();
 }
 
 static SelectorValue
-calculate(SelectorValue left, TreeArithmetic operation, SelectorValue right)
+calculate(SelectorValue left, TokenKind operation, SelectorValue right)
 {
 	if (!is_number(left) || !is_number(right))
 		return unknown;
@@ -123,28 +119,29 @@ calculate(SelectorValue left, TreeArithmetic operation, SelectorValue right)
 
 /* Does a comparison hold, given how its sides stand?  With a NaN, none of the three is true. */
 static bool
-comparison_holds(TreeComparison comparison, bool less, bool equal, bool greater)
+comparison_holds(TokenKind comparison, bool less, bool equal, bool greater)
 {
 	switch (comparison)
 	{
-		case TREE_EQUAL:
+		case TOKEN_EQUAL:
 			return equal;
-		case TREE_NOT_EQUAL:
+		case TOKEN_NOT_EQUAL:
 			return !equal;
-		case TREE_LESS:
+		case TOKEN_LESS:
 			return less;
-		case TREE_LESS_EQUAL:
+		case TOKEN_LESS_EQUAL:
 			return less || equal;
-		case TREE_GREATER:
+		case TOKEN_GREATER:
 			return greater;
-		case TREE_GREATER_EQUAL:
+		case TOKEN_GREATER_EQUAL:
 			return greater || equal;
+		default:
+			pg_unreachable();
 	}
-	pg_unreachable();
 }
 
 static bool
-compare_numbers(SelectorValue left, TreeComparison comparison, SelectorValue right)
+compare_numbers(SelectorValue left, TokenKind comparison, SelectorValue right)
 {
 	double a = as_double(left);
 	double b = as_double(right);
@@ -157,7 +154,7 @@ compare_numbers(SelectorValue left, TreeComparison comparison, SelectorValue rig
 }
 
 static SelectorValue
-compare(SelectorValue left, TreeComparison comparison, SelectorValue right)
+compare(SelectorValue left, TokenKind comparison, SelectorValue right)
 {
 	bool equal;
 
@@ -167,14 +164,14 @@ compare(SelectorValue left, TreeComparison comparison, SelectorValue right)
 		return make_boolean(compare_numbers(left, comparison, right));
 
 	/* Unlike types are neither equal nor unequal, and only numbers have an order. */
-	if (left.type != right.type || (comparison != TREE_EQUAL && comparison != TREE_NOT_EQUAL))
+	if (left.type != right.type || (comparison != TOKEN_EQUAL && comparison != TOKEN_NOT_EQUAL))
 		return make_boolean(false);
 
 	if (left.type == SELECTOR_BOOLEAN)
 		equal = left.boolean == right.boolean;
 	else
 		equal = tree_compare_strings(&left.string, &right.string) == 0;
-	return make_boolean(equal == (comparison == TREE_EQUAL));
+	return make_boolean(equal == (comparison == TOKEN_EQUAL));
 }
 
 /* AND or OR.  "decisive" is the value that settles it: FALSE for AND, TRUE for OR. */
@@ -217,15 +214,6 @@ evaluate_arithmetic(const TreeNode *node, const Subject *subject)
 	return result;
 }
 
-static SelectorValue
-evaluate_comparison(const TreeNode *node, const Subject *subject)
-{
-	SelectorValue left = evaluate(node->operands, subject);
-	SelectorValue right = evaluate(node->operands->next, subject);
-
-	return compare(left, node->comparison, right);
-}
-
 /* NOT BETWEEN is not the negation of BETWEEN: both are FALSE of a string. */
 static SelectorValue
 evaluate_between(const TreeNode *node, const Subject *subject)
@@ -235,10 +223,10 @@ evaluate_between(const TreeNode *node, const Subject *subject)
 	SelectorValue high = evaluate(node->operands->next->next, subject);
 
 	if (node->negated)
-		return join_conditions(compare(value, TREE_LESS, low), compare(value, TREE_GREATER, high),
+		return join_conditions(compare(value, TOKEN_LESS, low), compare(value, TOKEN_GREATER, high),
 							   true);
-	return join_conditions(compare(value, TREE_GREATER_EQUAL, low),
-						   compare(value, TREE_LESS_EQUAL, high), false);
+	return join_conditions(compare(value, TOKEN_GREATER_EQUAL, low),
+						   compare(value, TOKEN_LESS_EQUAL, high), false);
 }
 
 static SelectorValue
@@ -285,7 +273,8 @@ evaluate(const TreeNode *node, const Subject *subject)
 		case TREE_ARITHMETIC:
 			return evaluate_arithmetic(node, subject);
 		case TREE_COMPARISON:
-			return evaluate_comparison(node, subject);
+			value = evaluate(node->operands, subject);
+			return compare(value, node->comparison, evaluate(node->operands->next, subject));
 		case TREE_BETWEEN:
 			return evaluate_between(node, subject);
 		case TREE_IN:
@@ -296,7 +285,8 @@ evaluate(const TreeNode *node, const Subject *subject)
 			value = evaluate(node->operands, subject);
 			return make_boolean((value.type == SELECTOR_NULL) != node->negated);
 		case TREE_NOT:
-			return negate_condition(evaluate(node->operands, subject));
+			value = evaluate(node->operands, subject);
+			return value.type == SELECTOR_BOOLEAN ? make_boolean(!value.boolean) : unknown;
 		case TREE_AND:
 		case TREE_OR:
 			return evaluate_junction(node, subject);

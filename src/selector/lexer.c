@@ -131,9 +131,9 @@ find_closing_quote(const char *at, const char *end, char quote)
 	return at;
 }
 
-/* Reads what the token's first character quotes.  Gives false if nothing closes it. */
-static bool
-scan_quoted(Lexer *lexer, TokenKind kind)
+/* Reads what the token's first character quotes.  The texts are for when nothing closes it. */
+static void
+scan_quoted(Lexer *lexer, TokenKind kind, const char *problem, const char *hint)
 {
 	Token *token = &lexer->token;
 	char quote = *token->start;
@@ -142,7 +142,7 @@ scan_quoted(Lexer *lexer, TokenKind kind)
 	int length = 0;
 
 	if (closing == NULL)
-		return false;
+		lexer_fail(lexer, token->start, problem, hint);
 
 	data = palloc(closing - token->start);
 	for (const char *at = token->start + 1; at < closing; at += *at == quote ? 2 : 1)
@@ -153,26 +153,7 @@ scan_quoted(Lexer *lexer, TokenKind kind)
 	token->stop = closing + 1;
 	token->value.type = SELECTOR_STRING;
 	token->value.string = (SelectorString){data, length};
-	return true;
-}
-
-static void
-scan_string(Lexer *lexer)
-{
-	if (!scan_quoted(lexer, TOKEN_STRING))
-		lexer_fail(lexer, lexer->token.start, "unterminated string",
-				   "End it with a single quote. Write a quote inside a string as ''.");
-}
-
-static void
-scan_quoted_name(Lexer *lexer)
-{
-	const Token *token = &lexer->token;
-
-	if (!scan_quoted(lexer, TOKEN_IDENTIFIER))
-		lexer_fail(lexer, token->start, "unterminated name",
-				   "End it with a backtick. Write a backtick inside a name as ``.");
-	if (token->value.string.length == 0)
+	if (kind == TOKEN_IDENTIFIER && length == 0)
 		lexer_fail(lexer, token->start, "empty name",
 				   "Put a property's name between the backticks. Strings take single quotes.");
 }
@@ -278,9 +259,11 @@ lexer_advance(Lexer *lexer)
 		return;
 
 	if (*at == '\'')
-		scan_string(lexer);
+		scan_quoted(lexer, TOKEN_STRING, "unterminated string",
+					"End it with a single quote. Write a quote inside a string as ''.");
 	else if (*at == '`')
-		scan_quoted_name(lexer);
+		scan_quoted(lexer, TOKEN_IDENTIFIER, "unterminated name",
+					"End it with a backtick. Write a backtick inside a name as ``.");
 	else if (number_starts_at(at, lexer->end))
 		scan_number(lexer);
 	else if (charset_is_identifier_char(at, lexer->end))

@@ -26,6 +26,7 @@ typedef enum TokenKind
 	TOKEN_OR,
 	TOKEN_TRUE,
 
+	/* The comparisons come first. */
 	TOKEN_EQUAL,
 	TOKEN_NOT_EQUAL,
 	TOKEN_LESS,

@@ -181,7 +181,7 @@ lint_header_test(const TreeNode *predicate)
 	if (first != NULL && predicate->kind == TREE_COMPARISON)
 	{
 		bool is_bound =
-			predicate->comparison != TREE_EQUAL && predicate->comparison != TREE_NOT_EQUAL;
+			predicate->comparison != TOKEN_EQUAL && predicate->comparison != TOKEN_NOT_EQUAL;
 
 		mistake = lint_pair(first, first->next, is_bound);
 		return mistake != NULL ? mistake : lint_pair(first->next, first, is_bound);

@@ -181,34 +181,18 @@ require_type(const Parser *parser, TreeNode *node, StaticType wanted, const char
 	return node;
 }
 
-/* Is the current token a comparison operator, and which? */
 static bool
-looking_at_comparison(const Parser *parser, TreeComparison *comparison)
+looking_at_comparison(const Parser *parser)
 {
-	static const TokenKind tokens[] = {
-		[TREE_EQUAL] = TOKEN_EQUAL,		[TREE_NOT_EQUAL] = TOKEN_NOT_EQUAL,
-		[TREE_LESS] = TOKEN_LESS,		[TREE_LESS_EQUAL] = TOKEN_LESS_EQUAL,
-		[TREE_GREATER] = TOKEN_GREATER, [TREE_GREATER_EQUAL] = TOKEN_GREATER_EQUAL,
-	};
-
-	for (size_t i = 0; i < lengthof(tokens); i++)
-	{
-		if (looking_at(parser, tokens[i]))
-		{
-			*comparison = (TreeComparison) i;
-			return true;
-		}
-	}
-	return false;
+	return parser->lexer.token.kind >= TOKEN_EQUAL &&
+		   parser->lexer.token.kind <= TOKEN_GREATER_EQUAL;
 }
 
 /* A hint for a token that follows a whole expression and cannot go on with it. */
 static const char *
 leftover_hint(const Parser *parser)
 {
-	TreeComparison comparison;
-
-	if (looking_at_comparison(parser, &comparison))
+	if (looking_at_comparison(parser))
 		return "Comparisons do not chain. Join them with AND, or use BETWEEN.";
 	if (looking_at(parser, TOKEN_END) || looking_at(parser, TOKEN_CLOSE))
 		return "Check that the parentheses are balanced.";
@@ -326,53 +310,41 @@ parse_unary(Parser *parser)
 	return node;
 }
 
-/* Adds an operand to the chain that ends with "last", and returns it. */
+/* Parses operands joined by either of two operators. */
 static TreeNode *
-append_arithmetic(const Parser *parser, TreeNode *last, TreeArithmetic joined_by, TreeNode *operand)
+parse_arithmetic(Parser *parser, TokenKind one, TokenKind other, ParseRule parse_operand)
 {
-	require_type(parser, last, STATIC_NUMBER, HINT_ARITHMETIC);
-	last->next = require_type(parser, operand, STATIC_NUMBER, HINT_ARITHMETIC);
-	operand->joined_by = joined_by;
-	return operand;
+	TreeNode *first = parse_operand(parser);
+	TreeNode *last = first;
+
+	while (looking_at(parser, one) || looking_at(parser, other))
+	{
+		TokenKind joined_by = parser->lexer.token.kind;
+
+		lexer_advance(&parser->lexer);
+		last->next = parse_operand(parser);
+		require_type(parser, last, STATIC_NUMBER, HINT_ARITHMETIC);
+		last = require_type(parser, last->next, STATIC_NUMBER, HINT_ARITHMETIC);
+		last->joined_by = joined_by;
+	}
+	return last == first ? first : make_parent(parser, TREE_ARITHMETIC, first);
 }
 
 static TreeNode *
 parse_term(Parser *parser)
 {
-	TreeNode *first = parse_unary(parser);
-	TreeNode *last = first;
-
-	for (;;)
-	{
-		if (take(parser, TOKEN_STAR))
-			last = append_arithmetic(parser, last, TREE_MULTIPLY, parse_unary(parser));
-		else if (take(parser, TOKEN_SLASH))
-			last = append_arithmetic(parser, last, TREE_DIVIDE, parse_unary(parser));
-		else
-			return last == first ? first : make_parent(parser, TREE_ARITHMETIC, first);
-	}
+	return parse_arithmetic(parser, TOKEN_STAR, TOKEN_SLASH, parse_unary);
 }
 
 static TreeNode *
 parse_sum(Parser *parser)
 {
-	TreeNode *first = parse_term(parser);
-	TreeNode *last = first;
-
-	for (;;)
-	{
-		if (take(parser, TOKEN_PLUS))
-			last = append_arithmetic(parser, last, TREE_ADD, parse_term(parser));
-		else if (take(parser, TOKEN_MINUS))
-			last = append_arithmetic(parser, last, TREE_SUBTRACT, parse_term(parser));
-		else
-			return last == first ? first : make_parent(parser, TREE_ARITHMETIC, first);
-	}
+	return parse_arithmetic(parser, TOKEN_PLUS, TOKEN_MINUS, parse_term);
 }
 
 /* This and the next four functions start after their operator, and are given its left side. */
 static TreeNode *
-parse_comparison(Parser *parser, TreeNode *left, TreeComparison comparison)
+parse_comparison(Parser *parser, TreeNode *left, TokenKind comparison)
 {
 	TreeNode *node = make_parent(parser, TREE_COMPARISON, left);
 	TreeNode *right = parse_sum(parser);
@@ -380,7 +352,7 @@ parse_comparison(Parser *parser, TreeNode *left, TreeComparison comparison)
 	node->comparison = comparison;
 	left->next = right;
 
-	if (comparison != TREE_EQUAL && comparison != TREE_NOT_EQUAL)
+	if (comparison != TOKEN_EQUAL && comparison != TOKEN_NOT_EQUAL)
 	{
 		require_type(parser, left, STATIC_NUMBER, HINT_ORDERING);
 		require_type(parser, right, STATIC_NUMBER, HINT_ORDERING);
@@ -488,15 +460,12 @@ parse_predicate(Parser *parser)
 {
 	const char *start = parser->lexer.token.start;
 	TreeNode *left = parse_sum(parser);
-	TreeComparison comparison;
+	TokenKind kind = parser->lexer.token.kind;
 	TreeNode *node;
 	bool negated;
 
-	if (looking_at_comparison(parser, &comparison))
-	{
-		lexer_advance(&parser->lexer);
-		return parse_comparison(parser, left, comparison);
-	}
+	if (looking_at_comparison(parser) && take(parser, kind))
+		return parse_comparison(parser, left, kind);
 	if (take_after_identifier(parser, TOKEN_IS, left, start))
 		return parse_is_null(parser, left);
 

@@ -63,7 +63,7 @@ required_value(const TreeNode *node, SelectorField field)
 				return value;
 		}
 	}
-	else if (node->kind == TREE_COMPARISON && node->comparison == TREE_EQUAL)
+	else if (node->kind == TREE_COMPARISON && node->comparison == TOKEN_EQUAL)
 	{
 		if (is_field(first, field))
 			return tree_string_literal(first->next);

@@ -9,8 +9,8 @@
 #ifndef JMSQ_TREE_H
 #define JMSQ_TREE_H
 
+#include "selector/lexer.h"
 #include "selector/like.h"
-#include "selector/selector.h"
 
 #define TREE_FIELD_COUNT (SELECTOR_JMSX_PRODUCER_TXID + 1)
 
@@ -31,31 +31,13 @@ typedef enum TreeKind
 	TREE_OR			 /* two or more */
 } TreeKind;
 
-typedef enum TreeArithmetic
-{
-	TREE_ADD,
-	TREE_SUBTRACT,
-	TREE_MULTIPLY,
-	TREE_DIVIDE
-} TreeArithmetic;
-
-typedef enum TreeComparison
-{
-	TREE_EQUAL,
-	TREE_NOT_EQUAL,
-	TREE_LESS,
-	TREE_LESS_EQUAL,
-	TREE_GREATER,
-	TREE_GREATER_EQUAL
-} TreeComparison;
-
 typedef struct TreeNode
 {
 	TreeKind kind;
 	int offset;				   /* where it starts in the source, in bytes */
 	struct TreeNode *operands; /* the first of them */
 	struct TreeNode *next;	   /* the parent's next operand */
-	TreeArithmetic joined_by;  /* in each operand of TREE_ARITHMETIC but the first */
+	TokenKind joined_by;	   /* in each operand of TREE_ARITHMETIC but the first */
 	bool negated;			   /* NOT BETWEEN, NOT IN, NOT LIKE, IS NOT NULL */
 	SelectorSlip *mistake;	   /* or NULL */
 	union
@@ -67,7 +49,7 @@ typedef struct TreeNode
 			SelectorString name; /* NUL-terminated */
 			bool is_quoted;
 		} identifier;
-		TreeComparison comparison;
+		TokenKind comparison;
 		struct
 		{
 			SelectorString *items; /* sorted by tree_compare_strings() */
