@@ -55,8 +55,6 @@ typedef struct RowRange
 	bool includes_coming; /* those too that are uncommitted, or later than the snapshot */
 } RowRange;
 
-static const RowRange all_rows = {CATALOG_KEY, PG_INT64_MIN, PG_INT64_MAX, PG_INT64_MIN};
-
 /* With no snapshot, this is a read for a change. */
 static List *
 read_table(StoreId id, bool unlogged, RowRange range, Snapshot snapshot)
@@ -106,8 +104,17 @@ catalog_find(StoreId id, int64 key, Snapshot snapshot)
 List *
 catalog_read(StoreId id, AttrNumber column, int64 first, int64 last, Snapshot snapshot)
 {
-	Assert(snapshot != NULL);
 	return read_rows(id, (RowRange){column, first, last, PG_INT64_MIN}, snapshot);
+}
+
+List *
+catalog_read_latest(StoreId id, AttrNumber column, int64 first, int64 last)
+{
+	Snapshot snapshot = catalog_snapshot();
+	List *rows = catalog_read(id, column, first, last, snapshot);
+
+	UnregisterSnapshot(snapshot);
+	return rows;
 }
 
 List *
@@ -119,11 +126,7 @@ catalog_read_with_coming(StoreId id, AttrNumber column, int64 value, Snapshot sn
 List *
 catalog_read_all(StoreId id)
 {
-	Snapshot snapshot = catalog_snapshot();
-	List *rows = read_rows(id, all_rows, snapshot);
-
-	UnregisterSnapshot(snapshot);
-	return rows;
+	return catalog_read_latest(id, CATALOG_KEY, PG_INT64_MIN, PG_INT64_MAX);
 }
 
 List *
@@ -136,12 +139,6 @@ List *
 catalog_read_from(StoreId id, int64 key, int64 first_row_id)
 {
 	return read_rows(id, (RowRange){CATALOG_KEY, key, key, first_row_id}, NULL);
-}
-
-List *
-catalog_glance(StoreId id)
-{
-	return read_rows(id, all_rows, NULL);
 }
 
 TransactionId
@@ -179,6 +176,14 @@ finish_change(TablePair *pair, bool unlogged)
 }
 
 void
+catalog_write_row(Store *store, Columns *columns)
+{
+	HeapTuple tuple = columns_form(columns, store->rel->rd_att);
+
+	store_insert(store, &tuple, 1);
+}
+
+void
 catalog_insert(StoreId id, bool unlogged, int64 key, Columns *columns)
 {
 	catalog_insert_as(id, unlogged, key, random_token(), columns);
@@ -188,24 +193,11 @@ void
 catalog_insert_as(StoreId id, bool unlogged, int64 key, int64 row_id, Columns *columns)
 {
 	TablePair pair = table_pair_open(id, RowExclusiveLock);
-	Store *store = table_pair_get(&pair, unlogged);
-	HeapTuple tuple;
 
 	columns_set(columns, CATALOG_KEY, Int64GetDatum(key));
 	columns_set(columns, CATALOG_ROW_ID, Int64GetDatum(row_id));
-	tuple = columns_form(columns, store->rel->rd_att);
-	store_insert(store, &tuple, 1);
+	catalog_write_row(table_pair_get(&pair, unlogged), columns);
 	finish_change(&pair, unlogged);
-}
-
-static void
-delete_row(StoreId id, const CatalogRow *row)
-{
-	TablePair pair = table_pair_open(id, RowExclusiveLock);
-	ItemPointerData tid = row->tid;
-
-	store_delete(table_pair_get(&pair, row->unlogged), &tid);
-	finish_change(&pair, row->unlogged);
 }
 
 void
@@ -215,10 +207,13 @@ catalog_delete_all(StoreId id, List *rows)
 
 	foreach (cell, rows)
 	{
-		const CatalogRow *row = lfirst(cell);
+		CatalogRow *row = lfirst(cell);
+		TablePair pair = table_pair_open(id, RowExclusiveLock);
 
-		if (row->exists && !TransactionIdIsValid(row->changer))
-			delete_row(id, row);
+		if (!row->exists || TransactionIdIsValid(row->changer))
+			continue;
+		store_delete(table_pair_get(&pair, row->unlogged), &row->tid);
+		finish_change(&pair, row->unlogged);
 	}
 }
 

@@ -1,6 +1,6 @@
 /*
  * catalog.h
- *	  Reads and writes the tables other than those of messages.  Private to src/store.
+ *	  Reads and writes the tables other than those of messages.
  */
 #ifndef JMSQ_CATALOG_H
 #define JMSQ_CATALOG_H
@@ -25,6 +25,8 @@ typedef struct CatalogRow
 
 /* Registered.  It sees what is last committed, plus this transaction's changes. */
 extern Snapshot catalog_snapshot(void);
+
+/* With no snapshot, it reads as catalog_read_for_change() does. */
 extern List *catalog_read(StoreId id, AttrNumber column, int64 first, int64 last,
 						  Snapshot snapshot);
 
@@ -36,7 +38,8 @@ extern List *catalog_read_with_coming(StoreId id, AttrNumber column, int64 value
  * be read. */
 extern List *catalog_find(StoreId id, int64 key, Snapshot snapshot);
 
-/* A whole table, under a snapshot of its own. */
+/* These take a snapshot of their own. */
+extern List *catalog_read_latest(StoreId id, AttrNumber column, int64 first, int64 last);
 extern List *catalog_read_all(StoreId id);
 
 /* The rows with a key, others' uncommitted ones too.  The caller has that key's brief lock. */
@@ -45,11 +48,11 @@ extern List *catalog_read_for_change(StoreId id, int64 key);
 /* The same for those from a row id on. */
 extern List *catalog_read_from(StoreId id, int64 key, int64 first_row_id);
 
-/* All rows, likewise, but with no lock: good only as a sign of what is going on. */
-extern List *catalog_glance(StoreId id);
-
 /* The first transaction that is changing any of the rows, if there is one. */
 extern TransactionId catalog_changer(List *rows);
+
+/* Inserts a row into any open table, and announces nothing. */
+extern void catalog_write_row(Store *store, Columns *columns);
 
 /* The first chooses a random row id, which is positive. */
 extern void catalog_insert(StoreId id, bool unlogged, int64 key, Columns *columns);

@@ -37,28 +37,23 @@ static const IndexKey by_key = {2, {CATALOG_KEY, CATALOG_ROW_ID}};
 static const IndexKey by_id = {1, {BARRIER_ID}};
 static const IndexKey by_finish = {1, {BARRIER_FINISHED_AT}};
 
-static char *
-string_column(const Columns *columns, int column)
-{
-	return columns->nulls[column] ? NULL : TextDatumGetCString(columns->values[column]);
-}
-
 /* A row is too small to be toasted, so even an uncommitted one can be read. */
 static Barrier
 decode(Row *row)
 {
-	Columns columns;
+	CatalogRow copy;
+	Columns *columns = &copy.columns;
 
-	columns_deform(&columns, &row->tuple, row->store->rel->rd_att);
-	return (Barrier){.id = DatumGetInt64(columns.values[BARRIER_ID]),
-					 .name = string_column(&columns, BARRIER_NAME),
-					 .created_at = DatumGetInt64(columns.values[BARRIER_CREATED_AT]),
-					 .last_error = string_column(&columns, BARRIER_LAST_ERROR),
-					 .finished_at = columns_int64_or(&columns, BARRIER_FINISHED_AT, TIME_NEVER),
-					 .counts.acknowledged = columns_int64_or(&columns, BARRIER_ACKNOWLEDGED, 0),
-					 .counts.failed = columns_int64_or(&columns, BARRIER_FAILED, 0),
-					 .closing = columns_int64_or(&columns, BARRIER_CLOSING, 0),
-					 .destination = string_column(&columns, BARRIER_DESTINATION)};
+	columns_deform(columns, &row->tuple, row->store->rel->rd_att);
+	return (Barrier){.id = catalog_int64(&copy, BARRIER_ID),
+					 .name = catalog_string(&copy, BARRIER_NAME),
+					 .created_at = catalog_int64(&copy, BARRIER_CREATED_AT),
+					 .last_error = catalog_string(&copy, BARRIER_LAST_ERROR),
+					 .finished_at = columns_int64_or(columns, BARRIER_FINISHED_AT, TIME_NEVER),
+					 .counts.acknowledged = columns_int64_or(columns, BARRIER_ACKNOWLEDGED, 0),
+					 .counts.failed = columns_int64_or(columns, BARRIER_FAILED, 0),
+					 .closing = columns_int64_or(columns, BARRIER_CLOSING, 0),
+					 .destination = catalog_string(&copy, BARRIER_DESTINATION)};
 }
 
 static bool

@@ -155,10 +155,10 @@ dedupe_delete_expired(TimestampTz now, int64 limit)
 	return delete_range(DEDUPE_EXPIRES_AT, TIME_PAST, now, NULL, limit);
 }
 
-int64
+void
 dedupe_delete_destination(QueueKey queue)
 {
-	return delete_range(DEDUPE_QUEUE, queue, queue, NULL, PG_INT64_MAX);
+	delete_range(DEDUPE_QUEUE, queue, queue, NULL, PG_INT64_MAX);
 }
 
 /*

@@ -15,9 +15,9 @@
 extern int64 dedupe_enter(const Destination *destination, const char *key, int64 message_id,
 						  bool unlogged, TimestampTz now);
 
-/* These skip rows that another transaction is deleting, and give the number deleted. */
+/* These skip rows that another transaction is deleting.  The first gives the number deleted. */
 extern int64 dedupe_delete_expired(TimestampTz now, int64 limit);
-extern int64 dedupe_delete_destination(QueueKey queue);
+extern void dedupe_delete_destination(QueueKey queue);
 
 /*
  * Frees the key of a message, if it had one and nobody else is deleting it.  The caller must hold

@@ -293,7 +293,7 @@ destination_longest_retention(void)
 List *
 destination_list_ids(void)
 {
-	List *rows = catalog_glance(STORE_DESTINATION);
+	List *rows = catalog_read(STORE_DESTINATION, CATALOG_KEY, PG_INT64_MIN, PG_INT64_MAX, NULL);
 	ListCell *cell;
 
 	foreach (cell, rows)

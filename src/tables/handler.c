@@ -39,10 +39,8 @@ handler_of(const CatalogRow *row)
 Handler *
 handler_read(QueueKey queue)
 {
-	Snapshot snapshot = catalog_snapshot();
-	List *rows = catalog_find(STORE_HANDLER, queue, snapshot);
+	List *rows = catalog_read_latest(STORE_HANDLER, CATALOG_KEY, queue, queue);
 
-	UnregisterSnapshot(snapshot);
 	return rows == NIL ? NULL : handler_of(linitial(rows));
 }
 
@@ -96,27 +94,13 @@ insert(const Handler *handler, StoredRole last_owner)
 bool
 handler_set(QueueKey queue, const Handler *handler)
 {
-	List *rows;
-	bool differs;
+	List *rows = owner_lock_job(STORE_HANDLER, queue);
+	const Handler *old = rows == NIL ? NULL : handler_of(linitial(rows));
+	bool differs = !is_same(old, handler);
 
-	for (;;)
-	{
-		TransactionId changer;
-
-		lock_briefly(LOCK_CATALOG_KEY, queue);
-		rows = catalog_read_for_change(STORE_HANDLER, queue);
-		changer = catalog_changer(rows);
-		if (!TransactionIdIsValid(changer))
-			break;
-		lock_release(LOCK_CATALOG_KEY, queue);
-		lock_wait_for_transaction(changer);
-	}
-
-	differs = !is_same(rows == NIL ? NULL : handler_of(linitial(rows)), handler);
 	if (differs)
 	{
-		StoredRole last_owner =
-			rows == NIL ? (StoredRole){0} : handler_of(linitial(rows))->stored_owner;
+		StoredRole last_owner = old == NULL ? (StoredRole){0} : old->stored_owner;
 
 		catalog_delete_all(STORE_HANDLER, rows);
 		if (handler != NULL)

@@ -20,16 +20,6 @@ enum
 	JOB_HOME_DATABASE = CATALOG_ROW_ID + 1
 };
 
-static List *
-read_homes(int64 key)
-{
-	Snapshot snapshot = catalog_snapshot();
-	List *rows = catalog_find(STORE_JOB_HOME, key, snapshot);
-
-	UnregisterSnapshot(snapshot);
-	return rows;
-}
-
 static bool
 includes_this_database(List *rows)
 {
@@ -44,7 +34,7 @@ includes_this_database(List *rows)
 bool
 job_home_is_elsewhere(int64 key)
 {
-	List *rows = read_homes(key);
+	List *rows = catalog_read_latest(STORE_JOB_HOME, CATALOG_KEY, key, key);
 
 	return rows != NIL && !includes_this_database(rows);
 }
@@ -54,7 +44,7 @@ job_home_claim(int64 key)
 {
 	Columns columns;
 
-	if (includes_this_database(read_homes(key)))
+	if (includes_this_database(catalog_read_latest(STORE_JOB_HOME, CATALOG_KEY, key, key)))
 		return false;
 	columns_set(&columns, JOB_HOME_DATABASE, Int64GetDatum(MyDatabaseId));
 	catalog_insert(STORE_JOB_HOME, false, key, &columns);

@@ -12,18 +12,12 @@
 #include "tables/membership.h"
 #include "tables/owner.h"
 
-static List *
-read_rows(StoreId id, QueueKey key, Snapshot snapshot)
-{
-	return snapshot == NULL ? catalog_read_for_change(id, key)
-							: catalog_read(id, CATALOG_KEY, key, key, snapshot);
-}
-
 void
 membership_read(Destination *destination, Snapshot snapshot)
 {
-	List *creators = read_rows(STORE_CREATOR, destination->id.key, snapshot);
-	List *attachments = read_rows(STORE_ATTACHMENT, destination->id.key, snapshot);
+	QueueKey key = destination->id.key;
+	List *creators = catalog_read(STORE_CREATOR, CATALOG_KEY, key, key, snapshot);
+	List *attachments = catalog_read(STORE_ATTACHMENT, CATALOG_KEY, key, key, snapshot);
 	ListCell *cell;
 
 	destination->creator = (StoredRole){NO_ROLE};

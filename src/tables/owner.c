@@ -180,19 +180,18 @@ owner_column(StoreId id)
 	return column;
 }
 
-/* Takes the key's brief lock, once no other transaction is changing the rows. */
-static List *
-lock_for_change(const Owned *job)
+List *
+owner_lock_job(StoreId table, int64 key)
 {
 	for (;;)
 	{
 		List *rows;
 
-		lock_briefly(LOCK_CATALOG_KEY, job->key);
-		rows = catalog_read_for_change(job->table, job->key);
+		lock_briefly(LOCK_CATALOG_KEY, key);
+		rows = catalog_read_for_change(table, key);
 		if (!TransactionIdIsValid(catalog_changer(rows)))
 			return rows;
-		lock_release(LOCK_CATALOG_KEY, job->key);
+		lock_release(LOCK_CATALOG_KEY, key);
 		lock_wait_for_transaction(catalog_changer(rows));
 	}
 }
@@ -201,7 +200,7 @@ bool
 owner_change_job(const Owned *job, Oid role, bool keeps_rights)
 {
 	int column = owner_column(job->table);
-	List *rows = lock_for_change(job);
+	List *rows = owner_lock_job(job->table, job->key);
 	bool has_changed = false;
 	ListCell *cell;
 

@@ -42,6 +42,9 @@ extern HeapTuple owner_anchor_row(Relation rel, HeapTuple tuple);
 /* All schedules and handlers, as pointers to Owned. */
 extern List *owner_list_jobs(void);
 
+/* Takes the key's brief lock, once no other transaction is changing its rows, and gives those. */
+extern List *owner_lock_job(StoreId table, int64 key);
+
 /*
  * Stores another owner for a schedule or handler, and changes nothing else.  Gives false if it has
  * been changed since it was listed.

@@ -18,8 +18,7 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "store/columns.h"
-#include "store/cursor.h"
+#include "store/catalog.h"
 #include "store/page_log.h"
 #include "tables/rate_window.h"
 
@@ -121,7 +120,6 @@ static void
 insert_row(Store *store, QueueKey queue, TenantKey tenant)
 {
 	bytea *bursts = palloc0(VARHDRSZ + sizeof(RateWindow));
-	HeapTuple tuple;
 	Columns row;
 
 	SET_VARSIZE(bursts, VARHDRSZ + sizeof(RateWindow));
@@ -129,8 +127,7 @@ insert_row(Store *store, QueueKey queue, TenantKey tenant)
 	columns_set(&row, RATE_WINDOW_TENANT, Int64GetDatum(tenant));
 	columns_set(&row, RATE_WINDOW_ROW_ID, Int64GetDatum(-GetCurrentTimestamp()));
 	columns_set_pointer(&row, RATE_WINDOW_BURSTS, bursts);
-	tuple = columns_form(&row, store->rel->rd_att);
-	store_insert(store, &tuple, 1);
+	catalog_write_row(store, &row);
 	pfree(bursts);
 }
 

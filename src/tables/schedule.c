@@ -233,15 +233,13 @@ schedule_put_back(const Schedule *schedule, TimestampTz stamp)
 	TablePair pair = table_pair_open(STORE_SCHEDULE, RowExclusiveLock);
 	Store *store = table_pair_get(&pair, false);
 	Columns columns;
-	HeapTuple tuple;
 
 	fill_columns(&columns, schedule);
 	columns_set(&columns, CATALOG_KEY, Int64GetDatum(schedule->key));
 	columns_set(&columns, CATALOG_ROW_ID, Int64GetDatum(workers_row_id(stamp)));
-	tuple = columns_form(&columns, store->rel->rd_att);
 
 	lock_briefly(LOCK_CATALOG_KEY, schedule->key);
-	store_insert(store, &tuple, 1);
+	catalog_write_row(store, &columns);
 	lock_release(LOCK_CATALOG_KEY, schedule->key);
 	table_pair_close(&pair);
 	CommandCounterIncrement();
@@ -256,13 +254,6 @@ open_by_next_at(Cursor *cursor, TablePair *pair, TimestampTz from, TimestampTz t
 	cursor_seek(cursor, &from, &to);
 }
 
-/* The columns before the first that can be NULL are all 64 bits wide. */
-static int64
-leading_column(const Row *row, int column)
-{
-	return row->prefix[column - 1];
-}
-
 DueSchedules
 schedule_find_due(TimestampTz from, TimestampTz now, int limit, bool (*is_held)(int64 key))
 {
@@ -274,8 +265,9 @@ schedule_find_due(TimestampTz from, TimestampTz now, int limit, bool (*is_held)(
 	open_by_next_at(&cursor, &pair, from, TIME_NEVER - 1, NULL);
 	while (due.other_at == TIME_NEVER && (row = cursor_next(&cursor)) != NULL)
 	{
-		TimestampTz next_at = leading_column(row, SCHEDULE_NEXT_AT);
-		DueSchedule found = {leading_column(row, CATALOG_KEY), leading_column(row, CATALOG_ROW_ID)};
+		/* The columns before the first that can be NULL are all 64 bits wide. */
+		TimestampTz next_at = row->prefix[SCHEDULE_NEXT_AT - 1];
+		DueSchedule found = {row->prefix[CATALOG_KEY - 1], row->prefix[CATALOG_ROW_ID - 1]};
 
 		/* An uncommitted row can end the scan too, or it would pass all of a large restore. */
 		if (next_at <= now && (!row->visible || is_held(found.key)))

@@ -16,7 +16,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/errors.h"
-#include "store/columns.h"
+#include "store/catalog.h"
 #include "store/page_log.h"
 #include "tables/shared_body.h"
 
@@ -96,14 +96,10 @@ shared_body_adopt(const MessageRow *copy)
 bool
 shared_body_exists(const Message *message)
 {
-	int64 key[] = {message->position.id, message->sent_at};
 	TablePair tables = table_pair_open(STORE_BODY, AccessShareLock);
 	Cursor cursor;
-	bool exists;
+	bool exists = find_body(&cursor, &tables, message->position.id, message->sent_at) != NULL;
 
-	cursor_open(&cursor, table_pair_get(&tables, false), &by_message, SnapshotAny);
-	cursor_seek(&cursor, key, key);
-	exists = cursor_next(&cursor) != NULL;
 	cursor_close(&cursor);
 	table_pair_close(&tables);
 	return exists;
@@ -122,17 +118,14 @@ void
 shared_body_insert(const Message *message)
 {
 	TablePair tables = table_pair_open(STORE_BODY, RowExclusiveLock);
-	Store *store = table_pair_get(&tables, false);
 	Columns row;
-	HeapTuple tuple;
 
 	columns_set(&row, STORED_BODY_ID, Int64GetDatum(message->position.id));
 	columns_set(&row, STORED_BODY_SENT_AT, Int64GetDatum(time_of(message)));
 	columns_set(&row, STORED_BODY_INSERTER, Int64GetDatum(GetCurrentTransactionId()));
 	columns_set_pointer(&row, STORED_BODY_TEXT, message->body);
 	columns_set_pointer(&row, STORED_BODY_BYTES, message->body_bytes);
-	tuple = columns_form(&row, store->rel->rd_att);
-	store_insert(store, &tuple, 1);
+	catalog_write_row(table_pair_get(&tables, false), &row);
 	table_pair_close(&tables);
 }
 

@@ -12,8 +12,7 @@
 
 #include "shmem/segment.h"
 #include "shmem/worker_state.h"
-#include "store/columns.h"
-#include "store/cursor.h"
+#include "store/catalog.h"
 #include "tables/tally.h"
 
 enum
@@ -35,15 +34,13 @@ static void
 insert(Store *store, BarrierId barrier, int64 stamp, MemberCounts counts)
 {
 	Columns row;
-	HeapTuple tuple;
 
 	columns_set(&row, TALLY_BARRIER, Int64GetDatum(barrier));
 	columns_set(&row, TALLY_STAMP, Int64GetDatum(stamp));
 	columns_set(&row, TALLY_PENDING, Int64GetDatum(counts.pending));
 	columns_set(&row, TALLY_ACKNOWLEDGED, Int64GetDatum(counts.acknowledged));
 	columns_set(&row, TALLY_FAILED, Int64GetDatum(counts.failed));
-	tuple = columns_form(&row, store->rel->rd_att);
-	store_insert(store, &tuple, 1);
+	catalog_write_row(store, &row);
 }
 
 static TallyRow

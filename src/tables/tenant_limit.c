@@ -123,16 +123,10 @@ tenant_limit_write(const Destination *queue, TenantKey tenant, text *name, Tenan
 static List *
 read_all(const Destination *queue)
 {
-	Snapshot snapshot;
-	List *rows;
-
 	if (!queue->has_tenant_limits)
 		return NIL;
-	snapshot = catalog_snapshot();
-	rows = catalog_read(STORE_TENANT_LIMIT, TENANT_LIMIT_QUEUE, queue->id.key, queue->id.key,
-						snapshot);
-	UnregisterSnapshot(snapshot);
-	return rows;
+	return catalog_read_latest(STORE_TENANT_LIMIT, TENANT_LIMIT_QUEUE, queue->id.key,
+							   queue->id.key);
 }
 
 List *
