@@ -17,7 +17,6 @@
 #include "base/random.h"
 #include "engine/take.h"
 #include "message/body.h"
-#include "message/subset.h"
 #include "queue/change.h"
 #include "queue/group.h"
 #include "queue/last_value.h"
@@ -428,7 +427,7 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 	taker.options =
 		(ScanOptions){.purpose = filter_is_stable(request->filter) ? SCAN_RECEIVE : SCAN_UNHINTED,
 					  .tag = filter_tag(request->filter),
-					  .subset = subset_for_filter(request->filter, queue->id.key),
+					  .subset = filter_subset(request->filter, queue->id.key),
 					  .is_one_off = filter_is_one_off(request->filter),
 					  .snapshot = snapshot,
 					  .now = taker.changes.now};

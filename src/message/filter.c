@@ -74,14 +74,6 @@ reset_cache(void)
 	filters = hash_create("jmsq selectors", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
-static int64
-required_id(const Selector *selector)
-{
-	const SelectorString *value = selector_required_value(selector, SELECTOR_JMS_MESSAGE_ID);
-
-	return value == NULL ? ANY_ID : selector_read_message_id(*value);
-}
-
 static Suspect *
 list_suspects(const Selector *selector)
 {
@@ -105,12 +97,14 @@ add_filter(int64 tag, const char *source, int length)
 {
 	MemoryContext caller = MemoryContextSwitchTo(cache_context);
 	Filter parsed = {.tag = tag, .selector = selector_parse(source, length)};
+	const SelectorString *id;
 	Filter *filter;
 
 	parsed.source = pstrdup(source);
 	parsed.is_stable = !selector_uses_field(parsed.selector, SELECTOR_JMSX_DELIVERY_COUNT);
 	parsed.correlation_id = selector_required_value(parsed.selector, SELECTOR_JMS_CORRELATION_ID);
-	parsed.message_id = required_id(parsed.selector);
+	id = selector_required_value(parsed.selector, SELECTOR_JMS_MESSAGE_ID);
+	parsed.message_id = id == NULL ? ANY_ID : selector_read_message_id(*id);
 	parsed.suspects = list_suspects(parsed.selector);
 	MemoryContextSwitchTo(caller);
 
@@ -293,11 +287,9 @@ void
 filter_check_match(const Filter *filter, const Message *message)
 {
 	Subject subject = {message, NULL};
-	const SelectorSlip *mistake;
+	const SelectorSlip *mistake =
+		filter == NULL ? NULL : selector_blame(filter->selector, look_up, has_property, &subject);
 
-	if (filter == NULL || selector_slips(filter->selector) == NULL)
-		return;
-	mistake = selector_blame(filter->selector, look_up, has_property, &subject);
 	if (mistake != NULL)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_SELECTOR), errmsg("%s", mistake->problem),
 				errdetail("That would select message %lld, so nothing was changed.",
@@ -402,12 +394,19 @@ filter_is_one_off(const Filter *filter)
 	return filter != NULL && filter->correlation_id != NULL && filter->uses <= ONE_OFF_USES;
 }
 
-int64
-filter_correlation(const Filter *filter, QueueKey queue)
+MessageSubset
+filter_subset(const Filter *filter, QueueKey queue)
 {
-	if (filter == NULL || filter->correlation_id == NULL)
-		return 0;
-	return message_header_key(queue, filter->correlation_id->data, filter->correlation_id->length);
+	MessageSubset subset = {0};
+
+	if (filter != NULL && filter->correlation_id != NULL)
+		subset.correlation =
+			message_header_key(queue, filter->correlation_id->data, filter->correlation_id->length);
+
+	/* No message has a negative id. */
+	if (filter_message_id(filter, &subset.id) && subset.id == 0)
+		subset.id = -1;
+	return subset;
 }
 
 bool

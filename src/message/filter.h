@@ -57,8 +57,8 @@ extern bool filter_is_stable(const Filter *filter);
 /* Does it ask for a correlation id that this connection has hardly asked for before? */
 extern bool filter_is_one_off(const Filter *filter);
 
-/* The correlation key that every match in the queue has, or 0. */
-extern int64 filter_correlation(const Filter *filter, QueueKey queue);
+/* Which index can find all its matches in the queue. */
+extern MessageSubset filter_subset(const Filter *filter, QueueKey queue);
 
 /* Must every match have one id?  It is 0, which no message has, if the text is not "ID:n". */
 extern bool filter_message_id(const Filter *filter, int64 *id);

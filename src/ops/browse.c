@@ -7,7 +7,6 @@
 #include "utils/snapmgr.h"
 
 #include "destination/resolve.h"
-#include "message/subset.h"
 #include "ops/browse.h"
 #include "queue/browse_order.h"
 #include "queue/last_value.h"
@@ -40,7 +39,7 @@ browse_messages(const char *name, const BrowseRequest *request)
 
 	if (output.queue == NULL)
 		return;
-	options.subset = subset_for_filter(filter, output.queue->id.key);
+	options.subset = filter_subset(filter, output.queue->id.key);
 	order = browse_order_begin(&tables, output.queue, &options);
 	while (matched - request->skip < request->limit && (row = browse_order_next(order)) != NULL)
 	{

@@ -20,7 +20,6 @@
 #include "engine/relocate.h"
 #include "lock/locks.h"
 #include "message/properties.h"
-#include "message/subset.h"
 #include "ops/bulk.h"
 #include "ops/obstacle.h"
 #include "ops/settle.h"
@@ -119,7 +118,7 @@ run(Bulk *bulk, const Filter *filter, int64 limit)
 	if (bulk->only != NULL)
 		qsort(bulk->only->ids, bulk->only->count, sizeof(int64), compare_ids);
 	row_context = AllocSetContextCreate(caller, "jmsq bulk", ALLOCSET_DEFAULT_SIZES);
-	options.subset = subset_for_filter(filter, bulk->queue->id.key);
+	options.subset = filter_subset(filter, bulk->queue->id.key);
 	lock_bulk_call(bulk->queue->id.key);
 	CommandCounterIncrement();
 	options.snapshot = RegisterSnapshot(GetLatestSnapshot());
