@@ -10,14 +10,8 @@
 #include "api/args.h"
 #include "api/arrays.h"
 
-static int
-length_of(const ArrayType *array)
-{
-	return ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
-}
-
-static ParallelArrays
-unpack(FunctionCallInfo fcinfo, const char *const *names, int count, bool may_repeat)
+ParallelArrays
+arrays_unpack(FunctionCallInfo fcinfo, const char *const *names, int count, bool may_repeat)
 {
 	ParallelArrays arrays = {0, palloc0(count * sizeof(Datum *)), palloc0(count * sizeof(bool *)),
 							 palloc0(count * sizeof(int)), palloc0(SizeForFunctionCallInfo(count))};
@@ -36,7 +30,7 @@ unpack(FunctionCallInfo fcinfo, const char *const *names, int count, bool may_re
 		if (PG_ARGISNULL(number))
 			continue;
 		array = PG_GETARG_ARRAYTYPE_P(number);
-		length = length_of(array);
+		length = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
 		if (length > MAX_ARRAY_LENGTH)
 			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 					errmsg("%s has too many elements: %d", names[number], length),
@@ -56,18 +50,6 @@ unpack(FunctionCallInfo fcinfo, const char *const *names, int count, bool may_re
 						  &arrays.values[number], &arrays.nulls[number], &arrays.lengths[number]);
 	}
 	return arrays;
-}
-
-ParallelArrays
-arrays_unpack(FunctionCallInfo fcinfo, const char *const *names, int count)
-{
-	return unpack(fcinfo, names, count, false);
-}
-
-ParallelArrays
-arrays_unpack_repeating(FunctionCallInfo fcinfo, const char *const *names, int count)
-{
-	return unpack(fcinfo, names, count, true);
 }
 
 FunctionCallInfo

@@ -18,12 +18,12 @@ typedef struct ParallelArrays
 	FunctionCallInfo row;
 } ParallelArrays;
 
-/* Takes the first "count" arguments.  The first is required; any other may be NULL as a whole. */
-extern ParallelArrays arrays_unpack(FunctionCallInfo fcinfo, const char *const *names, int count);
-
-/* The same, but an array of one element stands for that at every position. */
-extern ParallelArrays arrays_unpack_repeating(FunctionCallInfo fcinfo, const char *const *names,
-											  int count);
+/*
+ * Takes the first "count" arguments.  The first is required; any other may be NULL as a whole.  On
+ * request, an array of one element stands for that at every position.
+ */
+extern ParallelArrays arrays_unpack(FunctionCallInfo fcinfo, const char *const *names, int count,
+									bool may_repeat);
 
 static inline NullableDatum
 arrays_element(const ParallelArrays *arrays, int number, int position)

@@ -26,6 +26,7 @@
 #include "shmem/stats.h"
 #include "shmem/waiter.h"
 #include "shmem/worker_state.h"
+#include "shmem/write_failure.h"
 
 SQL_FUNCTION(jmsq_destinations);
 SQL_FUNCTION(jmsq_status);
@@ -34,6 +35,7 @@ SQL_FUNCTION(jmsq_tenants);
 SQL_FUNCTION(jmsq_grants);
 SQL_FUNCTION(jmsq_worker_can_start);
 SQL_FUNCTION(jmsq_clock_lead);
+SQL_FUNCTION(jmsq_write_failure);
 
 static int
 count_attached(const Destination *destination)
@@ -70,6 +72,7 @@ add_destination(ResultSet *result, Destination *destination)
 	result_add(result, BoolGetDatum(destination->no_local));
 	result_add_string(result, GetUserNameFromId(stored_role_id(&destination->creator), true));
 	result_add(result, Int32GetDatum(count_attached(destination)));
+	result_end_row(result);
 }
 
 Datum
@@ -83,10 +86,7 @@ jmsq_destinations(PG_FUNCTION_ARGS)
 	result_begin(&result, fcinfo);
 	foreach (cell, destination_read_all())
 		if (resolve_is_listed(lfirst(cell), for_monitoring))
-		{
 			add_destination(&result, lfirst(cell));
-			result_end_row(&result);
-		}
 	return (Datum) 0;
 }
 
@@ -125,6 +125,7 @@ add_status(ResultSet *result, const Destination *destination)
 	add_age(result, facts.delivered_at == 0 ? TIME_NEVER : facts.delivered_at, now);
 	add_age(result, counts.held_since, now);
 	result_add_if(result, Int32GetDatum(counts.oldest_holder_pid), counts.in_flight > 0);
+	result_end_row(result);
 }
 
 Datum
@@ -135,10 +136,7 @@ jmsq_status(PG_FUNCTION_ARGS)
 
 	result_begin(&result, fcinfo);
 	if (destination != NULL)
-	{
 		add_status(&result, destination);
-		result_end_row(&result);
-	}
 	return (Datum) 0;
 }
 
@@ -267,4 +265,23 @@ jmsq_clock_lead(PG_FUNCTION_ARGS)
 	connection_begin_read();
 	lead->time = segment_clock_lead();
 	PG_RETURN_INTERVAL_P(lead);
+}
+
+Datum
+jmsq_write_failure(PG_FUNCTION_ARGS)
+{
+	ResultSet result;
+	TimestampTz failed_at;
+	Oid table;
+
+	connection_begin_read();
+	result_begin(&result, fcinfo);
+	table = write_failure_read(&failed_at);
+	if (OidIsValid(table))
+	{
+		result_add(&result, ObjectIdGetDatum(table));
+		result_add_time(&result, failed_at);
+		result_end_row(&result);
+	}
+	return (Datum) 0;
 }

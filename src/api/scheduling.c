@@ -1,6 +1,6 @@
 /*
  * scheduling.c
- *	  The SQL functions that make, pause, run and remove schedules, and those behind their views.
+ *	  The SQL functions for schedules and cron expressions, and those behind their views.
  */
 #include "postgres.h"
 
@@ -8,11 +8,11 @@
 #include "utils/timestamp.h"
 
 #include "api/args.h"
-#include "api/cron.h"
 #include "api/result.h"
 #include "base/duration.h"
 #include "base/name.h"
 #include "base/settings.h"
+#include "cron/cron.h"
 #include "ops/schedule.h"
 #include "ops/send.h"
 #include "session/connection.h"
@@ -23,6 +23,8 @@
 #include "worker/failure.h"
 
 #define MAX_SCHEDULE_NAME_BYTES 255
+#define DEFAULT_CRON_TIMES 5
+#define MAX_CRON_TIMES 1000000
 
 enum
 {
@@ -46,6 +48,7 @@ SQL_FUNCTION(jmsq_resume_schedule);
 SQL_FUNCTION(jmsq_run_schedule);
 SQL_FUNCTION(jmsq_schedules);
 SQL_FUNCTION(jmsq_schedule_states);
+SQL_FUNCTION(jmsq_cron_times);
 
 /* Starts a call that changes the schedule in its first argument, and gives that name. */
 static char *
@@ -69,6 +72,31 @@ check_name(const char *name)
 				errhint("Use a name that is not empty, has no control character, and has no space "
 						"at either end."));
 	name_check_visible(name);
+}
+
+/* Takes the numbers of the two arguments.  The expression has a time after the origin. */
+static Cron
+arg_cron(FunctionCallInfo fcinfo, int expression, int zone, TimestampTz origin)
+{
+	const char *zone_name = arg_keyword(fcinfo, zone, "timezone");
+	const char *text;
+	Ambiguity ambiguity;
+	Cron cron;
+
+	arg_require(fcinfo, expression, "cron");
+	text = arg_string(fcinfo, expression, "cron", CRON_MAX_BYTES);
+	cron = cron_compile(text, zone_name != NULL ? zone_name : "UTC", origin);
+
+	ambiguity = cron_ambiguity(text, pg_get_timezone_name(cron.zone));
+	if (ambiguity.message != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", ambiguity.message),
+				errhint("%s", ambiguity.hint));
+	if (cron_next(&cron, origin) == TIME_NEVER)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("cron expression \"%s\" has no time to come in time zone \"%s\"", text,
+					   pg_get_timezone_name(cron.zone)),
+				errhint("Check whether daylight saving skips what the hour field names."));
+	return cron;
 }
 
 static Missed
@@ -226,6 +254,35 @@ jmsq_schedule_states(PG_FUNCTION_ARGS)
 		result_add_string(&result, state_of_schedule(schedule));
 		result_add_string(&result, ambiguity.message);
 		result_add_string(&result, ambiguity.hint);
+		result_end_row(&result);
+	}
+	return (Datum) 0;
+}
+
+Datum
+jmsq_cron_times(PG_FUNCTION_ARGS)
+{
+	int32 count = arg_int32(fcinfo, 3, "count", 0, DEFAULT_CRON_TIMES);
+	TimestampTz time;
+	ResultSet result;
+	Cron cron;
+
+	connection_begin_read();
+	if (count > MAX_CRON_TIMES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("count %d is too large", count),
+				errhint("Ask for at most %d times, and go on from the last with after.",
+						MAX_CRON_TIMES));
+	time = PG_ARGISNULL(2) ? segment_clock() : PG_GETARG_TIMESTAMPTZ(2);
+	if (TIMESTAMP_NOT_FINITE(time))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("after is infinite"),
+				errhint("Give a real time, or NULL for now."));
+	cron = arg_cron(fcinfo, 0, 1, time);
+
+	result_begin(&result, fcinfo);
+	for (; count > 0 && (time = cron_next(&cron, time)) != TIME_NEVER; count--)
+	{
+		result_add_time(&result, time);
 		result_end_row(&result);
 	}
 	return (Datum) 0;

@@ -176,7 +176,7 @@ jmsq_send_many(PG_FUNCTION_ARGS)
 	MemoryContext caller;
 
 	connection_begin_write("jmsq.send_many()");
-	arrays = arrays_unpack_repeating(fcinfo, names, ARG_COUNT);
+	arrays = arrays_unpack(fcinfo, names, ARG_COUNT, true);
 	result_begin(&result, fcinfo);
 
 	run_context = AllocSetContextCreate(CurrentMemoryContext, "jmsq run", ALLOCSET_DEFAULT_SIZES);

@@ -153,7 +153,7 @@ jmsq_settle(PG_FUNCTION_ARGS)
 	connection_begin_write("jmsq.settle()");
 	check_receipts(fcinfo);
 	arg_require(fcinfo, 1, "outcomes");
-	arrays = arrays_unpack(fcinfo, names, lengthof(names));
+	arrays = arrays_unpack(fcinfo, names, lengthof(names), false);
 	settlements = palloc(arrays.length * sizeof(Settlement));
 	for (int i = 0; i < arrays.length; i++)
 		settlements[i] = read_settlement(arrays_row(&arrays, i));

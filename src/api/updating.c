@@ -17,9 +17,11 @@
 #include "shmem/launch.h"
 #include "shmem/worker_state.h"
 #include "store/version.h"
+#include "worker/autostart.h"
 
 SQL_FUNCTION(jmsq_begin_script);
 SQL_FUNCTION(jmsq_begin_update);
+SQL_FUNCTION(jmsq_finish_at_commit);
 
 /* The last transaction or subtransaction that ran an update. */
 static TransactionId updater = InvalidTransactionId;
@@ -95,5 +97,13 @@ jmsq_begin_script(PG_FUNCTION_ARGS)
 Datum
 jmsq_begin_update(PG_FUNCTION_ARGS)
 {
+	PG_RETURN_VOID();
+}
+
+/* The install and update scripts call this last. */
+Datum
+jmsq_finish_at_commit(PG_FUNCTION_ARGS)
+{
+	autostart_arrange_at_commit();
 	PG_RETURN_VOID();
 }

@@ -87,12 +87,6 @@ read_names(FunctionCallInfo fcinfo, int *count)
 	return names;
 }
 
-static void
-commit(void)
-{
-	SPI_commit();
-}
-
 /* As after a commit, the caller's next statement takes a new one. */
 static void
 forget_snapshots(void)
@@ -114,7 +108,7 @@ choose_before_sleep(FunctionCallInfo fcinfo)
 		TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		return NULL;
 	return SPI_inside_nonatomic_context() && !IsolationUsesXactSnapshot() ? forget_snapshots
-																		  : commit;
+																		  : SPI_commit;
 }
 
 Datum
@@ -134,7 +128,7 @@ jmsq_wait(PG_FUNCTION_ARGS)
 	if (get_call_result_type(fcinfo, NULL, &descriptor) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "jmsq.wait must return a row");
 
-	SPI_connect_ext(before_sleep == commit ? SPI_OPT_NONATOMIC : 0);
+	SPI_connect_ext(before_sleep == SPI_commit ? SPI_OPT_NONATOMIC : 0);
 	ready = receive_wait(names, count, arg_timeout(fcinfo, 1, TIMEOUT_FOR_EVER), before_sleep);
 	SPI_finish();
 
