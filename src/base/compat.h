@@ -42,6 +42,17 @@
 #define index_insert_cleanup(index, info) ((void) 0)
 #define makeJsonLexContextCstringLen(lex, json, length, encoding, need_escapes)                    \
 	makeJsonLexContextCstringLen(json, length, encoding, need_escapes)
+
+/* The outer loop runs once, and only declares the variable. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define foreach_ptr(type, item, list)                                                              \
+	for (type *item = NULL, **item##__once = &item; item##__once != NULL; item##__once = NULL)     \
+		for (ForEachState item##__state = {(list), 0};                                             \
+			 item##__state.i < list_length(item##__state.l) &&                                     \
+			 (item = list_nth(item##__state.l, item##__state.i), true);                            \
+			 item##__state.i++)
+// NOLINTEND(bugprone-macro-parentheses)
+
 #endif
 
 #if PG_VERSION_NUM < 170000

@@ -19,6 +19,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/compat.h"
 #include "engine/finish.h"
 #include "lock/locks.h"
 #include "maintenance/fold.h"
@@ -40,10 +41,8 @@ typedef struct Folder
 static void
 delete_all(Store *store, List *rows)
 {
-	ListCell *cell;
-
-	foreach (cell, rows)
-		tally_delete(store, lfirst(cell));
+	foreach_ptr (TallyRow, row, rows)
+		tally_delete(store, row);
 }
 
 static void
@@ -69,15 +68,14 @@ fold_barrier(Folder *folder, List *rows)
 	const char *name = barrier_name_of(id);
 	MemberCounts sum;
 	TallyRow total;
-	ListCell *cell;
 	bool is_due;
 
 	CommandCounterIncrement();
 	if (!tally_read_total(store, id, &total))
 		return;
 	sum = total.counts;
-	foreach (cell, rows)
-		tally_accumulate(&sum, ((TallyRow *) lfirst(cell))->counts);
+	foreach_ptr (const TallyRow, row, rows)
+		tally_accumulate(&sum, row->counts);
 	is_due =
 		name != NULL && !folder->unlogged && sum.pending <= 0 && follow_up_read(id, NULL) != NULL;
 
@@ -103,11 +101,9 @@ read_slice(Store *store, int64 *stamp, bool *has_more)
 {
 	List *rows = tally_read_fresh(store, stamp, SLICE_TALLIES, has_more);
 	List *barriers = NIL;
-	ListCell *cell;
 
-	foreach (cell, rows)
+	foreach_ptr (TallyRow, row, rows)
 	{
-		TallyRow *row = lfirst(cell);
 		ListCell *own;
 
 		foreach (own, barriers)
@@ -140,11 +136,10 @@ fold_slice(FoldPass *pass)
 	{
 		Store *store = table_pair_get(&folder.tables, unlogged);
 		bool is_cut_short;
-		ListCell *cell;
 
 		folder.unlogged = unlogged;
-		foreach (cell, read_slice(store, &pass->stamps[unlogged], &is_cut_short))
-			fold_barrier(&folder, lfirst(cell));
+		foreach_ptr (List, rows, read_slice(store, &pass->stamps[unlogged], &is_cut_short))
+			fold_barrier(&folder, rows);
 		has_more |= is_cut_short;
 	}
 	table_pair_close(&folder.tables);

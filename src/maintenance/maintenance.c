@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/duration.h"
 #include "destination/removal.h"
 #include "destination/resolve.h"
@@ -309,30 +310,22 @@ maintenance_expire(ExpiryProgress *progress, int64 limit, ExpiryGuard guard)
 void
 maintenance_forget_roles(void)
 {
-	ListCell *cell;
-
-	foreach (cell, permission_read_all())
-	{
-		const Permission *permission = lfirst(cell);
-
+	foreach_ptr (const Permission, permission, permission_read_all())
 		if (rights_role_is_dropped(&permission->role))
 			permission_change(permission->pattern, &permission->role, 0, RIGHT_ALL, false);
-	}
 }
 
 int64
 maintenance_all(void)
 {
 	int64 moved;
-	ListCell *cell;
 
 	/* Whatever the worker is moving has then been committed. */
 	lock_maintenance();
 
 	moved = maintenance_expire(&EXPIRY_START, NO_LIMIT, NULL);
-	foreach (cell, destination_read_all())
+	foreach_ptr (const Destination, queue, destination_read_all())
 	{
-		const Destination *queue = lfirst(cell);
 		Maintained result;
 
 		CHECK_FOR_INTERRUPTS();

@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "base/compat.h"
 #include "base/digest.h"
 #include "base/errors.h"
 #include "base/name.h"
@@ -59,19 +60,14 @@ static void
 on_transaction_event(XactEvent event, void *arg)
 {
 	List *barriers = just_closed;
-	ListCell *cell;
 
 	just_closed = NIL;
 	if (event != XACT_EVENT_PRE_COMMIT || barriers == NIL)
 		return;
 	PushActiveSnapshot(GetLatestSnapshot());
-	foreach (cell, barriers)
-	{
-		const Barrier *barrier = lfirst(cell);
-
+	foreach_ptr (const Barrier, barrier, barriers)
 		if (finish_try(barrier->name, barrier->id))
 			note_if_empty(barrier->name);
-	}
 	PopActiveSnapshot();
 }
 

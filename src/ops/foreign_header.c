@@ -12,6 +12,7 @@
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
+#include "base/compat.h"
 #include "base/duration.h"
 #include "base/mistake.h"
 #include "message/properties.h"
@@ -162,10 +163,8 @@ next_header(JsonbIterator **iterator, JsonbValue *value)
 static bool
 lacks_last_value(List *queues)
 {
-	ListCell *cell;
-
-	foreach (cell, queues)
-		if (((const Destination *) lfirst(cell))->last_value_property != NULL)
+	foreach_ptr (const Destination, queue, queues)
+		if (queue->last_value_property != NULL)
 			return false;
 	return queues != NIL;
 }

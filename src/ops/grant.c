@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 
+#include "base/compat.h"
 #include "base/name_mistake.h"
 #include "base/pattern.h"
 #include "destination/reach.h"
@@ -117,11 +118,8 @@ narrow(const Destination *subscription, const void *argument)
 static void
 take_from_jobs(const Change *change, int rights)
 {
-	ListCell *cell;
-
-	foreach (cell, owner_list_jobs())
+	foreach_ptr (const Owned, job, owner_list_jobs())
 	{
-		const Owned *job = lfirst(cell);
 		int needed = job->table == STORE_SCHEDULE ? RIGHTS_OF_SCHEDULE : RIGHTS_OF_HANDLER;
 
 		if ((rights & needed) && stored_role_keeps_rights(&job->owner) &&

@@ -25,11 +25,9 @@ List *
 ownership_list(void)
 {
 	List *all = NIL;
-	ListCell *cell;
 
-	foreach (cell, subscription_list_durable())
+	foreach_ptr (const Destination, subscription, subscription_list_durable())
 	{
-		const Destination *subscription = lfirst(cell);
 		Owned *owned = palloc(sizeof(Owned));
 
 		*owned = (Owned){STORE_CREATOR, subscription->id.key, subscription->name,
@@ -49,12 +47,9 @@ static int64
 adopt_grants(const char *missing_role, Oid heir)
 {
 	int64 count = 0;
-	ListCell *cell;
 
-	foreach (cell, permission_read_all())
+	foreach_ptr (const Permission, grant, permission_read_all())
 	{
-		const Permission *grant = lfirst(cell);
-
 		if (is_missing(&grant->role, missing_role) &&
 			permission_change(grant->pattern, &grant->role, 0, RIGHT_ALL, true))
 		{
@@ -70,7 +65,6 @@ ownership_adopt(const char *missing_role, const char *role)
 {
 	Oid heir = role == NULL ? GetUserId() : get_role_oid(role, true);
 	int64 count = 0;
-	ListCell *cell;
 
 	if (!OidIsValid(heir))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -80,14 +74,10 @@ ownership_adopt(const char *missing_role, const char *role)
 	/* A handler would run as that role. */
 	check_can_set_role(GetUserId(), heir);
 
-	foreach (cell, ownership_list())
-	{
-		const Owned *owned = lfirst(cell);
-
+	foreach_ptr (const Owned, owned, ownership_list())
 		if (is_missing(&owned->owner, missing_role))
 			count += owned->table == STORE_CREATOR ? subscription_change_owner(owned, heir, NULL)
 												   : owner_change_job(owned, heir, true);
-	}
 	connection_announce_jobs();
 	return count + adopt_grants(missing_role, heir);
 }
@@ -98,17 +88,12 @@ describe_owned(Oid role)
 {
 	StringInfoData list;
 	int count = 0;
-	ListCell *cell;
 
 	initStringInfo(&list);
-	foreach (cell, ownership_list())
-	{
-		const Owned *owned = lfirst(cell);
-
+	foreach_ptr (const Owned, owned, ownership_list())
 		if (stored_role_id(&owned->owner) == role && count++ < MAX_LISTED)
 			appendStringInfo(&list, "%s%s \"%s\"", count > 1 ? ", " : "", owner_noun(owned->table),
 							 owned->name);
-	}
 	if (count > MAX_LISTED)
 		appendStringInfo(&list, " and %d more", count - MAX_LISTED);
 	return count > 0 ? list.data : NULL;
@@ -159,11 +144,8 @@ ownership_check_reassign(Oid role, Oid heir)
 void
 ownership_record_all(void)
 {
-	ListCell *cell;
-
-	foreach (cell, ownership_list())
+	foreach_ptr (const Owned, owned, ownership_list())
 	{
-		const Owned *owned = lfirst(cell);
 		Oid role = stored_role_id(&owned->owner);
 
 		if (!rights_role_exists(role) || owned->owner.name[0] != '\0')

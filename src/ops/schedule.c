@@ -9,6 +9,7 @@
 #include "utils/acl.h"
 #include "utils/datum.h"
 
+#include "base/compat.h"
 #include "base/duration.h"
 #include "base/errors.h"
 #include "base/name.h"
@@ -178,11 +179,10 @@ fail_unknown(const char *name)
 {
 	List *names = NIL;
 	const char *hint;
-	ListCell *cell;
 
-	foreach (cell, schedule_list(PG_INT32_MAX))
-		if (schedule_is_listed(lfirst(cell)))
-			names = lappend(names, ((Schedule *) lfirst(cell))->name);
+	foreach_ptr (Schedule, schedule, schedule_list(PG_INT32_MAX))
+		if (schedule_is_listed(schedule))
+			names = lappend(names, schedule->name);
 	hint = nearest_hint(name, names);
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("schedule \"%s\" does not exist", name),

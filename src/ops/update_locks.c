@@ -29,6 +29,7 @@
 #include "utils/wait_event.h"
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/duration.h"
 #include "ops/outdated.h"
 #include "ops/update_locks.h"
@@ -74,10 +75,8 @@ list_transactions(const List *relations)
 static bool
 has_transaction(const List *transactions, VirtualTransactionId wanted)
 {
-	ListCell *cell;
-
-	foreach (cell, transactions)
-		if (VirtualTransactionIdEquals(*(VirtualTransactionId *) lfirst(cell), wanted))
+	foreach_ptr (const VirtualTransactionId, transaction, transactions)
+		if (VirtualTransactionIdEquals(*transaction, wanted))
 			return true;
 	return false;
 }

@@ -22,6 +22,7 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "base/compat.h"
 #include "base/name.h"
 #include "base/pattern.h"
 #include "session/rights.h"
@@ -121,7 +122,6 @@ load(Oid role)
 	RoleRights rights = {.role = role};
 	const char *name = GetUserNameFromId(role, true);
 	MemoryContext caller;
-	ListCell *cell;
 
 	/* A dropped role's sessions can outlive it. */
 	if (name == NULL)
@@ -133,13 +133,9 @@ load(Oid role)
 	rights.is_administrator = has_privs_of_role(role, ROLE_PG_DATABASE_OWNER);
 	if (rights.is_administrator)
 		return rights;
-	foreach (cell, permission_read_all())
-	{
-		const Permission *permission = lfirst(cell);
-
+	foreach_ptr (const Permission, permission, permission_read_all())
 		if (!OidIsValid(permission->role.id) || has_privs_of_role(role, permission->role.id))
 			rights.permissions = append_to_cache(rights.permissions, permission);
-	}
 	return rights;
 }
 
@@ -185,17 +181,12 @@ rights_patterns(Oid role, Right right)
 {
 	const RoleRights *rights = rights_of(role);
 	List *patterns = NIL;
-	ListCell *cell;
 
 	if (rights->is_administrator)
 		return list_make1("#");
-	foreach (cell, rights->permissions)
-	{
-		const Permission *permission = lfirst(cell);
-
+	foreach_ptr (const Permission, permission, rights->permissions)
 		if (permission->rights & right)
 			patterns = lappend(patterns, pstrdup(permission->pattern));
-	}
 	return patterns;
 }
 
@@ -219,7 +210,6 @@ rights_on(Oid role, const char *name)
 {
 	const RoleRights *rights = rights_of(role);
 	int mask = 0;
-	ListCell *cell;
 
 	if (rights->is_administrator)
 		return RIGHT_ALL;
@@ -227,14 +217,10 @@ rights_on(Oid role, const char *name)
 		return 0;
 	if (loan.rights != 0 && loan.role == role && name != NULL && strcmp(loan.name, name) == 0)
 		mask = loan.rights;
-	foreach (cell, rights->permissions)
-	{
-		const Permission *permission = lfirst(cell);
-
+	foreach_ptr (const Permission, permission, rights->permissions)
 		if ((permission->rights & ~mask) != 0 &&
 			(name == NULL || rights_cover(permission->pattern, name)))
 			mask |= permission->rights;
-	}
 	return mask;
 }
 

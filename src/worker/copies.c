@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "base/compat.h"
 #include "tables/handler.h"
 #include "tables/job_home.h"
 #include "tables/schedule.h"
@@ -23,13 +24,11 @@ copies_hold_back(int64 key)
 bool
 copies_hold_back_any(void)
 {
-	ListCell *cell;
-
-	foreach (cell, handler_read_all())
-		if (copies_hold_back(((const Handler *) lfirst(cell))->queue))
+	foreach_ptr (const Handler, handler, handler_read_all())
+		if (copies_hold_back(handler->queue))
 			return true;
-	foreach (cell, schedule_list(PG_INT32_MAX))
-		if (copies_hold_back(((const Schedule *) lfirst(cell))->key))
+	foreach_ptr (const Schedule, schedule, schedule_list(PG_INT32_MAX))
+		if (copies_hold_back(schedule->key))
 			return true;
 	return false;
 }

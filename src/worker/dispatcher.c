@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/duration.h"
 #include "destination/resolve.h"
 #include "engine/take.h"
@@ -102,16 +103,13 @@ dispatcher_load(void)
 	MemoryContext caller = MemoryContextSwitchTo(fresh);
 	HASHCTL control = {.keysize = sizeof(QueueKey), .entrysize = sizeof(Entry), .hcxt = fresh};
 	List *handlers = handler_read_all();
-	ListCell *cell;
 
 	dispatcher_unload();
 	MemoryContextSetParent(fresh, TopMemoryContext);
 	context = fresh;
 	entries = hash_create("jmsq handlers", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	foreach (cell, handlers)
+	foreach_ptr (const Handler, handler, handlers)
 	{
-		const Handler *handler = lfirst(cell);
-
 		if (copies_hold_back(handler->queue))
 			continue;
 		*(Entry *) hash_search(entries, &handler->queue, HASH_ENTER, NULL) =
@@ -145,18 +143,15 @@ note_exit(const Runner *runner, const char *error)
 static void
 count_processes(void)
 {
-	ListCell *cell;
-
-	foreach (cell, runner_pool_list())
+	foreach_ptr (const Runner, runner, runner_pool_list())
 	{
-		Entry *entry = find_entry(((Runner *) lfirst(cell))->queue);
+		Entry *entry = find_entry(runner->queue);
 
 		if (entry != NULL)
 			entry->processes = entry->spare = 0;
 	}
-	foreach (cell, runner_pool_list())
+	foreach_ptr (const Runner, runner, runner_pool_list())
 	{
-		const Runner *runner = lfirst(cell);
 		Entry *entry = find_entry(runner->queue);
 
 		if (entry == NULL)
@@ -254,12 +249,9 @@ static Demand
 measure_demand(int64 now)
 {
 	Demand demand = {.fewest_processes = PG_INT32_MAX, .retry_at = NO_DEADLINE};
-	ListCell *cell;
 
-	foreach (cell, pending)
+	foreach_ptr (const Entry, entry, pending)
 	{
-		const Entry *entry = lfirst(cell);
-
 		demand.needs_look |= needs_look(entry, now);
 		if (entry->retry_at > now)
 			demand.retry_at = Min(demand.retry_at, entry->retry_at);
@@ -278,21 +270,18 @@ ask_to_leave(const Demand *demand, int64 now)
 {
 	int places = demand->handlers;
 	int64 next = NO_DEADLINE;
-	ListCell *cell;
 
-	foreach (cell, runner_pool_list())
+	foreach_ptr (Runner, runner, runner_pool_list())
 	{
-		Runner *runner = lfirst(cell);
 		RunnerState state = runner->report.state;
 
 		runner->should_leave = entry_of(runner) == NULL ||
-							   foreach_current_index(cell) >= settings.max_handler_workers ||
+							   foreach_current_index(runner) >= settings.max_handler_workers ||
 							   (places > 0 && state != RUNNER_STARTING && state != RUNNER_BUSY);
 		places -= runner->should_leave && state != RUNNER_BUSY;
 	}
-	foreach (cell, runner_pool_list())
+	foreach_ptr (Runner, runner, runner_pool_list())
 	{
-		Runner *runner = lfirst(cell);
 		int64 slice_end = duration_add(runner->started_at, TIME_SLICE_MS);
 
 		if (places > 0 && !runner->should_leave && runner->report.state == RUNNER_BUSY &&

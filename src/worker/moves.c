@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/duration.h"
 #include "lock/locks.h"
 #include "shmem/segment.h"
@@ -30,8 +31,6 @@ moves_are_possible(void)
 bool
 moves_begin(QueueId id)
 {
-	ListCell *cell;
-
 	suspect = id;
 	has_suspect = true;
 	if (clock_monotonic() >= forgive_at)
@@ -39,8 +38,8 @@ moves_begin(QueueId id)
 		list_free_deep(failed_queues);
 		failed_queues = NIL;
 	}
-	foreach (cell, failed_queues)
-		if (queue_id_equal(*(QueueId *) lfirst(cell), id))
+	foreach_ptr (const QueueId, failed, failed_queues)
+		if (queue_id_equal(*failed, id))
 			return false;
 	return true;
 }

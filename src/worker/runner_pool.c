@@ -152,14 +152,11 @@ runner_pool_stop(int64 grace_ms)
 {
 	int64 kill_at = duration_add(clock_monotonic(), grace_ms);
 	int64 give_up_at = duration_add(kill_at, STOP_PATIENCE_MS);
-	ListCell *cell;
 
 	while (runners != NIL && clock_monotonic() < give_up_at)
 	{
-		foreach (cell, runners)
+		foreach_ptr (const Runner, runner, runners)
 		{
-			const Runner *runner = lfirst(cell);
-
 			runner_slot_set_should_leave(runner->ticket, true);
 			if (runner->report.state == RUNNER_STARTING || clock_monotonic() >= kill_at)
 				TerminateBackgroundWorker(runner->handle);
@@ -167,7 +164,7 @@ runner_pool_stop(int64 grace_ms)
 		connection_sleep_ms(STOP_POLL_MS, PG_WAIT_EXTENSION);
 		runner_pool_supervise(NULL);
 	}
-	foreach (cell, runners)
-		runner_slot_free(((Runner *) lfirst(cell))->ticket);
+	foreach_ptr (const Runner, runner, runners)
+		runner_slot_free(runner->ticket);
 	runners = NIL;
 }

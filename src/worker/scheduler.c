@@ -23,6 +23,7 @@
 #include "utils/memutils.h"
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/duration.h"
 #include "base/subtransaction.h"
 #include "cron/cron.h"
@@ -197,11 +198,10 @@ run_slice(List *rows, TimestampTz now)
 	MemoryContext caller = MemoryContextSwitchTo(firing_context);
 	int64 until = clock_monotonic() + SLICE_USECS;
 	int tried = 0;
-	ListCell *cell;
 
-	foreach (cell, rows)
+	foreach_ptr (const DueSchedule, due, rows)
 	{
-		Schedule *schedule = claim(lfirst(cell));
+		Schedule *schedule = claim(due);
 
 		if (schedule == NULL)
 			continue;

@@ -16,6 +16,7 @@
 #include "utils/fmgroids.h"
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/duration.h"
 #include "base/name.h"
 #include "destination/resolve.h"
@@ -79,11 +80,9 @@ find_queue(QueueId id)
 static void
 notify_queues(List *ids)
 {
-	ListCell *cell;
-
-	foreach (cell, ids)
+	foreach_ptr (const QueueId, id, ids)
 	{
-		Destination *queue = find_queue(*(QueueId *) lfirst(cell));
+		Destination *queue = find_queue(*id);
 
 		if (queue == NULL || queue->paused)
 			continue;
@@ -102,13 +101,11 @@ send_notifications(void)
 static void
 plan_sweep(void)
 {
-	ListCell *cell;
-
 	/* Once the notification queue is full, only this call frees what listeners have read since. */
 	OidFunctionCall0(F_PG_NOTIFICATION_QUEUE_USAGE);
 
-	foreach (cell, destination_list_ids())
-		probes = step_append_copy(probes, lfirst(cell), sizeof(QueueId));
+	foreach_ptr (const QueueId, id, destination_list_ids())
+		probes = step_append_copy(probes, id, sizeof(QueueId));
 }
 
 /* Stops after a queue in which it wrote, so that the next one's failure cannot undo it. */
@@ -210,8 +207,6 @@ plan_sweep_after_error(void)
 static void
 begin_round(void)
 {
-	ListCell *cell;
-
 	for (int i = 0; i < PROBES_A_ROUND && probes != NIL; i++)
 	{
 		add_to_round(*(QueueId *) llast(probes), MAINTAIN_PROBE);
@@ -219,8 +214,8 @@ begin_round(void)
 		probes = list_delete_last(probes);
 	}
 	if (take_task(TASK_MAINTAIN, MIN_MAINTAIN_INTERVAL_MS))
-		foreach (cell, stats_take_due_queues(due_until()))
-			add_to_round(*(QueueId *) lfirst(cell), stands_still() ? MAINTAIN_RETRY : 0);
+		foreach_ptr (const QueueId, id, stats_take_due_queues(due_until()))
+			add_to_round(*id, stands_still() ? MAINTAIN_RETRY : 0);
 }
 
 void
