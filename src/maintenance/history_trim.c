@@ -17,11 +17,11 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "lock/locks.h"
 #include "maintenance/history_trim.h"
 #include "queue/event_log.h"
@@ -116,11 +116,9 @@ trim_log(Slice *slice, Progress *progress)
 static Round
 round_start(MemoryContext context)
 {
-	HASHCTL control = {.keysize = sizeof(QueueKey), .entrysize = sizeof(Progress), .hcxt = context};
-
 	return (Round){.next_log = PG_INT64_MIN,
-				   .progress = hash_create("jmsq history", 16, &control,
-										   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
+				   .progress =
+					   hash_table("jmsq history", sizeof(QueueKey), sizeof(Progress), context)};
 }
 
 /* Gives whether the round is over. */

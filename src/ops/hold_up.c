@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "base/hash.h"
 #include "engine/lookup.h"
 #include "ops/explain.h"
 #include "ops/hold_up.h"
@@ -191,15 +192,12 @@ count_part(Census *census, bool is_due)
 static void
 begin(Census *census, const Destination *queue, int64 effort)
 {
-	HASHCTL control = {
-		.keysize = sizeof(int64), .entrysize = sizeof(CauseEntry), .hcxt = CurrentMemoryContext};
-
 	census->tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
 	census->snapshot = catalog_snapshot();
 	census->judge = obstacle_begin(&census->tables, queue, segment_clock());
 	census->effort = effort;
 	census->causes =
-		hash_create("jmsq causes", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		hash_table("jmsq causes", sizeof(int64), sizeof(CauseEntry), CurrentMemoryContext);
 	census->result = palloc0(sizeof(HoldUps));
 	for (int i = 0; i < OBSTACLE_COUNT; i++)
 		census->result->own[i] = census->result->behind[i] =

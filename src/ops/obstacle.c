@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "base/hash.h"
 #include "ops/obstacle.h"
 #include "queue/last_value.h"
 #include "session/pending.h"
@@ -27,20 +28,13 @@ typedef struct TenantEntry
 	Limited limited;
 } TenantEntry;
 
-static HTAB *
-new_table(Size entry_size)
-{
-	HASHCTL control = {
-		.keysize = sizeof(int64), .entrysize = entry_size, .hcxt = CurrentMemoryContext};
-
-	return hash_create("jmsq obstacles", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-}
-
 Judge
 obstacle_begin(TablePair *tables, const Destination *queue, TimestampTz now)
 {
-	return (Judge){tables, queue, now, new_table(sizeof(GroupEntry)),
-				   new_table(sizeof(TenantEntry))};
+	return (Judge){
+		tables, queue, now,
+		hash_table("jmsq groups", sizeof(int64), sizeof(GroupEntry), CurrentMemoryContext),
+		hash_table("jmsq tenants", sizeof(TenantKey), sizeof(TenantEntry), CurrentMemoryContext)};
 }
 
 void

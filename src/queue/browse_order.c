@@ -12,8 +12,7 @@
  */
 #include "postgres.h"
 
-#include "utils/hsearch.h"
-
+#include "base/hash.h"
 #include "queue/browse_order.h"
 
 /* A group that takes less reading than this is read from its start each time, to save memory. */
@@ -53,8 +52,6 @@ struct BrowseOrder
 BrowseOrder *
 browse_order_begin(TablePair *tables, const Destination *queue, const ScanOptions *options)
 {
-	HASHCTL control = {
-		.keysize = sizeof(int64), .entrysize = sizeof(Bookmark), .hcxt = CurrentMemoryContext};
 	BrowseOrder *order = palloc0(sizeof(BrowseOrder));
 
 	order->tables = tables;
@@ -62,7 +59,7 @@ browse_order_begin(TablePair *tables, const Destination *queue, const ScanOption
 	order->snapshot = options->snapshot;
 	order->is_for_one_id = options->subset.id != 0;
 	order->bookmarks =
-		hash_create("jmsq bookmarks", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		hash_table("jmsq bookmarks", sizeof(int64), sizeof(Bookmark), CurrentMemoryContext);
 	order->reader_count = store_is_readable(STORE_MESSAGE, true) ? 2 : 1;
 	return order;
 }

@@ -8,9 +8,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/hsearch.h"
 #include "utils/snapmgr.h"
 
+#include "base/hash.h"
 #include "queue/count.h"
 #include "queue/scan.h"
 #include "queue/state.h"
@@ -146,12 +146,9 @@ count_for_tenant(void *argument, TimestampTz due, const MessageRow *row)
 List *
 count_by_tenant(const Destination *queue, Snapshot snapshot, TimestampTz now)
 {
-	HASHCTL control = {.keysize = sizeof(TenantKey),
-					   .entrysize = sizeof(TenantCounts),
-					   .hcxt = CurrentMemoryContext};
 	TenantCounting all = {
 		{queue, now},
-		hash_create("jmsq tenants", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
+		hash_table("jmsq tenants", sizeof(TenantKey), sizeof(TenantCounts), CurrentMemoryContext)};
 	TablePair tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
 	HASH_SEQ_STATUS status;
 	TenantCounts *tenant;

@@ -24,6 +24,7 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
+#include "base/hash.h"
 #include "lock/locks.h"
 #include "queue/group.h"
 #include "queue/scan.h"
@@ -246,13 +247,8 @@ static void
 remember_front(GroupGate *gate, const Front *front)
 {
 	if (gate->fronts == NULL)
-	{
-		HASHCTL control = {
-			.keysize = sizeof(int64), .entrysize = sizeof(Front), .hcxt = CurrentMemoryContext};
-
 		gate->fronts =
-			hash_create("jmsq group fronts", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	}
+			hash_table("jmsq group fronts", sizeof(int64), sizeof(Front), CurrentMemoryContext);
 	*(Front *) hash_search(gate->fronts, &front->group, HASH_ENTER, NULL) = *front;
 }
 

@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "base/hash.h"
 #include "queue/members.h"
 
 #define MANY_BARRIERS 1024
@@ -28,13 +29,8 @@ find_change(Members *members, BarrierId barrier)
 	bool found;
 
 	if (members->changes == NULL)
-	{
-		HASHCTL control = {
-			.keysize = sizeof(BarrierId), .entrysize = sizeof(Change), .hcxt = members->context};
-
 		members->changes =
-			hash_create("jmsq members", 1, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	}
+			hash_table("jmsq members", sizeof(BarrierId), sizeof(Change), members->context);
 	change = hash_search(members->changes, &barrier, HASH_ENTER, &found);
 	if (!found)
 		*change = (Change){barrier};

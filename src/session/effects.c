@@ -9,9 +9,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "base/hash.h"
 #include "session/effects.h"
 #include "shmem/hint.h"
 #include "shmem/prepared.h"
@@ -55,9 +55,8 @@ index_record(HTAB *index, Record *record)
 static void
 build_index(void)
 {
-	HASHCTL control = {
-		.keysize = sizeof(QueueId), .entrysize = sizeof(IndexEntry), .hcxt = TopTransactionContext};
-	HTAB *index = hash_create("jmsq effects", 256, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	HTAB *index =
+		hash_table("jmsq effects", sizeof(QueueId), sizeof(IndexEntry), TopTransactionContext);
 
 	for (Record *record = stack; record != NULL; record = record->older)
 		index_record(index, record);

@@ -8,9 +8,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "base/hash.h"
 #include "session/held.h"
 #include "shmem/waiter.h"
 #include "store/store.h"
@@ -51,11 +51,7 @@ held_add(const Receipt *receipt)
 	Change *change = new_change(false);
 
 	if (entries == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(int64), .entrysize = sizeof(Entry)};
-
-		entries = hash_create("jmsq held messages", 64, &control, HASH_ELEM | HASH_BLOBS);
-	}
+		entries = hash_table("jmsq held messages", sizeof(int64), sizeof(Entry), TopMemoryContext);
 	change->entry = hash_search(entries, &receipt->token, HASH_ENTER, NULL);
 	*change->entry = (Entry){receipt->token, installation, false, {*receipt, false}};
 	changes = change;

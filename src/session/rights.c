@@ -16,13 +16,13 @@
 #include "storage/procarray.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
 #include "base/compat.h"
+#include "base/hash.h"
 #include "base/name.h"
 #include "base/pattern.h"
 #include "session/rights.h"
@@ -86,7 +86,6 @@ static void
 reset_if_stale(void)
 {
 	uint64 generation = role_changes + store_generation(STORE_PERMISSION);
-	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(RoleRights)};
 
 	if (roles != NULL && filled_in == generation && !has_change_ended())
 		return;
@@ -96,8 +95,7 @@ reset_if_stale(void)
 	if (context == NULL)
 		context = AllocSetContextCreate(TopMemoryContext, "jmsq rights", ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(context);
-	control.hcxt = context;
-	roles = hash_create("jmsq rights", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	roles = hash_table("jmsq rights", sizeof(Oid), sizeof(RoleRights), context);
 	filled_in = generation;
 }
 

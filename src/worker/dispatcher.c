@@ -14,12 +14,12 @@
  */
 #include "postgres.h"
 
-#include "utils/hsearch.h"
 #include "utils/memutils.h"
 
 #include "base/clock.h"
 #include "base/compat.h"
 #include "base/duration.h"
+#include "base/hash.h"
 #include "destination/resolve.h"
 #include "engine/take.h"
 #include "ops/handle.h"
@@ -101,13 +101,12 @@ dispatcher_load(void)
 	MemoryContext fresh =
 		AllocSetContextCreate(CurrentMemoryContext, "jmsq handlers", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(fresh);
-	HASHCTL control = {.keysize = sizeof(QueueKey), .entrysize = sizeof(Entry), .hcxt = fresh};
 	List *handlers = handler_read_all();
 
 	dispatcher_unload();
 	MemoryContextSetParent(fresh, TopMemoryContext);
 	context = fresh;
-	entries = hash_create("jmsq handlers", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	entries = hash_table("jmsq handlers", sizeof(QueueKey), sizeof(Entry), fresh);
 	foreach_ptr (const Handler, handler, handlers)
 	{
 		if (copies_hold_back(handler->queue))
