@@ -44,23 +44,17 @@ typedef struct Access
 
 static GroupCache *cache;
 
-static Size
-area_size(int tracked_queues)
+void
+group_hint_attach(SegmentLayout *layout)
 {
-	return offsetof(GroupCache, slots) + tracked_queues * GROUPS_PER_QUEUE * sizeof(GroupSlot);
-}
-
-static void
-area_attach(void *memory, int tracked_queues, bool initialize)
-{
-	cache = memory;
-	if (!initialize)
+	cache =
+		segment_carve(layout, offsetof(GroupCache, slots) +
+								  layout->tracked_queues * GROUPS_PER_QUEUE * sizeof(GroupSlot));
+	if (!layout->initialize)
 		return;
 	segment_initialize_lock(&cache->lock);
-	cache->capacity = tracked_queues * GROUPS_PER_QUEUE;
+	cache->capacity = layout->tracked_queues * GROUPS_PER_QUEUE;
 }
-
-const SegmentArea group_hint_area = {area_size, area_attach};
 
 static GroupSlot *
 find_slot(uint64 epoch, int64 tag, bool create)

@@ -16,7 +16,7 @@ typedef struct GroupPlace
 	bool unlogged;
 } GroupPlace;
 
-extern const SegmentArea group_hint_area;
+extern void group_hint_attach(SegmentLayout *layout);
 
 typedef struct GroupHint
 {

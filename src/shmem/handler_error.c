@@ -32,21 +32,13 @@ typedef struct ErrorTable
 
 static ErrorTable *table;
 
-static Size
-area_size(int tracked_queues)
+void
+handler_error_attach(SegmentLayout *layout)
 {
-	return sizeof(ErrorTable);
-}
-
-static void
-area_attach(void *memory, int tracked_queues, bool initialize)
-{
-	table = memory;
-	if (initialize)
+	table = segment_carve(layout, sizeof(ErrorTable));
+	if (layout->initialize)
 		segment_initialize_lock(&table->lock);
 }
-
-const SegmentArea handler_error_area = {area_size, area_attach};
 
 static bool
 is_slot_of(int slot, int64 revision)

@@ -24,7 +24,7 @@ typedef struct HandlerError
 	Blame blame;
 } HandlerError;
 
-extern const SegmentArea handler_error_area;
+extern void handler_error_attach(SegmentLayout *layout);
 
 /* A handler is known by its revision.  The second allocates, and so can fail. */
 extern void handler_error_note(int64 revision, const char *text, Blame blame);

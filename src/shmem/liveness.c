@@ -33,17 +33,12 @@ typedef struct Liveness
 static Liveness *liveness;
 static ConnectionToken my_token = 0;
 
-static Size
-area_size(int tracked_queues)
+void
+liveness_attach(SegmentLayout *layout)
 {
-	return offsetof(Liveness, tokens) + MaxBackends * sizeof(pg_atomic_uint64);
-}
-
-static void
-area_attach(void *memory, int tracked_queues, bool initialize)
-{
-	liveness = memory;
-	if (!initialize)
+	liveness =
+		segment_carve(layout, offsetof(Liveness, tokens) + MaxBackends * sizeof(pg_atomic_uint64));
+	if (!layout->initialize)
 		return;
 	SpinLockInit(&liveness->lock);
 	pg_atomic_init_u64(&liveness->epoch, 1);
@@ -52,8 +47,6 @@ area_attach(void *memory, int tracked_queues, bool initialize)
 	for (int i = 0; i < MaxBackends; i++)
 		pg_atomic_init_u64(&liveness->tokens[i], 0);
 }
-
-const SegmentArea liveness_area = {area_size, area_attach};
 
 void
 liveness_begin(int64 random)

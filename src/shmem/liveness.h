@@ -10,7 +10,7 @@
 /* Positive, and never used again, not even by another cluster.  0 names no connection. */
 typedef int64 ConnectionToken;
 
-extern const SegmentArea liveness_area;
+extern void liveness_attach(SegmentLayout *layout);
 
 /* Gives this process a token, made from a random number. */
 extern void liveness_begin(int64 random);

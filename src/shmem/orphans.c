@@ -30,21 +30,13 @@ typedef struct Orphans
 
 static Orphans *orphans;
 
-static Size
-area_size(int tracked_queues)
+void
+orphans_attach(SegmentLayout *layout)
 {
-	return sizeof(Orphans);
-}
-
-static void
-area_attach(void *memory, int tracked_queues, bool initialize)
-{
-	orphans = memory;
-	if (initialize)
+	orphans = segment_carve(layout, sizeof(Orphans));
+	if (layout->initialize)
 		segment_initialize_lock(&orphans->lock);
 }
-
-const SegmentArea orphans_area = {area_size, area_attach};
 
 static int64
 gap(IdSpan a, IdSpan b)

@@ -18,7 +18,7 @@ typedef struct IdSpan
 
 #define ALL_IDS ((IdSpan){0, PG_INT64_MAX - 1})
 
-extern const SegmentArea orphans_area;
+extern void orphans_attach(SegmentLayout *layout);
 
 extern void orphans_note(IdSpan span);
 

@@ -21,67 +21,43 @@
 /* Those for queues, and then as many for tenants. */
 static Pool pools[2 * POOL_COUNT];
 
-static void *
-carve(char *memory, Size *offset, Size size)
+static void
+lay_out(Pool *pool, SegmentLayout *layout)
 {
-	void *start = memory == NULL ? NULL : memory + *offset;
-
-	*offset += CACHELINEALIGN(size);
-	return start;
-}
-
-/* Lays one pool out, and gives its size.  With no memory, only measures. */
-static Size
-lay_out(Pool *pool, char *memory, int tracked_queues, bool initialize)
-{
-	int owners = Max(tracked_queues / POOL_COUNT, 1);
+	int owners = Max(layout->tracked_queues / POOL_COUNT, 1);
 	int hints = owners * HINTS_PER_QUEUE;
 	int nodes = owners * NODES_PER_QUEUE + SPARE_NODES;
-	Size size = 0;
 
-	pool->header = carve(memory, &size, sizeof(PoolHeader));
-	pool->buckets = carve(memory, &size, owners * sizeof(Link));
+	pool->header = segment_carve(layout, sizeof(PoolHeader));
+	pool->buckets = segment_carve(layout, owners * sizeof(Link));
 	if (pool->number < POOL_COUNT)
 	{
-		pool->to_notify = carve(memory, &size, (owners + 1) * sizeof(bool));
-		pool->queues = carve(memory, &size, (owners + 1) * sizeof(QueueEntry));
+		pool->to_notify = segment_carve(layout, (owners + 1) * sizeof(bool));
+		pool->queues = segment_carve(layout, (owners + 1) * sizeof(QueueEntry));
 	}
 	else
-		pool->tenants = carve(memory, &size, (owners + 1) * sizeof(OwnerEntry));
-	pool->hints = carve(memory, &size, (hints + 1) * sizeof(HintEntry));
-	pool->nodes = carve(memory, &size, (nodes + 1) * sizeof(RangeNode));
+		pool->tenants = segment_carve(layout, (owners + 1) * sizeof(OwnerEntry));
+	pool->hints = segment_carve(layout, (hints + 1) * sizeof(HintEntry));
+	pool->nodes = segment_carve(layout, (nodes + 1) * sizeof(RangeNode));
 
-	if (memory != NULL && initialize)
+	if (layout->initialize)
 	{
 		segment_initialize_lock(&pool->header->lock);
 		pool->header->owners.capacity = owners;
 		pool->header->hints.capacity = hints;
 		pool->header->nodes.capacity = nodes;
 	}
-	return size;
 }
 
-static Size
-area_size(int tracked_queues)
-{
-	Size size = 0;
-
-	for (int i = 0; i < (int) lengthof(pools); i++)
-		size += lay_out(&(Pool){.number = i}, NULL, tracked_queues, false);
-	return size;
-}
-
-static void
-area_attach(void *memory, int tracked_queues, bool initialize)
+void
+pool_attach(SegmentLayout *layout)
 {
 	for (int i = 0; i < (int) lengthof(pools); i++)
 	{
 		pools[i].number = i;
-		memory = (char *) memory + lay_out(&pools[i], memory, tracked_queues, initialize);
+		lay_out(&pools[i], layout);
 	}
 }
-
-const SegmentArea pool_area = {area_size, area_attach};
 
 /* Keys are digests already; this spreads one name's uses in several databases. */
 static uint64

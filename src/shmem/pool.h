@@ -109,7 +109,7 @@ typedef struct Pool
 	RangeNode *nodes;
 } Pool;
 
-extern const SegmentArea pool_area;
+extern void pool_attach(SegmentLayout *layout);
 
 extern Pool *pool_lock_owner(HintOwner id);
 extern Pool *pool_lock_number(int number);

@@ -43,21 +43,13 @@ capacity(void)
 								   : max_prepared_xacts * QUEUES_PER_TRANSACTION + SPARE_ENTRIES;
 }
 
-static Size
-area_size(int tracked_queues)
+void
+prepared_attach(SegmentLayout *layout)
 {
-	return offsetof(DeferredList, entries) + capacity() * sizeof(Deferred);
-}
-
-static void
-area_attach(void *memory, int tracked_queues, bool initialize)
-{
-	list = memory;
-	if (initialize)
+	list = segment_carve(layout, offsetof(DeferredList, entries) + capacity() * sizeof(Deferred));
+	if (layout->initialize)
 		segment_initialize_lock(&list->lock);
 }
-
-const SegmentArea prepared_area = {area_size, area_attach};
 
 /* With no room, the totals assume a commit, and the length is counted again. */
 void

@@ -8,7 +8,7 @@
 #include "shmem/segment.h"
 #include "shmem/stats.h"
 
-extern const SegmentArea prepared_area;
+extern void prepared_attach(SegmentLayout *layout);
 
 /* Keeps a change of the transaction that has just been prepared.  Cannot fail. */
 extern void prepared_defer(QueueId id, const QueueChange *change);

@@ -40,33 +40,24 @@ typedef struct RunnerTable
 } RunnerTable;
 
 static RunnerTable *table;
-static RunnerSlot *slots;
 
-static Size
-area_size(int tracked_queues)
+void
+runner_slot_attach(SegmentLayout *layout)
 {
-	return offsetof(RunnerTable, slots) + max_worker_processes * sizeof(RunnerSlot);
-}
-
-static void
-area_attach(void *memory, int tracked_queues, bool initialize)
-{
-	table = memory;
-	slots = table->slots;
-	if (!initialize)
+	table = segment_carve(layout,
+						  offsetof(RunnerTable, slots) + max_worker_processes * sizeof(RunnerSlot));
+	if (!layout->initialize)
 		return;
 	SpinLockInit(&table->mutex);
 	for (int i = 0; i < max_worker_processes; i++)
-		SpinLockInit(&slots[i].mutex);
+		SpinLockInit(&table->slots[i].mutex);
 }
-
-const SegmentArea runner_slot_area = {area_size, area_attach};
 
 static RunnerSlot *
 lock_slot(int number)
 {
-	SpinLockAcquire(&slots[number].mutex);
-	return &slots[number];
+	SpinLockAcquire(&table->slots[number].mutex);
+	return &table->slots[number];
 }
 
 bool

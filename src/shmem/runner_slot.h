@@ -32,7 +32,7 @@ typedef struct RunnerTicket
 	uint32 use;
 } RunnerTicket;
 
-extern const SegmentArea runner_slot_area;
+extern void runner_slot_attach(SegmentLayout *layout);
 
 /* For the worker.  The first gives false if all slots are taken. */
 extern bool runner_slot_claim(QueueKey queue, RunnerTicket *ticket);

@@ -49,49 +49,55 @@ typedef struct SegmentHeader
 	pg_atomic_uint64 last_stamp;
 } SegmentHeader;
 
-static const SegmentArea *const areas[] = {
-	&liveness_area,		 &worker_directory_area, &waiter_area,
-	&pool_area,			 &group_hint_area,		 &turn_area,
-	&prepared_area,		 &orphans_area,			 &runner_slot_area,
-	&write_failure_area, &handler_error_area,
-};
-
 static SegmentHeader *header = NULL;
 static int tranche;
 
 static shmem_request_hook_type next_request_hook;
 static shmem_startup_hook_type next_startup_hook;
 
-static void
-attach_areas(SegmentHeader *start, bool initialize)
+void *
+segment_carve(SegmentLayout *layout, Size size)
 {
-	char *memory = (char *) start + CACHELINEALIGN(sizeof(SegmentHeader));
+	void *part = layout->start == NULL ? NULL : layout->start + layout->size;
 
-	for (size_t i = 0; i < lengthof(areas); i++)
-	{
-		areas[i]->attach(memory, start->tracked_queues, initialize);
-		memory += CACHELINEALIGN(areas[i]->size(start->tracked_queues));
-	}
+	layout->size += CACHELINEALIGN(size);
+	return part;
+}
+
+/* Gives the segment's size. */
+static Size
+lay_out(void *start, int tracked_queues, bool initialize)
+{
+	SegmentLayout layout = {start, tracked_queues, initialize};
+
+	segment_carve(&layout, sizeof(SegmentHeader));
+	liveness_attach(&layout);
+	worker_directory_attach(&layout);
+	waiter_attach(&layout);
+	pool_attach(&layout);
+	group_hint_attach(&layout);
+	turn_attach(&layout);
+	prepared_attach(&layout);
+	orphans_attach(&layout);
+	runner_slot_attach(&layout);
+	write_failure_attach(&layout);
+	handler_error_attach(&layout);
+	return layout.size;
 }
 
 static dsm_segment *
 create_segment(int tracked_queues)
 {
-	Size size = CACHELINEALIGN(sizeof(SegmentHeader));
-	dsm_segment *mapping;
-	SegmentHeader *start;
+	Size size = lay_out(NULL, tracked_queues, false);
+	dsm_segment *mapping = dsm_create(size, 0);
+	SegmentHeader *start = dsm_segment_address(mapping);
 
-	for (size_t i = 0; i < lengthof(areas); i++)
-		size += CACHELINEALIGN(areas[i]->size(tracked_queues));
-
-	mapping = dsm_create(size, 0);
-	start = dsm_segment_address(mapping);
 	memset(start, 0, size);
 	start->tracked_queues = tracked_queues;
 	start->created_at = GetCurrentTimestamp();
 	start->monotonic_at_creation = clock_monotonic();
 	pg_atomic_init_u64(&start->last_stamp, start->created_at);
-	attach_areas(start, true);
+	lay_out(start, tracked_queues, true);
 	dsm_pin_segment(mapping);
 	return mapping;
 }
@@ -143,7 +149,7 @@ segment_attach(void)
 	LWLockRelease(AddinShmemInitLock);
 
 	header = dsm_segment_address(mapping);
-	attach_areas(header, false);
+	lay_out(header, header->tracked_queues, false);
 }
 
 static void

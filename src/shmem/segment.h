@@ -8,14 +8,19 @@
 #include "datatype/timestamp.h"
 #include "storage/lwlock.h"
 
-/* A module's part of the segment. */
-typedef struct SegmentArea
+/*
+ * Each module has a function that takes this, and carves out its part of the segment.  It is called
+ * once to measure, once to initialize, and then in every process.
+ */
+typedef struct SegmentLayout
 {
-	Size (*size)(int tracked_queues);
+	char *start; /* NULL while measuring */
+	int tracked_queues;
+	bool initialize; /* the memory is zeroed, and not yet shared */
+	Size size;		 /* so far */
+} SegmentLayout;
 
-	/* Called in every process.  With "initialize", the memory is zeroed and not yet shared. */
-	void (*attach)(void *memory, int tracked_queues, bool initialize);
-} SegmentArea;
+extern void *segment_carve(SegmentLayout *layout, Size size);
 
 /* When the library is preloaded, reserves what segment_attach() needs of the main segment. */
 extern void segment_initialize(void);

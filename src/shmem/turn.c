@@ -41,23 +41,16 @@ typedef struct Rounds
 
 static Rounds *rounds;
 
-static Size
-area_size(int tracked_queues)
+void
+turn_attach(SegmentLayout *layout)
 {
-	return offsetof(Rounds, slots) + tracked_queues * ROUNDS_PER_QUEUE * sizeof(Round);
-}
-
-static void
-area_attach(void *memory, int tracked_queues, bool initialize)
-{
-	rounds = memory;
-	if (!initialize)
+	rounds = segment_carve(layout, offsetof(Rounds, slots) +
+									   layout->tracked_queues * ROUNDS_PER_QUEUE * sizeof(Round));
+	if (!layout->initialize)
 		return;
 	segment_initialize_lock(&rounds->lock);
-	rounds->capacity = tracked_queues * ROUNDS_PER_QUEUE;
+	rounds->capacity = layout->tracked_queues * ROUNDS_PER_QUEUE;
 }
-
-const SegmentArea turn_area = {area_size, area_attach};
 
 static uint64
 key_of(QueueId id, int64 tag, int rank)

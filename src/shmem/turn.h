@@ -8,7 +8,7 @@
 #include "base/position.h"
 #include "shmem/segment.h"
 
-extern const SegmentArea turn_area;
+extern void turn_attach(SegmentLayout *layout);
 
 /*
  * Gives TENANT_UNTAGGED, which is before all tenants, if none has been served.  The tag stands for

@@ -70,21 +70,14 @@ static Line *my_line = NULL;
 
 #define MY_NUMBER (MyProcNumber + 1)
 
-static Size
-area_size(int tracked_queues)
+void
+waiter_attach(SegmentLayout *layout)
 {
-	return offsetof(WaitingRoom, waiters) + (MaxBackends + 1) * sizeof(Waiter);
-}
-
-static void
-area_attach(void *memory, int tracked_queues, bool initialize)
-{
-	room = memory;
-	if (initialize)
+	room =
+		segment_carve(layout, offsetof(WaitingRoom, waiters) + (MaxBackends + 1) * sizeof(Waiter));
+	if (layout->initialize)
 		segment_initialize_lock(&room->lock);
 }
-
-const SegmentArea waiter_area = {area_size, area_attach};
 
 static Line *
 line_of(QueueId id)

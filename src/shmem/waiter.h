@@ -8,7 +8,7 @@
 #include "base/position.h"
 #include "shmem/segment.h"
 
-extern const SegmentArea waiter_area;
+extern void waiter_attach(SegmentLayout *layout);
 
 /*
  * Joins the line to receive from a queue.  Waiters of one class must be able to take the same

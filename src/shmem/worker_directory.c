@@ -13,21 +13,14 @@
 Directory *worker_directory;
 WorkerState *my_worker_state = NULL;
 
-static Size
-directory_size(int tracked_queues)
+void
+worker_directory_attach(SegmentLayout *layout)
 {
-	return offsetof(Directory, states) + MaxBackends * sizeof(WorkerState);
-}
-
-static void
-directory_attach(void *memory, int tracked_queues, bool initialize)
-{
-	worker_directory = memory;
-	if (initialize)
+	worker_directory =
+		segment_carve(layout, offsetof(Directory, states) + MaxBackends * sizeof(WorkerState));
+	if (layout->initialize)
 		segment_initialize_lock(&worker_directory->lock);
 }
-
-const SegmentArea worker_directory_area = {directory_size, directory_attach};
 
 WorkerState *
 worker_directory_find(Oid database)

@@ -39,7 +39,7 @@ typedef enum JobsStatus
 	JOBS_NO_SLOT /* they run, but no process for a handler can start */
 } JobsStatus;
 
-extern const SegmentArea worker_directory_area;
+extern void worker_directory_attach(SegmentLayout *layout);
 
 /* Every process that uses jmsq joins its database's worker state first. */
 extern void worker_state_join(void);

@@ -23,24 +23,16 @@ typedef struct Slot
 
 static Slot *slots;
 
-static Size
-area_size(int tracked_queues)
+void
+write_failure_attach(SegmentLayout *layout)
 {
-	return SLOT_COUNT * sizeof(Slot);
-}
-
-static void
-area_attach(void *memory, int tracked_queues, bool initialize)
-{
-	slots = memory;
-	for (int i = 0; initialize && i < SLOT_COUNT; i++)
+	slots = segment_carve(layout, SLOT_COUNT * sizeof(Slot));
+	for (int i = 0; layout->initialize && i < SLOT_COUNT; i++)
 	{
 		pg_atomic_init_u64(&slots[i].table, 0);
 		pg_atomic_init_u64(&slots[i].failed_at, 0);
 	}
 }
-
-const SegmentArea write_failure_area = {area_size, area_attach};
 
 static Slot *
 my_slot(void)

@@ -9,7 +9,7 @@
 
 #include "shmem/segment.h"
 
-extern const SegmentArea write_failure_area;
+extern void write_failure_attach(SegmentLayout *layout);
 
 /* An error context callback, whose argument is the Relation. */
 extern void write_failure_note(void *table);
