@@ -35,7 +35,7 @@ typedef struct Census
 	Judge judge;
 	Snapshot snapshot;
 	int64 effort;
-	bool stops_at_free; /* at the first message that a receive could take */
+	bool stops_at_free; /* reads only what is due, up to a message that a receive could take */
 	HTAB *causes;
 	CauseEntry *cause; /* that is being looked up */
 	HoldUps *result;
@@ -189,69 +189,58 @@ count_part(Census *census, bool is_due)
 	return is_whole;
 }
 
-static void
-begin(Census *census, const Destination *queue, int64 effort)
+static HoldUps *
+take_census(const Destination *queue, int64 effort, bool stops_at_free)
 {
-	census->tables = table_pair_open(STORE_MESSAGE, AccessShareLock);
-	census->snapshot = catalog_snapshot();
-	census->judge = obstacle_begin(&census->tables, queue, segment_clock());
-	census->effort = effort;
-	census->causes =
-		hash_table("jmsq causes", sizeof(int64), sizeof(CauseEntry), CurrentMemoryContext);
-	census->result = palloc0(sizeof(HoldUps));
-	for (int i = 0; i < OBSTACLE_COUNT; i++)
-		census->result->own[i] = census->result->behind[i] =
-			(HoldUp){.since = TIME_NEVER, .until = TIME_NEVER};
-}
+	HoldUps *result = palloc(sizeof(HoldUps));
+	Census census = {.tables = table_pair_open(STORE_MESSAGE, AccessShareLock),
+					 .effort = effort,
+					 .stops_at_free = stops_at_free,
+					 .result = result};
+	bool has_all_due;
+	bool has_all_later;
 
-static void
-end(Census *census)
-{
-	hash_destroy(census->causes);
-	obstacle_end(&census->judge);
-	UnregisterSnapshot(census->snapshot);
-	table_pair_close(&census->tables);
+	census.snapshot = catalog_snapshot();
+	census.judge = obstacle_begin(&census.tables, queue, segment_clock());
+	census.causes =
+		hash_table("jmsq causes", sizeof(int64), sizeof(CauseEntry), CurrentMemoryContext);
+	for (int i = 0; i < OBSTACLE_COUNT; i++)
+		result->own[i] = result->behind[i] = (HoldUp){.since = TIME_NEVER, .until = TIME_NEVER};
+
+	has_all_due = count_part(&census, true);
+	has_all_later = !stops_at_free && count_part(&census, false);
+	for (int i = 0; i < OBSTACLE_COUNT; i++)
+		result->is_partial[i] = !has_all_due;
+	result->is_partial[OBSTACLE_DELAY] = !has_all_later;
+	result->is_partial[OBSTACLE_RETRY] |= !has_all_later;
+
+	hash_destroy(census.causes);
+	obstacle_end(&census.judge);
+	UnregisterSnapshot(census.snapshot);
+	table_pair_close(&census.tables);
+	return result;
 }
 
 HoldUps *
 hold_up_count(const Destination *queue, int64 effort)
 {
-	Census census = {.stops_at_free = false};
-	bool *is_partial;
-	bool has_all_due;
-	bool has_all_later;
-
-	begin(&census, queue, effort);
-	has_all_due = count_part(&census, true);
-	has_all_later = count_part(&census, false);
-	end(&census);
-
-	is_partial = census.result->is_partial;
-	for (int i = 0; i < OBSTACLE_COUNT; i++)
-		is_partial[i] = !has_all_due;
-	is_partial[OBSTACLE_DELAY] = !has_all_later;
-	is_partial[OBSTACLE_RETRY] |= !has_all_later;
-	return census.result;
+	return take_census(queue, effort, false);
 }
 
 /* Those behind a message that is ready too are held up by what holds that one up. */
 Obstacle
 hold_up_main(const Destination *queue)
 {
-	Census census = {.stops_at_free = true};
+	const HoldUps *hold_ups = take_census(queue, HOLD_UP_QUICK, true);
 	int64 held[OBSTACLE_COUNT] = {0};
 	Obstacle most = OBSTACLE_NONE;
-
-	begin(&census, queue, HOLD_UP_QUICK);
-	count_part(&census, true);
-	end(&census);
 
 	for (int i = 0; i < OBSTACLE_COUNT; i++)
 	{
 		bool is_ready = i >= OBSTACLE_PAUSED;
 
 		held[is_ready ? i : OBSTACLE_GROUP] +=
-			census.result->behind[i].messages + (is_ready ? census.result->own[i].messages : 0);
+			hold_ups->behind[i].messages + (is_ready ? hold_ups->own[i].messages : 0);
 	}
 	for (int i = 0; i < OBSTACLE_NONE && held[OBSTACLE_NONE] == 0; i++)
 		if (held[i] > held[most])

@@ -57,46 +57,12 @@ obstacle_is_between_attempts(const MessageRow *row, TimestampTz now)
 	return ready_at != message.deliver_at;
 }
 
-static bool
-found(Verdict *verdict, Obstacle obstacle, TimestampTz until)
+static GroupWait
+find_group_wait(Judge *judge, const MessageRow *row)
 {
-	verdict->obstacle = obstacle;
-	verdict->until = until;
-	return true;
-}
-
-static bool
-judge_holder(const MessageRow *row, Verdict *verdict)
-{
-	bool is_in_flight = verdict->state == STATE_IN_FLIGHT;
-	Hold hold = row->delivery.hold;
-
-	return (is_in_flight || TransactionIdIsValid(row->row->locker)) &&
-		   found(verdict, OBSTACLE_HOLDER, is_in_flight && hold_is_lease(hold) ? hold : TIME_NEVER);
-}
-
-static bool
-judge_time(const Judge *judge, const MessageRow *row, Verdict *verdict)
-{
-	Blocker blocker;
-	MessageState state = state_of(row, judge->queue, judge->now, &blocker);
-	bool has_failed = row->delivery.count > 0 && obstacle_is_between_attempts(row, judge->now);
-
-	if (state == STATE_EXHAUSTED)
-		return found(verdict, OBSTACLE_RETRY, TIME_NEVER);
-	return state == STATE_DELAYED &&
-		   found(verdict, has_failed ? OBSTACLE_RETRY : OBSTACLE_DELAY, blocker.until);
-}
-
-static bool
-judge_group(Judge *judge, const MessageRow *row, Verdict *verdict)
-{
-	GroupEntry *entry;
 	bool is_known;
+	GroupEntry *entry = hash_search(judge->groups, &row->group, HASH_ENTER, &is_known);
 
-	if (row->group == 0)
-		return false;
-	entry = hash_search(judge->groups, &row->group, HASH_ENTER, &is_known);
 	if (!is_known)
 	{
 		judge->effort += INQUIRY_EFFORT;
@@ -104,9 +70,7 @@ judge_group(Judge *judge, const MessageRow *row, Verdict *verdict)
 		if (entry->wait.front_id == 0)
 			entry->wait.front_id = row->position.id;
 	}
-	verdict->group = entry->wait;
-	return (entry->wait.held_id != 0 || entry->wait.front_id != row->position.id) &&
-		   found(verdict, OBSTACLE_GROUP, entry->wait.until);
+	return entry->wait;
 }
 
 static Limited
@@ -126,30 +90,55 @@ find_limit(Judge *judge, const MessageRow *row)
 	return entry->limited;
 }
 
-static bool
-judge_pause(Judge *judge, const MessageRow *row, Verdict *verdict)
-{
-	verdict->limited = judge->queue->paused ? (Limited){LIMIT_NONE} : find_limit(judge, row);
-	return (judge->queue->paused || verdict->limited.kind == LIMIT_TENANT_PAUSED) &&
-		   found(verdict, OBSTACLE_PAUSED, TIME_NEVER);
-}
-
-/* judge_pause() has found the limit. */
-static bool
-judge_limit(Verdict *verdict)
+/* Fills in the verdict's details.  Its state is set, and "until" is TIME_NEVER. */
+static Obstacle
+find_obstacle(Judge *judge, const MessageRow *row, Verdict *verdict)
 {
 	const Limited *limited = &verdict->limited;
-	bool is_rate = limited->kind == LIMIT_RATE || limited->kind == LIMIT_TENANT_RATE;
+	Blocker blocker;
+	MessageState state = state_of(row, judge->queue, judge->now, &blocker);
 
-	return limited->kind != LIMIT_NONE &&
-		   found(verdict, OBSTACLE_LIMIT, is_rate ? limited->blocker.until : TIME_NEVER);
+	if (verdict->state == STATE_IN_FLIGHT && hold_is_lease(row->delivery.hold))
+		verdict->until = row->delivery.hold;
+	if (verdict->state == STATE_IN_FLIGHT || TransactionIdIsValid(row->row->locker))
+		return OBSTACLE_HOLDER;
+
+	if (state == STATE_EXHAUSTED)
+		return OBSTACLE_RETRY;
+	if (state == STATE_DELAYED)
+	{
+		verdict->until = blocker.until;
+		return row->delivery.count > 0 && obstacle_is_between_attempts(row, judge->now)
+				   ? OBSTACLE_RETRY
+				   : OBSTACLE_DELAY;
+	}
+
+	if (judge->queue->paused)
+		return OBSTACLE_PAUSED;
+	verdict->limited = find_limit(judge, row);
+	if (limited->kind == LIMIT_TENANT_PAUSED)
+		return OBSTACLE_PAUSED;
+
+	if (row->group != 0)
+	{
+		verdict->group = find_group_wait(judge, row);
+		if (verdict->group.held_id != 0 || verdict->group.front_id != row->position.id)
+		{
+			verdict->until = verdict->group.until;
+			return OBSTACLE_GROUP;
+		}
+	}
+
+	if (limited->kind == LIMIT_RATE || limited->kind == LIMIT_TENANT_RATE)
+		verdict->until = limited->blocker.until;
+	return limited->kind != LIMIT_NONE ? OBSTACLE_LIMIT : OBSTACLE_NONE;
 }
 
 bool
 obstacle_judge(Judge *judge, MessageRow *row, Verdict *verdict)
 {
 	judge->effort++;
-	verdict->state = state_shown(row, judge->queue, judge->now);
+	*verdict = (Verdict){.state = state_shown(row, judge->queue, judge->now), .until = TIME_NEVER};
 	if (verdict->state == STATE_EXPIRED)
 		return false;
 	if (verdict->state != STATE_IN_FLIGHT && row->last_value_key != 0)
@@ -159,10 +148,8 @@ obstacle_judge(Judge *judge, MessageRow *row, Verdict *verdict)
 			return false;
 	}
 	pending_apply(row);
-
-	return judge_holder(row, verdict) || judge_time(judge, row, verdict) ||
-		   judge_pause(judge, row, verdict) || judge_group(judge, row, verdict) ||
-		   judge_limit(verdict) || found(verdict, OBSTACLE_NONE, TIME_NEVER);
+	verdict->obstacle = find_obstacle(judge, row, verdict);
+	return true;
 }
 
 const char *
