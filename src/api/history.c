@@ -84,7 +84,7 @@ jmsq_history(PG_FUNCTION_ARGS)
 	if (destination == NULL || !history_is_kept(destination))
 		return (Datum) 0;
 	event_set_begin(&events, GetActiveSnapshot());
-	history_choose_latest(&events, destination, query, (int64) max_rows + 1);
+	history_choose(&events, destination, query, (int64) max_rows + 1);
 
 	/* Whoever gave a limit expects it. */
 	if (events.count > max_rows && max_rows == DEFAULT_MAX_ROWS)

@@ -15,9 +15,9 @@
 #include "base/errors.h"
 #include "lock/locks.h"
 #include "queue/enqueue.h"
-#include "queue/shared_bodies.h"
 #include "session/connection.h"
 #include "session/effects.h"
+#include "shmem/orphans.h"
 #include "store/layout.h"
 #include "store/replica.h"
 #include "store/version.h"
@@ -112,7 +112,9 @@ jmsq_notice_removal(PG_FUNCTION_ARGS)
 		effects_distrust_hints();
 	else
 		visit_message(trigger, TRIGGER_EVENT_DELETE, notice_delete);
-	bodies_note_all();
+
+	/* Any shared body may have lost its last copy. */
+	orphans_note(ALL_IDS);
 	return PointerGetDatum(NULL);
 }
 

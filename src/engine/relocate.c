@@ -171,23 +171,12 @@ relocate_retry(Changes *changes, const Destination *queue, MessageRow *row)
 	arrival_add_stored(changes, ORIGIN_REWRITE, queue, &message);
 }
 
-/* A follow-up that failed before it was published has been to no subscription yet. */
-static void
-publish(Changes *changes, const Destination *topic, Message *message)
-{
-	Arrival arrival = arrival_begin(ORIGIN_FOLLOW_UP, topic);
-
-	message->sent_at = message->deliver_at = message->position.due;
-	arrival_add(changes, &arrival, message, 1);
-	change_flush(changes);
-	arrival_end(&arrival);
-}
-
 bool
 relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 				  const Destination *target, bool fresh)
 {
 	TimestampTz ready_at = Max(row->position.due, row->delivery.retry_at);
+	Arrival arrival;
 	Message message;
 
 	lift(changes, queue, row, REASON_MOVED, target->name, &message);
@@ -203,6 +192,12 @@ relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 		message.position.due = Max(message.position.due, ready_at);
 	if (target->kind != KIND_TOPIC)
 		return arrival_add_stored(changes, ORIGIN_MOVE, target, &message);
-	publish(changes, target, &message);
+
+	/* A follow-up that failed before it was published has been to no subscription yet. */
+	arrival = arrival_begin(ORIGIN_FOLLOW_UP, target);
+	message.sent_at = message.deliver_at = message.position.due;
+	arrival_add(changes, &arrival, &message, 1);
+	change_flush(changes);
+	arrival_end(&arrival);
 	return true;
 }

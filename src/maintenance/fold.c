@@ -39,13 +39,6 @@ typedef struct Folder
 } Folder;
 
 static void
-delete_all(Store *store, List *rows)
-{
-	foreach_ptr (TallyRow, row, rows)
-		tally_delete(store, row);
-}
-
-static void
 delete_totals(Folder *folder, BarrierId id)
 {
 	for (int unlogged = 0; unlogged < 2; unlogged++)
@@ -69,6 +62,7 @@ fold_barrier(Folder *folder, List *rows)
 	MemberCounts sum;
 	TallyRow total;
 	bool is_due;
+	bool is_over;
 
 	CommandCounterIncrement();
 	if (!tally_read_total(store, id, &total))
@@ -78,21 +72,23 @@ fold_barrier(Folder *folder, List *rows)
 		tally_accumulate(&sum, row->counts);
 	is_due =
 		name != NULL && !folder->unlogged && sum.pending <= 0 && follow_up_read(id, NULL) != NULL;
+	is_over = name == NULL || (is_due && finish_try(name, id));
 
-	if (name == NULL || (is_due && finish_try(name, id)))
+	/* All that it has is the tally of zeros that an earlier fold left. */
+	if (!is_over && is_due && list_length(rows) == 1 && tally_is_zero(first->counts))
+		return;
+	foreach_ptr (TallyRow, row, rows)
+		tally_delete(store, row);
+	if (is_over)
 	{
 		folder->has_finished |= name != NULL;
-		delete_all(store, rows);
 		delete_totals(folder, id);
+		return;
 	}
-	else if (!is_due || list_length(rows) > 1 || !tally_is_zero(first->counts))
-	{
-		delete_all(store, rows);
-		tally_delete(store, &total);
-		tally_add_total(store, id, sum);
-		if (is_due)
-			tally_add(id, false, (MemberCounts){0});
-	}
+	tally_delete(store, &total);
+	tally_add_total(store, id, sum);
+	if (is_due)
+		tally_add(id, false, (MemberCounts){0});
 }
 
 /* A list of lists, one for each barrier.  It stops, and sets the pass back, at one too many. */

@@ -184,9 +184,8 @@ history_trim(void)
 void
 history_trim_all(void)
 {
-	Round round;
+	Round round = round_start(CurrentMemoryContext);
 
-	round = round_start(CurrentMemoryContext);
 	run_slice(&round, PG_INT64_MAX);
 	hash_destroy(round.progress);
 }

@@ -33,6 +33,7 @@ typedef struct Bulk
 {
 	Destination *queue;
 	bool wants_in_flight;
+	bool is_redrive;
 	BulkIds *only; /* or NULL */
 
 	/* Called before the row is claimed; false skips it.  May be NULL. */
@@ -158,7 +159,7 @@ bulk_purge(const char *name, const Filter *filter, BulkIds *only)
 static bool
 move_one(Bulk *bulk, MessageRow *row)
 {
-	return relocate_transfer(&bulk->changes, bulk->queue, row, bulk->target, false);
+	return relocate_transfer(&bulk->changes, bulk->queue, row, bulk->target, bulk->is_redrive);
 }
 
 int64
@@ -234,17 +235,14 @@ find_home(Bulk *bulk, const MessageRow *row)
 	return false;
 }
 
-static bool
-redrive_one(Bulk *bulk, MessageRow *row)
-{
-	return relocate_transfer(&bulk->changes, bulk->queue, row, bulk->target, true);
-}
-
 int64
 bulk_redrive(const char *name, const Filter *filter, int64 limit, BulkIds *only)
 {
-	Bulk bulk = {
-		.queue = find_queue(name), .only = only, .prepare = find_home, .apply = redrive_one};
+	Bulk bulk = {.queue = find_queue(name),
+				 .only = only,
+				 .prepare = find_home,
+				 .apply = move_one,
+				 .is_redrive = true};
 
 	return run(&bulk, filter, limit);
 }

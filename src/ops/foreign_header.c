@@ -160,15 +160,6 @@ next_header(JsonbIterator **iterator, JsonbValue *value)
 	return NULL;
 }
 
-static bool
-lacks_last_value(List *queues)
-{
-	foreach_ptr (const Destination, queue, queues)
-		if (queue->last_value_property != NULL)
-			return false;
-	return queues != NIL;
-}
-
 /* Does the send get what the header asks for, by jmsq's own means? */
 static bool
 is_met(Intent intent, const SendRequest *request, List *queues)
@@ -187,7 +178,10 @@ is_met(Intent intent, const SendRequest *request, List *queues)
 		case INTENT_GROUP_SEQ:
 			return request->headers.group_seq != 0;
 		case INTENT_LAST_VALUE:
-			return !lacks_last_value(queues);
+			foreach_ptr (const Destination, queue, queues)
+				if (queue->last_value_property != NULL)
+					return true;
+			return queues == NIL;
 		case INTENT_REPEAT:
 		case INTENT_CONFIGURE:
 			return false;

@@ -39,9 +39,8 @@ matches(const HistoryQuery *query, const Event *event)
 		   filter_matches(query->filter, &event->message);
 }
 
-/* With no limit, the order is that of sending. */
-static void
-choose(EventSet *set, const Destination *destination, HistoryQuery query, int64 limit)
+void
+history_choose(EventSet *set, const Destination *destination, HistoryQuery query, int64 limit)
 {
 	QueueKey log = destination->id.key;
 	TimestampTz horizon = event_log_horizon(destination, segment_clock());
@@ -76,18 +75,4 @@ choose(EventSet *set, const Destination *destination, HistoryQuery query, int64 
 			}
 		event_cursor_close(&cursor);
 	}
-}
-
-void
-history_choose_latest(EventSet *set, const Destination *destination, HistoryQuery query,
-					  int64 limit)
-{
-	Assert(limit > 0);
-	choose(set, destination, query, limit);
-}
-
-void
-history_choose_all(EventSet *set, const Destination *destination, HistoryQuery query)
-{
-	choose(set, destination, query, 0);
 }

@@ -27,11 +27,10 @@ extern Destination *history_open(const char *name);
 extern bool history_is_kept(const Destination *destination);
 
 /*
- * These add the events that match.  The first orders them by time, and adds at least the latest
- * "limit".  The second adds all, in the order in which their messages were sent.
+ * Adds the events that match: at least the latest "limit", ordered by time.  With a limit of 0 it
+ * adds all, in the order in which their messages were sent.
  */
-extern void history_choose_latest(EventSet *set, const Destination *destination, HistoryQuery query,
-								  int64 limit);
-extern void history_choose_all(EventSet *set, const Destination *destination, HistoryQuery query);
+extern void history_choose(EventSet *set, const Destination *destination, HistoryQuery query,
+						   int64 limit);
 
 #endif

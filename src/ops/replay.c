@@ -106,7 +106,7 @@ replay_messages(const char *source_name, const char *target_name, TimestampTz si
 
 	query.kind = source->kind == KIND_TOPIC ? EVENT_PUBLISHED : EVENT_ACKNOWLEDGED;
 	begin_choosing(&replayer);
-	history_choose_all(&replayer.events, source, query);
+	history_choose(&replayer.events, source, query, 0);
 	filter_end_pass(filter);
 
 	replayer.arrival =
@@ -153,7 +153,7 @@ replay_backlog(const char *name, TimestampTz since)
 
 		if (topic->kind == KIND_TOPIC && topic->retention_ms != 0 &&
 			subscription_covers(subscription, topic))
-			history_choose_all(&replayer.events, topic, query);
+			history_choose(&replayer.events, topic, query, 0);
 	}
 	replayer.arrival = arrival_begin(ORIGIN_BACKLOG, subscription);
 	run(&replayer, is_owed);

@@ -108,22 +108,6 @@ has_same_times(const Schedule *current, const Schedule *wanted, const Cron *cron
 	return cron_is_equal(&stored, cron);
 }
 
-/* A new message for the same times loses no time that is due, and does not restart a period. */
-static void
-keep_times(Schedule *wanted, const Schedule *current)
-{
-	wanted->origin = current->origin;
-	wanted->owed_at = current->owed_at;
-}
-
-/* After a step back of the clock, the last time that was sent can lie ahead. */
-static void
-start_times(Schedule *wanted, const Cron *cron)
-{
-	wanted->origin = cron->origin;
-	wanted->owed_at = cron_next(cron, Max(cron->origin, wanted->last_at));
-}
-
 TimestampTz
 schedule_set(Schedule *wanted, const Cron *cron)
 {
@@ -149,10 +133,14 @@ schedule_set(Schedule *wanted, const Cron *cron)
 
 	wanted->owner = GetUserId();
 	wanted->last_at = current != NULL ? current->last_at : TIME_PAST;
-	if (same_times)
-		keep_times(wanted, current);
-	else
-		start_times(wanted, cron);
+
+	/*
+	 * A new message for the same times loses no time that is due, and does not restart a period.
+	 * After a step back of the clock, the last time that was sent can lie ahead.
+	 */
+	wanted->origin = same_times ? current->origin : cron->origin;
+	wanted->owed_at =
+		same_times ? current->owed_at : cron_next(cron, Max(cron->origin, wanted->last_at));
 	wanted->next_at = current != NULL && schedule_is_paused(current) ? TIME_NEVER : wanted->owed_at;
 	schedule_replace(&lock, wanted);
 	schedule_unlock(&lock);
@@ -198,14 +186,6 @@ lock_to_manage(ScheduleLock *lock, const char *name)
 	return lock->current;
 }
 
-static void
-skip_to_now(Schedule *schedule)
-{
-	Cron cron = cron_compile(schedule->cron, schedule->timezone, schedule->origin);
-
-	schedule->owed_at = cron_next(&cron, Max(segment_clock(), schedule->last_at));
-}
-
 bool
 schedule_set_paused(const char *name, bool paused)
 {
@@ -216,7 +196,11 @@ schedule_set_paused(const char *name, bool paused)
 	if (changes)
 	{
 		if (!paused)
-			skip_to_now(schedule);
+		{
+			Cron cron = cron_compile(schedule->cron, schedule->timezone, schedule->origin);
+
+			schedule->owed_at = cron_next(&cron, Max(segment_clock(), schedule->last_at));
+		}
 		schedule->next_at = paused ? TIME_NEVER : schedule->owed_at;
 		schedule->last_error = NULL;
 		schedule_replace(&lock, schedule);

@@ -30,17 +30,6 @@ typedef struct Counting
 } Counting;
 
 static void
-count_in_flight(QueueCounts *counts, const Delivery *delivery)
-{
-	counts->in_flight++;
-	if (delivery->received_at < counts->held_since)
-	{
-		counts->held_since = delivery->received_at;
-		counts->oldest_holder_pid = delivery->holder_pid;
-	}
-}
-
-static void
 count_message(void *argument, TimestampTz due, const MessageRow *message)
 {
 	Counting *counting = argument;
@@ -55,8 +44,12 @@ count_message(void *argument, TimestampTz due, const MessageRow *message)
 			return;
 		state = state_shown(message, counting->queue, counting->now);
 		due = Max(due, message->delivery.retry_at);
-		if (state == STATE_IN_FLIGHT)
-			count_in_flight(counts, &message->delivery);
+		counts->in_flight += state == STATE_IN_FLIGHT;
+		if (state == STATE_IN_FLIGHT && message->delivery.received_at < counts->held_since)
+		{
+			counts->held_since = message->delivery.received_at;
+			counts->oldest_holder_pid = message->delivery.holder_pid;
+		}
 	}
 	counts->delayed += state == STATE_DELAYED;
 	if (state == STATE_READY)

@@ -146,22 +146,17 @@ note_standing(Survey *survey, const MessageRow *message, Standing standing, Bloc
 	}
 }
 
-static bool
-can_skip_own_rows(const Survey *survey, const GroupHint *hint)
-{
-	return hint->own_epoch == transaction_holder_epoch() && hint->own_first_id > hint->first_id &&
-		   !(hint->own_has_holds && survey->gate->for_lease);
-}
-
 /* Reads one table up to its front and its last message in flight.  Fails past "limit" rows. */
 static bool
 walk(Survey *survey, bool unlogged, GroupHint *hint, int64 limit)
 {
-	bool skips = can_skip_own_rows(survey, hint);
-	int64 start = skips ? hint->own_first_id : hint->first_id;
-	GroupHint new = {skips ? hint->first_id : PG_INT64_MAX,
-					 skips ? Min(hint->last_taken_id, start) : PG_INT64_MIN,
-					 transaction_holder_epoch(), PG_INT64_MAX, skips && hint->own_has_holds};
+	bool skips_own = hint->own_epoch == transaction_holder_epoch() &&
+					 hint->own_first_id > hint->first_id &&
+					 !(hint->own_has_holds && survey->gate->for_lease);
+	int64 start = skips_own ? hint->own_first_id : hint->first_id;
+	GroupHint new = {skips_own ? hint->first_id : PG_INT64_MAX,
+					 skips_own ? Min(hint->last_taken_id, start) : PG_INT64_MIN,
+					 transaction_holder_epoch(), PG_INT64_MAX, skips_own && hint->own_has_holds};
 	bool has_front = false;
 	MessageCursor cursor;
 	MessageRow *message;
@@ -243,15 +238,6 @@ survey_group(const GroupGate *gate, int64 group, const MessageRow *except)
 	return survey;
 }
 
-static void
-remember_front(GroupGate *gate, const Front *front)
-{
-	if (gate->fronts == NULL)
-		gate->fronts =
-			hash_table("jmsq group fronts", sizeof(int64), sizeof(Front), CurrentMemoryContext);
-	*(Front *) hash_search(gate->fronts, &front->group, HASH_ENTER, NULL) = *front;
-}
-
 static bool
 is_front(const Front *front, const MessageRow *message)
 {
@@ -295,7 +281,10 @@ group_enter(GroupGate *gate, const MessageRow *message, Blocker *blocker)
 		return true;
 	lock_release(LOCK_GROUP, message->group);
 
-	remember_front(gate, &survey.front);
+	if (gate->fronts == NULL)
+		gate->fronts =
+			hash_table("jmsq group fronts", sizeof(int64), sizeof(Front), CurrentMemoryContext);
+	*(Front *) hash_search(gate->fronts, &message->group, HASH_ENTER, NULL) = survey.front;
 
 	/* Nobody would reopen an uncommitted front when its group is freed. */
 	if (is_front(&survey.front, message) && !TransactionIdIsValid(message->row->inserter))

@@ -63,12 +63,6 @@ bodies_share(TablePair *tables, Message *message, int copies)
 		shared_body_insert(message);
 }
 
-void
-bodies_note_all(void)
-{
-	orphans_note(ALL_IDS);
-}
-
 static bool
 is_orphan(void *argument, const SharedBody *body)
 {

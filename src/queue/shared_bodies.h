@@ -11,9 +11,6 @@
 /* If that pays, stores the body of a message that is about to get so many logged copies. */
 extern void bodies_share(TablePair *tables, Message *message, int copies);
 
-/* Message rows have been deleted by SQL, so any body may have lost its last copy. */
-extern void bodies_note_all(void);
-
 /*
  * Deletes the bodies in a span that have no copy, and looks at about *budget of them.  Gives the id
  * to go on with.  Restored ones are spared unless the span "was_noted".

@@ -266,27 +266,20 @@ rights_require_administrator(const char *action)
 				errhint("Only superusers and the database's owner can."));
 }
 
-static int
-parse_one(const char *word)
-{
-	for (int right = RIGHT_SEND; right < RIGHT_ALL; right <<= 1)
-		if (pg_strcasecmp(word, rights_name(right)) == 0)
-			return right;
-	return pg_strcasecmp(word, rights_name(RIGHT_ALL)) == 0 ? RIGHT_ALL : 0;
-}
-
 int
 rights_parse(const char *list)
 {
 	List *words = NIL;
 	bool valid = SplitIdentifierString(pstrdup(list), ',', &words) && words != NIL;
 	int mask = 0;
-	ListCell *cell;
 
-	foreach (cell, words)
+	foreach_ptr (const char, word, words)
 	{
-		int right = parse_one(lfirst(cell));
+		int right = pg_strcasecmp(word, rights_name(RIGHT_ALL)) == 0 ? RIGHT_ALL : 0;
 
+		for (int one = RIGHT_SEND; one < RIGHT_ALL; one <<= 1)
+			if (pg_strcasecmp(word, rights_name(one)) == 0)
+				right = one;
 		valid &= right != 0;
 		mask |= right;
 	}

@@ -20,17 +20,10 @@
 #include "shmem/launcher_list.h"
 #include "shmem/worker_directory.h"
 
-static void
-start_launcher(void)
-{
-	BackgroundWorker process = launch_describe("sentry", false);
-
-	RegisterDynamicBackgroundWorker(&process, NULL);
-}
-
 void
 launcher_list_request(void)
 {
+	BackgroundWorker launcher = launch_describe("sentry", false);
 	bool needs_launcher;
 
 	LWLockAcquire(&worker_directory->lock, LW_EXCLUSIVE);
@@ -38,7 +31,7 @@ launcher_list_request(void)
 	needs_launcher = worker_directory->launcher_pid == 0;
 	LWLockRelease(&worker_directory->lock);
 	if (needs_launcher)
-		start_launcher();
+		RegisterDynamicBackgroundWorker(&launcher, NULL);
 }
 
 List *

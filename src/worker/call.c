@@ -78,14 +78,6 @@ call_initialize(void)
 }
 
 static void
-stop_clock(void)
-{
-	deadline = NO_DEADLINE;
-	if (has_timed_out)
-		QueryCancelPending = false;
-}
-
-static void
 invoke(const Call *call)
 {
 	LOCAL_FCINFO(fcinfo, 1);
@@ -121,7 +113,9 @@ invoke_until_deadline(const Call *call)
 	}
 	PG_FINALLY();
 	{
-		stop_clock();
+		deadline = NO_DEADLINE;
+		if (has_timed_out)
+			QueryCancelPending = false;
 	}
 	PG_END_TRY();
 }

@@ -130,16 +130,6 @@ send_owed_time(void *argument)
 	schedule->last_error = NULL;
 }
 
-static void
-record_error(Schedule *schedule, const ErrorData *error)
-{
-	char *text = failure_describe(error);
-
-	if (schedule->last_error == NULL)
-		ereport(LOG, errmsg("jmsq schedule \"%s\" has failed: %s", schedule->name, text));
-	schedule->last_error = text;
-}
-
 /* The longer a time is overdue, the longer the wait.  A lock that soon goes is no failure. */
 static void
 plan_retry(Firing *firing, const ErrorData *error)
@@ -152,7 +142,13 @@ plan_retry(Firing *firing, const ErrorData *error)
 	if (was_busy && impatient_until <= clock_monotonic())
 		impatient_until = duration_add(clock_monotonic(), IMPATIENT_MS);
 	if (!was_busy || overdue > STALL_USECS)
-		record_error(schedule, error);
+	{
+		char *text = failure_describe(error);
+
+		if (schedule->last_error == NULL)
+			ereport(LOG, errmsg("jmsq schedule \"%s\" has failed: %s", schedule->name, text));
+		schedule->last_error = text;
+	}
 	schedule->next_at =
 		Min(firing->now + Min(Max(overdue, MIN_RETRY_USECS), MAX_RETRY_USECS), firing->following);
 }
@@ -218,14 +214,6 @@ run_slice(List *rows, TimestampTz now)
 	MemoryContextDelete(firing_context);
 }
 
-static void
-note_what_was_unwatched(TimestampTz now)
-{
-	bool has_stalled = now - STALL_USECS > Max(last_run.promised, last_run.ended_at);
-
-	unwatched_before = Max(unwatched_before, has_stalled ? now : Min(last_run.promised, now));
-}
-
 /* A rollback brings back the rows that a run had moved on. */
 static void
 on_transaction_event(XactEvent event, void *arg)
@@ -239,13 +227,15 @@ scheduler_run(void)
 {
 	TimestampTz now = segment_clock();
 	DueSchedules due = schedule_find_due(search_from, now, SLICE_SCHEDULES, copies_hold_back);
+	bool has_stalled;
 
 	if (last_run.ended_at == TIME_PAST)
 	{
 		RegisterXactCallback(on_transaction_event, NULL);
 		last_run.ended_at = now;
 	}
-	note_what_was_unwatched(now);
+	has_stalled = now - STALL_USECS > Max(last_run.promised, last_run.ended_at);
+	unwatched_before = Max(unwatched_before, has_stalled ? now : Min(last_run.promised, now));
 	if (due.rows != NIL)
 	{
 		run_slice(due.rows, now);
