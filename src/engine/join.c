@@ -23,7 +23,6 @@
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "miscadmin.h"
 
 #include "base/errors.h"
 #include "base/name.h"

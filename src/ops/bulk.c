@@ -14,7 +14,6 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "base/name.h"
 #include "destination/create.h"
 #include "destination/resolve.h"
 #include "engine/relocate.h"

@@ -10,7 +10,6 @@
 
 #include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/timestamp.h"
 
 #include "base/compat.h"
 #include "base/duration.h"

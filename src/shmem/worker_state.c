@@ -14,7 +14,6 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "storage/latch.h"
 
 #include "base/compat.h"

@@ -19,7 +19,6 @@
 #include "maintenance/maintenance.h"
 #include "queue/last_value.h"
 #include "shmem/segment.h"
-#include "store/store.h"
 #include "tables/dedupe.h"
 #include "worker/moves.h"
 #include "worker/periodic.h"

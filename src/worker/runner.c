@@ -16,7 +16,6 @@
 #include "tcop/tcopprot.h"
 
 #include "base/clock.h"
-#include "base/compat.h"
 #include "base/duration.h"
 #include "session/connection.h"
 #include "shmem/launch.h"
