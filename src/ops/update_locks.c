@@ -16,7 +16,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
@@ -25,12 +24,12 @@
 #include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 #include "utils/wait_event.h"
 
 #include "base/clock.h"
 #include "base/compat.h"
 #include "base/duration.h"
+#include "base/subtransaction.h"
 #include "ops/outdated.h"
 #include "ops/update_locks.h"
 #include "session/connection.h"
@@ -39,6 +38,12 @@
 #define POLL_MS 10
 #define FIRST_WINDOW_MS 2000
 #define LAST_WINDOW_MS 64000
+
+typedef struct Attempt
+{
+	const List *relations;
+	int64 until;
+} Attempt;
 
 /* For what one round of polling allocates. */
 static MemoryContext round_context;
@@ -186,50 +191,22 @@ poll_for(List *missing, int64 until)
 	}
 }
 
+/* It gives up by an error, since only the end of a subtransaction also frees the locks on standbys.
+ */
 static void
-queue_for(Oid relation, int64 until)
+try_to_lock(void *argument)
 {
-	int64 ms = Max((until - clock_monotonic()) / USECS_PER_MSEC, 1);
+	const Attempt *attempt = argument;
+	int64 ms = Max((attempt->until - clock_monotonic()) / USECS_PER_MSEC, 1);
 	int level = NewGUCNestLevel();
 
 	set_config_option("lock_timeout", psprintf(INT64_FORMAT, ms), PGC_USERSET, PGC_S_SESSION,
 					  GUC_ACTION_SAVE, true, 0, false);
-	LockRelationOid(relation, AccessExclusiveLock);
+	LockRelationOid(linitial_oid(attempt->relations), AccessExclusiveLock);
 	AtEOXact_GUC(true, level);
-}
-
-/* Only the end of a subtransaction also frees the locks on standbys. */
-static bool
-try_to_lock(const List *relations, int64 until)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-	volatile bool has_all = false;
-
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		queue_for(linitial_oid(relations), until);
-		has_all = poll_for(list_copy(relations), until);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-
-	if (has_all)
-		ReleaseCurrentSubTransaction();
-	else
-		RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
-		ReThrowError(error);
-	return has_all;
+	if (!poll_for(list_copy(attempt->relations), attempt->until))
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("could not lock the tables of jmsq"));
 }
 
 void
@@ -242,6 +219,7 @@ update_locks_acquire(const List *relations)
 		AllocSetContextCreate(CurrentMemoryContext, "jmsq update", ALLOCSET_SMALL_SIZES);
 	for (int64 window_ms = FIRST_WINDOW_MS;; window_ms = Min(2 * window_ms, LAST_WINDOW_MS))
 	{
+		ErrorData *error;
 		int64 now;
 
 		outwait_holders(relations, deadline);
@@ -251,8 +229,12 @@ update_locks_acquire(const List *relations)
 					errmsg("could not lock the tables of jmsq within lock_timeout"),
 					errhint("Look for a long transaction in pg_stat_activity, or a prepared one in "
 							"pg_prepared_xacts."));
-		if (try_to_lock(relations, Min(duration_add(now, window_ms), deadline)))
+		error = subtransaction_try(
+			try_to_lock, &(Attempt){relations, Min(duration_add(now, window_ms), deadline)});
+		if (error == NULL)
 			break;
+		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+			ReThrowError(error);
 	}
 	MemoryContextDelete(round_context);
 
