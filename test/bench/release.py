@@ -17,8 +17,8 @@ RELEASE = "1.1"
 AS_FAST = 0.95
 NEW_SINCE = {"barrier", "barriers-open"}
 
-# A ratio under AS_FAST may be noise, so it gets more rounds. All of them count.
-MOST_TRIES = 3
+# The two sides are nearly equal, so noise would often decide with the usual number.
+TIMES_THE_ROUNDS = 3
 
 
 def measure(cluster: Cluster, work: Workload, seconds: int, rounds: int) -> list[float]:
@@ -30,8 +30,9 @@ def measure(cluster: Cluster, work: Workload, seconds: int, rounds: int) -> list
 
 def measure_pairs(new: Cluster, old: Cluster, work: Workload, options: Options) -> Iterator[Pair]:
     seconds = min(options.seconds, work.max_seconds or options.seconds)
+    rounds = TIMES_THE_ROUNDS * options.rounds
     at_once = options.rounds if work.is_staged_once else 1
-    for turn in range(options.rounds // at_once):
+    for turn in range(rounds // at_once):
         order = (old, new) if turn % 2 else (new, old)
         rates = {cluster: measure(cluster, work, seconds, at_once) for cluster in order}
         yield from zip(rates[new], rates[old])
@@ -45,10 +46,6 @@ def run(options: Options) -> Iterator[Figure]:
         for name, work in WORKLOADS.items():
             if name in NEW_SINCE:
                 continue
-            pairs: list[Pair] = []
-            for _ in range(MOST_TRIES):
-                pairs += measure_pairs(new, old, work, options)
-                figure = compare(pairs, RATE, f"jmsq {RELEASE}", detail=name, at_least=AS_FAST)
-                if not figure.missed:
-                    break
+            pairs = list(measure_pairs(new, old, work, options))
+            figure = compare(pairs, RATE, f"jmsq {RELEASE}", detail=name, at_least=AS_FAST)
             yield replace(figure, is_regression=figure.missed)
