@@ -12,7 +12,7 @@ CREATE TABLE jmsq.handler (
     workers int NOT NULL,
     selector text,
     timeout_ms bigint NOT NULL,
-    unused boolean,
+    function_role jmsq.sender,      -- the function's owner by id; NULL from a dump of 1.1
     PRIMARY KEY (key, row_id)
 );
 COMMENT ON TABLE jmsq.handler IS 'Internal: handlers.';

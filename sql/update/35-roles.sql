@@ -13,7 +13,9 @@ ALTER TABLE jmsq.creator_unlogged SET (
 
 ALTER TABLE jmsq.permission ALTER role TYPE jmsq.stored_role;
 ALTER TABLE jmsq.stored_schedule ALTER owner TYPE jmsq.stored_role;
-ALTER TABLE jmsq.handler ALTER owner TYPE jmsq.stored_role;
+ALTER TABLE jmsq.handler ADD function_role jmsq.sender;
+ALTER TABLE jmsq.handler ALTER owner TYPE jmsq.stored_role,
+    ALTER function_role TYPE jmsq.sender USING quote_ident(function_owner)::jmsq.sender;
 
 ALTER TABLE jmsq.stored_message ADD sender jmsq.sender;
 ALTER TABLE jmsq.stored_message_unlogged ADD sender jmsq.sender;

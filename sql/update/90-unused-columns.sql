@@ -10,7 +10,7 @@ BEGIN
         stored_body,
         destination, destination_unlogged, attachment,
         dedupe, dedupe_unlogged, permission,
-        stored_schedule, handler, handler_error}'::text[]
+        stored_schedule, handler_error}'::text[]
     LOOP
         EXECUTE format('ALTER TABLE jmsq.%I ADD unused boolean', name);
     END LOOP;

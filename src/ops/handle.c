@@ -83,6 +83,7 @@ name_function(Handler *handler, Oid oid)
 	handler->function_schema = get_namespace_name(function->pronamespace);
 	handler->function_name = NameStr(function->proname);
 	handler->function_owner = GetUserNameFromId(function->proowner, false);
+	handler->function_role = function->proowner;
 }
 
 static void
@@ -147,11 +148,20 @@ handle_remove(const char *destination)
 	return finish(has_changed);
 }
 
+/* A role that has gone, or that a restore lacked, may have been made again under its name. */
+static const char *
+trusted_name(const Handler *handler)
+{
+	const char *name = GetUserNameFromId(handler->function_role, true);
+
+	return name != NULL ? name : handler->function_owner;
+}
+
 static bool
 is_trusted(const Handler *handler, Oid function_owner)
 {
 	return function_owner == handler->owner || superuser_arg(function_owner) ||
-		   function_owner == get_role_oid(handler->function_owner, true);
+		   function_owner == get_role_oid(trusted_name(handler), true);
 }
 
 static HandlerVerdict
@@ -175,7 +185,7 @@ judge_function(const Handler *handler)
 			function->oid,
 			psprintf("Its function %s now belongs to another role, \"%s\" and not \"%s\".",
 					 format_procedure_qualified(function->oid),
-					 GetUserNameFromId(function->proowner, false), handler->function_owner),
+					 GetUserNameFromId(function->proowner, false), trusted_name(handler)),
 			"Check what the function does, then call jmsq.handle again."};
 	if (!may_execute(function, handler->owner))
 		return (HandlerVerdict){function->oid,

@@ -30,6 +30,9 @@ handler_of(const CatalogRow *row)
 						 .selector = catalog_string(row, HANDLER_SELECTOR),
 						 .timeout_ms = catalog_int64(row, HANDLER_TIMEOUT_MS)};
 
+	if (!row->columns.nulls[HANDLER_FUNCTION_ROLE])
+		handler->function_role = DatumGetObjectId(row->columns.values[HANDLER_FUNCTION_ROLE]);
+
 	/* REASSIGN OWNED changes no row. */
 	handler->owner = stored_role_id(&handler->stored_owner);
 	handler->revision ^= handler->owner;
@@ -69,7 +72,7 @@ is_same(const Handler *a, const Handler *b)
 	return a->owner == b->owner && a->workers == b->workers && a->timeout_ms == b->timeout_ms &&
 		   strcmp(a->function_schema, b->function_schema) == 0 &&
 		   strcmp(a->function_name, b->function_name) == 0 &&
-		   strcmp(a->function_owner, b->function_owner) == 0 &&
+		   a->function_role == b->function_role &&
 		   strcmp(a->selector ? a->selector : "", b->selector ? b->selector : "") == 0;
 }
 
@@ -88,6 +91,7 @@ insert(const Handler *handler, StoredRole last_owner)
 	columns_set(&columns, HANDLER_WORKERS, Int32GetDatum(handler->workers));
 	catalog_set_string(&columns, HANDLER_SELECTOR, handler->selector);
 	columns_set(&columns, HANDLER_TIMEOUT_MS, Int64GetDatum(handler->timeout_ms));
+	columns_set(&columns, HANDLER_FUNCTION_ROLE, ObjectIdGetDatum(handler->function_role));
 	catalog_insert(STORE_HANDLER, false, handler->queue, &columns);
 }
 

@@ -19,7 +19,8 @@ typedef struct Handler
 	StoredRole stored_owner; /* set when it is read */
 	char *function_schema;
 	char *function_name;
-	char *function_owner;
+	char *function_owner; /* when the handler was set */
+	Oid function_role;	  /* the same by id; it may be missing or dropped */
 	int32 workers;
 	char *selector; /* or NULL */
 	int64 timeout_ms;

@@ -180,6 +180,23 @@ def test_handling_stops_with_a_loss_and_goes_on_when_it_is_mended(conn, owner, r
     assert finding(conn, "q") == ""
 
 
+def test_a_functions_renamed_owner_is_trusted_and_a_new_role_of_its_name_is_not(
+    conn, owner, make_role
+):
+    author = make_role()
+    conn.execute(f"ALTER FUNCTION work OWNER TO {author}")
+    handle_as(conn, owner)
+    newcomer = make_role()
+    conn.execute(f"ALTER ROLE {author} RENAME TO {author}_old")
+    conn.execute("SELECT jmsq.send('q', 'first')")
+    assert done(conn, 1) == ["first"]
+
+    conn.execute(f"ALTER ROLE {newcomer} RENAME TO {author}; ALTER FUNCTION work OWNER TO {author}")
+    assert_it_stops(conn, "belongs to another role")
+    conn.execute(f"ALTER ROLE {author} RENAME TO {newcomer}")
+    conn.execute(f"ALTER ROLE {author}_old RENAME TO {author}")
+
+
 def test_handling_stops_when_the_owner_is_missing(conn, running):
     lose_owner(conn, "handler")
     end_restore(conn)
