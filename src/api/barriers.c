@@ -8,6 +8,7 @@
 
 #include "api/args.h"
 #include "api/result.h"
+#include "base/compat.h"
 #include "base/settings.h"
 #include "message/body.h"
 #include "ops/barrier.h"
@@ -94,14 +95,13 @@ Datum
 jmsq_troubled_barriers(PG_FUNCTION_ARGS)
 {
 	ResultSet result;
-	ListCell *cell;
 
 	arg_require(fcinfo, 0, "before");
 	connection_begin_read();
 	result_begin(&result, fcinfo);
-	foreach (cell, barrier_list_troubled(PG_GETARG_INT64(0)))
+	foreach_ptr (String, name, barrier_list_troubled(PG_GETARG_INT64(0)))
 	{
-		result_add_string(&result, strVal(lfirst(cell)));
+		result_add_string(&result, strVal(name));
 		result_end_row(&result);
 	}
 	return (Datum) 0;

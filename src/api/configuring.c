@@ -156,12 +156,8 @@ jmsq_resume_tenant(PG_FUNCTION_ARGS)
 static void
 add_tenant_settings(ResultSet *result, const Destination *queue)
 {
-	ListCell *cell;
-
-	foreach (cell, tenant_limit_list(queue))
+	foreach_ptr (const TenantLimit, limit, tenant_limit_list(queue))
 	{
-		const TenantLimit *limit = lfirst(cell);
-
 		result_add_string(result, queue->name);
 		result_add_if(result, PointerGetDatum(limit->name), limit->name != NULL);
 		result_add_if(result, Int32GetDatum(limit->max_in_flight),
@@ -177,18 +173,13 @@ Datum
 jmsq_tenant_settings(PG_FUNCTION_ARGS)
 {
 	ResultSet result;
-	ListCell *cell;
 
 	connection_begin_read();
 	result_begin(&result, fcinfo);
-	foreach (cell, destination_read_all())
-	{
-		const Destination *queue = lfirst(cell);
-
+	foreach_ptr (const Destination, queue, destination_read_all())
 		if (resolve_is_listed(queue, false) &&
 			(rights_on(GetUserId(), queue->name) & (RIGHT_BROWSE | RIGHT_MANAGE)) != 0)
 			add_tenant_settings(&result, queue);
-	}
 	return (Datum) 0;
 }
 
@@ -223,14 +214,11 @@ Datum
 jmsq_settings(PG_FUNCTION_ARGS)
 {
 	ResultSet result;
-	ListCell *cell;
 
 	connection_begin_read();
 	result_begin(&result, fcinfo);
-	foreach (cell, destination_read_all())
+	foreach_ptr (Destination, destination, destination_read_all())
 	{
-		Destination *destination = lfirst(cell);
-
 		if (!resolve_is_listed(destination, false))
 			continue;
 		destination_spell_out_defaults(destination);

@@ -6,6 +6,7 @@
 
 #include "api/args.h"
 #include "api/result.h"
+#include "base/compat.h"
 #include "base/duration.h"
 #include "message/properties.h"
 #include "ops/edit.h"
@@ -70,14 +71,11 @@ jmsq_explain(PG_FUNCTION_ARGS)
 {
 	const char *name = arg_name(fcinfo, 0, "destination");
 	ResultSet result;
-	ListCell *cell;
 
 	connection_begin_read();
 	result_begin(&result, fcinfo);
-	foreach (cell, explain_message(name, arg_id(fcinfo)))
+	foreach_ptr (const Explanation, explanation, explain_message(name, arg_id(fcinfo)))
 	{
-		const Explanation *explanation = lfirst(cell);
-
 		result_add_string(&result, result_state_name(explanation->verdict.state));
 		result_add_string(&result, obstacle_name(explanation->verdict.obstacle));
 		result_add_time(&result, explanation->verdict.until);

@@ -13,6 +13,7 @@
 
 #include "api/args.h"
 #include "api/result.h"
+#include "base/compat.h"
 #include "ops/bulk.h"
 #include "ops/diagnose.h"
 #include "ops/hold_up.h"
@@ -34,14 +35,11 @@ jmsq_diagnose(PG_FUNCTION_ARGS)
 {
 	const char *name = arg_name(fcinfo, 0, "destination");
 	ResultSet result;
-	ListCell *cell;
 
 	connection_begin_read();
 	result_begin(&result, fcinfo);
-	foreach (cell, diagnose_queue(name))
+	foreach_ptr (const Diagnosis, diagnosis, diagnose_queue(name))
 	{
-		const Diagnosis *diagnosis = lfirst(cell);
-
 		result_add_string(&result, diagnosis->obstacle);
 		result_add(&result, Int64GetDatum(diagnosis->messages));
 		result_add_time(&result, diagnosis->until);
@@ -118,10 +116,9 @@ add_tenants(ResultSet *result, const Destination *queue)
 	List *tenants =
 		has_tenants ? count_by_tenant(queue, GetActiveSnapshot(), segment_clock()) : NIL;
 	int64 most_ready = 0;
-	ListCell *cell;
 
-	foreach (cell, tenants)
-		most_ready = Max(most_ready, ((TenantCounts *) lfirst(cell))->counts.ready);
+	foreach_ptr (const TenantCounts, tenant, tenants)
+		most_ready = Max(most_ready, tenant->counts.ready);
 	result_add_if(result, Int64GetDatum(list_length(tenants)), has_tenants);
 	result_add_if(result, Int64GetDatum(most_ready), has_tenants);
 }

@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "api/args.h"
+#include "base/compat.h"
 #include "base/errors.h"
 #include "lock/locks.h"
 #include "session/connection.h"
@@ -128,7 +129,6 @@ jmsq_check_command(PG_FUNCTION_ARGS)
 {
 	Oid relation = PG_GETARG_OID(0);
 	Node *statement = ((CollectedCommand *) PG_GETARG_POINTER(2))->parsetree;
-	ListCell *cell;
 
 	if (IsA(statement, CreateTrigStmt) || IsA(statement, RuleStmt))
 		refuse(relation, "put a trigger or rule on", "jmsq's writes would not fire it.",
@@ -142,7 +142,7 @@ jmsq_check_command(PG_FUNCTION_ARGS)
 			   "Keep a message's id in a plain bigint column.");
 
 	if (IsA(statement, AlterTableStmt))
-		foreach (cell, ((AlterTableStmt *) statement)->cmds)
-			check_alteration(relation, lfirst(cell));
+		foreach_ptr (const AlterTableCmd, command, ((AlterTableStmt *) statement)->cmds)
+			check_alteration(relation, command);
 	PG_RETURN_VOID();
 }

@@ -17,6 +17,7 @@
 
 #include "api/args.h"
 #include "api/result.h"
+#include "base/compat.h"
 #include "base/duration.h"
 #include "destination/resolve.h"
 #include "queue/count.h"
@@ -80,13 +81,12 @@ jmsq_destinations(PG_FUNCTION_ARGS)
 {
 	bool for_monitoring = arg_bool(fcinfo, 0, false);
 	ResultSet result;
-	ListCell *cell;
 
 	connection_begin_read();
 	result_begin(&result, fcinfo);
-	foreach (cell, destination_read_all())
-		if (resolve_is_listed(lfirst(cell), for_monitoring))
-			add_destination(&result, lfirst(cell));
+	foreach_ptr (Destination, destination, destination_read_all())
+		if (resolve_is_listed(destination, for_monitoring))
+			add_destination(&result, destination);
 	return (Datum) 0;
 }
 
@@ -185,7 +185,6 @@ jmsq_tenants(PG_FUNCTION_ARGS)
 	TimestampTz now;
 	ResultSet result;
 	List *tenants;
-	ListCell *cell;
 
 	connection_begin_read();
 	result_begin(&result, fcinfo);
@@ -193,10 +192,8 @@ jmsq_tenants(PG_FUNCTION_ARGS)
 	now = segment_clock();
 	tenants = queue == NULL ? NIL : count_by_tenant(queue, GetActiveSnapshot(), now);
 	list_sort(tenants, compare_tenants);
-	foreach (cell, tenants)
+	foreach_ptr (const TenantCounts, tenant, tenants)
 	{
-		const TenantCounts *tenant = lfirst(cell);
-
 		result_add_if(&result, PointerGetDatum(tenant->name), tenant->name != NULL);
 		add_counts(&result, &tenant->counts, now);
 		result_end_row(&result);
@@ -221,13 +218,11 @@ jmsq_grants(PG_FUNCTION_ARGS)
 {
 	Oid user = GetUserId();
 	ResultSet result;
-	ListCell *cell;
 
 	connection_begin_read();
 	result_begin(&result, fcinfo);
-	foreach (cell, permission_read_all())
+	foreach_ptr (const Permission, permission, permission_read_all())
 	{
-		const Permission *permission = lfirst(cell);
 		bool is_public = !OidIsValid(permission->role.id);
 		const char *role = is_public ? "public" : GetUserNameFromId(permission->role.id, true);
 

@@ -11,6 +11,7 @@
 
 #include "api/args.h"
 #include "api/result.h"
+#include "base/compat.h"
 #include "ops/ownership.h"
 #include "session/connection.h"
 #include "session/rights.h"
@@ -44,14 +45,13 @@ Datum
 jmsq_guard_owners(PG_FUNCTION_ARGS)
 {
 	const EventTriggerData *trigger = (EventTriggerData *) fcinfo->context;
-	ListCell *cell;
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo) || !IsA(trigger->parsetree, DropOwnedStmt))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("function must be fired before DROP OWNED"));
-	foreach (cell, ((DropOwnedStmt *) trigger->parsetree)->roles)
+	foreach_ptr (const RoleSpec, spec, ((DropOwnedStmt *) trigger->parsetree)->roles)
 	{
-		Oid role = get_rolespec_oid(lfirst(cell), false);
+		Oid role = get_rolespec_oid(spec, false);
 
 		if (has_privs_of_role(GetUserId(), role))
 			ownership_check_drop(role);
@@ -64,11 +64,10 @@ void
 jmsq_guard_reassign(const ReassignOwnedStmt *command)
 {
 	Oid heir = get_rolespec_oid(command->newrole, false);
-	ListCell *cell;
 
-	foreach (cell, command->roles)
+	foreach_ptr (const RoleSpec, spec, command->roles)
 	{
-		Oid role = get_rolespec_oid(lfirst(cell), false);
+		Oid role = get_rolespec_oid(spec, false);
 
 		if (has_privs_of_role(GetUserId(), role) && has_privs_of_role(GetUserId(), heir))
 			ownership_check_reassign(role, heir);
@@ -110,21 +109,12 @@ Datum
 jmsq_missing_roles(PG_FUNCTION_ARGS)
 {
 	ResultSet result;
-	ListCell *cell;
 
 	connection_begin_read();
 	result_begin(&result, fcinfo);
-	foreach (cell, ownership_list())
-	{
-		const Owned *owned = lfirst(cell);
-
+	foreach_ptr (const Owned, owned, ownership_list())
 		add_if_missing(&result, &owned->owner, owner_noun(owned->table), owned->name);
-	}
-	foreach (cell, permission_read_all())
-	{
-		const Permission *grant = lfirst(cell);
-
+	foreach_ptr (const Permission, grant, permission_read_all())
 		add_if_missing(&result, &grant->role, "grant on", grant->pattern);
-	}
 	return (Datum) 0;
 }

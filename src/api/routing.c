@@ -8,6 +8,7 @@
 
 #include "api/args.h"
 #include "api/result.h"
+#include "base/compat.h"
 #include "base/name.h"
 #include "base/pattern.h"
 #include "destination/cache.h"
@@ -40,18 +41,12 @@ add_fault(ResultSet *result, const Destination *subject, const char *fault,
 static const Destination *
 find_closed_topic(const Destination *subscription, List *all)
 {
-	ListCell *cell;
-
-	foreach (cell, all)
-	{
-		const Destination *topic = lfirst(cell);
-
+	foreach_ptr (const Destination, topic, all)
 		if (topic->kind == KIND_TOPIC && !topic->transient &&
 			pattern_matches(subscription->topic, topic->name) &&
 			!reach_covers(subscription, topic->name) &&
 			stats_facts(topic->id).counters[COUNTER_SENT] > 0)
 			return topic;
-	}
 	return NULL;
 }
 
@@ -109,15 +104,9 @@ check_queue(ResultSet *result, const Destination *queue)
 static bool
 has_pattern_subscription(List *all)
 {
-	ListCell *cell;
-
-	foreach (cell, all)
-	{
-		const Destination *destination = lfirst(cell);
-
+	foreach_ptr (const Destination, destination, all)
 		if (destination->kind == KIND_SUBSCRIPTION && pattern_has_wildcard(destination->topic))
 			return true;
-	}
 	return false;
 }
 
@@ -127,16 +116,13 @@ jmsq_routing_faults(PG_FUNCTION_ARGS)
 	ResultSet result;
 	bool has_patterns;
 	List *all;
-	ListCell *cell;
 
 	connection_begin_read();
 	result_begin(&result, fcinfo);
 	all = destination_read_all();
 	has_patterns = has_pattern_subscription(all);
-	foreach (cell, all)
+	foreach_ptr (const Destination, destination, all)
 	{
-		const Destination *destination = lfirst(cell);
-
 		CHECK_FOR_INTERRUPTS();
 		if (!resolve_is_listed(destination, true))
 			continue;

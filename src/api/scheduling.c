@@ -9,6 +9,7 @@
 
 #include "api/args.h"
 #include "api/result.h"
+#include "base/compat.h"
 #include "base/duration.h"
 #include "base/name.h"
 #include "base/settings.h"
@@ -202,14 +203,11 @@ Datum
 jmsq_schedules(PG_FUNCTION_ARGS)
 {
 	ResultSet result;
-	ListCell *cell;
 
 	connection_begin_read();
 	result_begin(&result, fcinfo);
-	foreach (cell, schedule_list(PG_INT32_MAX))
+	foreach_ptr (const Schedule, schedule, schedule_list(PG_INT32_MAX))
 	{
-		const Schedule *schedule = lfirst(cell);
-
 		if (!schedule_is_listed(schedule))
 			continue;
 		result_add_string(&result, schedule->name);
@@ -238,13 +236,11 @@ Datum
 jmsq_schedule_states(PG_FUNCTION_ARGS)
 {
 	ResultSet result;
-	ListCell *cell;
 
 	connection_begin_read();
 	result_begin(&result, fcinfo);
-	foreach (cell, schedule_list(PG_INT32_MAX))
+	foreach_ptr (const Schedule, schedule, schedule_list(PG_INT32_MAX))
 	{
-		const Schedule *schedule = lfirst(cell);
 		Ambiguity ambiguity;
 
 		if (!schedule_is_listed(schedule))

@@ -9,6 +9,7 @@
 #include "utils/formatting.h"
 #include "utils/varlena.h"
 
+#include "base/compat.h"
 #include "base/nearest.h"
 
 #define MAX_SUGGESTIONS 3
@@ -47,14 +48,13 @@ find_candidates(const char *name, List *names)
 	const char *typed = asc_tolower(name, strlen(name));
 	int farthest = Max((int) strlen(name) / 2, 2);
 	List *candidates = NIL;
-	ListCell *cell;
 
-	foreach (cell, names)
+	foreach_ptr (const char, other, names)
 	{
 		Candidate *candidate = palloc(sizeof(Candidate));
 
 		CHECK_FOR_INTERRUPTS();
-		*candidate = (Candidate){lfirst(cell), distance_between(typed, lfirst(cell))};
+		*candidate = (Candidate){other, distance_between(typed, other)};
 		if (candidate->distance <= farthest)
 			candidates = lappend(candidates, candidate);
 	}
@@ -66,11 +66,10 @@ char *
 nearest_hint(const char *typed, List *names)
 {
 	StringInfoData list;
-	ListCell *cell;
 
 	initStringInfo(&list);
-	foreach (cell, find_candidates(typed, names))
+	foreach_ptr (const Candidate, candidate, find_candidates(typed, names))
 		appendStringInfo(&list, "%s\"%s\"", list.len > 0 ? " or " : "",
-						 ((Candidate *) lfirst(cell))->name);
+						 candidate->name);
 	return list.len == 0 ? NULL : psprintf("Did you mean %s?", list.data);
 }

@@ -11,6 +11,7 @@
 
 #include "miscadmin.h"
 
+#include "base/compat.h"
 #include "base/name.h"
 #include "base/pattern.h"
 #include "destination/reach.h"
@@ -45,12 +46,11 @@ char *
 reach_without(const char *reach, const char *pattern, bool overlapping)
 {
 	char *rest = "";
-	ListCell *cell;
 
-	foreach (cell, split(reach))
-		if (overlapping ? !pattern_overlaps(lfirst(cell), pattern)
-						: strcmp(lfirst(cell), pattern) != 0)
-			rest = append(rest, lfirst(cell));
+	foreach_ptr (const char, granted, split(reach))
+		if (overlapping ? !pattern_overlaps(granted, pattern)
+						: strcmp(granted, pattern) != 0)
+			rest = append(rest, granted);
 	return rest;
 }
 
@@ -58,11 +58,10 @@ char *
 reach_join(const char *reach, const char *patterns)
 {
 	char *joined = pstrdup(reach);
-	ListCell *cell;
 
-	foreach (cell, split(patterns))
-		if (strcmp(reach_without(joined, lfirst(cell), false), joined) == 0)
-			joined = append(joined, lfirst(cell));
+	foreach_ptr (const char, granted, split(patterns))
+		if (strcmp(reach_without(joined, granted, false), joined) == 0)
+			joined = append(joined, granted);
 	return joined;
 }
 
@@ -84,11 +83,10 @@ char *
 reach_of_role(Oid role, const char *topic)
 {
 	char *reach = "";
-	ListCell *cell;
 
-	foreach (cell, rights_patterns(role, RIGHT_RECEIVE))
-		if (is_relevant(lfirst(cell), topic))
-			reach = reach_join(reach, lfirst(cell));
+	foreach_ptr (const char, granted, rights_patterns(role, RIGHT_RECEIVE))
+		if (is_relevant(granted, topic))
+			reach = reach_join(reach, granted);
 	return reach;
 }
 
@@ -109,10 +107,8 @@ can_be_topic(const char *granted, const char *subscription)
 void
 reach_require_any(const char *pattern, const char *subscription)
 {
-	ListCell *cell;
-
-	foreach (cell, split(reach_of_role(GetUserId(), pattern)))
-		if (can_be_topic(lfirst(cell), subscription))
+	foreach_ptr (const char, granted, split(reach_of_role(GetUserId(), pattern)))
+		if (can_be_topic(granted, subscription))
 			return;
 	rights_fail(pattern, RIGHT_RECEIVE);
 }
@@ -129,7 +125,6 @@ guess(const Destination *subscription)
 	Oid role = stored_role_id(owner);
 	bool has_name = false;
 	char *reach = "";
-	ListCell *cell;
 
 	if (rights_role_exists(role))
 		return rights_on(role, subscription->name) & RIGHT_RECEIVE
@@ -140,9 +135,8 @@ guess(const Destination *subscription)
 	if (stored_role_missing_name(owner) == NULL)
 		return "";
 
-	foreach (cell, permission_read_all())
+	foreach_ptr (const Permission, grant, permission_read_all())
 	{
-		const Permission *grant = lfirst(cell);
 		bool is_own = stored_role_is_equal(&grant->role, owner);
 
 		if ((grant->rights & RIGHT_RECEIVE) == 0 || (!is_own && OidIsValid(grant->role.id)))
@@ -167,14 +161,13 @@ has_match(const char *reach, const char *topic)
 {
 	List *patterns;
 	bool matches = false;
-	ListCell *cell;
 
 	/* A publish asks this for each subscription, and most have one pattern. */
 	if (strchr(reach, '\n') == NULL)
 		return pattern_matches(reach, topic);
 	patterns = split(reach);
-	foreach (cell, patterns)
-		matches = matches || pattern_matches(lfirst(cell), topic);
+	foreach_ptr (const char, granted, patterns)
+		matches = matches || pattern_matches(granted, topic);
 	list_free_deep(patterns);
 	return matches;
 }

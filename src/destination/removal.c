@@ -407,15 +407,9 @@ clean_up_tombstone(const Destination *tombstone)
 void
 removal_clean_up(void)
 {
-	ListCell *cell;
-
-	foreach (cell, membership_read_attachments())
-	{
-		const Attachment *attachment = lfirst(cell);
-
+	foreach_ptr (const Attachment, attachment, membership_read_attachments())
 		if (!liveness_is_alive(attachment->connection))
 			clean_up_attachment(attachment);
-	}
-	foreach (cell, destination_read_tombstones())
-		clean_up_tombstone(lfirst(cell));
+	foreach_ptr (const Destination, tombstone, destination_read_tombstones())
+		clean_up_tombstone(tombstone);
 }

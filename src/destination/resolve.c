@@ -8,6 +8,7 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 
+#include "base/compat.h"
 #include "base/errors.h"
 #include "base/mistake.h"
 #include "base/name.h"
@@ -113,12 +114,9 @@ static char *
 hint_at_nearest(const char *name)
 {
 	List *names = NIL;
-	ListCell *cell;
 
-	foreach (cell, destination_read_all())
+	foreach_ptr (Destination, destination, destination_read_all())
 	{
-		Destination *destination = lfirst(cell);
-
 		/* It can be listed and yet gone, if it was dropped a moment ago. */
 		if (strcmp(destination->name, name) != 0 && resolve_is_listed(destination, false))
 			names = lappend(names, destination->name);

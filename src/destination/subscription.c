@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 
+#include "base/compat.h"
 #include "base/errors.h"
 #include "base/name.h"
 #include "base/name_mistake.h"
@@ -310,18 +311,12 @@ subscription_set_selector(const char *name, char *selector)
 List *
 subscription_list_durable(void)
 {
-	List *all = destination_read_all();
-	ListCell *cell;
+List *durable = NIL;
 
-	foreach (cell, all)
-	{
-		const Destination *destination = lfirst(cell);
-
-		if (destination->kind != KIND_SUBSCRIPTION || destination->transient ||
-			destination->is_removed)
-			all = foreach_delete_current(all, cell);
-	}
-	return all;
+foreach_ptr (Destination, destination, destination_read_all())
+if (destination->kind == KIND_SUBSCRIPTION && !destination->transient && !destination->is_removed)
+durable = lappend(durable, destination);
+return durable;
 }
 
 static bool
@@ -333,11 +328,8 @@ is_same_reach(const char *a, const char *b)
 void
 subscription_change_reaches(ReachChange change, const void *argument)
 {
-	ListCell *cell;
-
-	foreach (cell, subscription_list_durable())
+	foreach_ptr (const Destination, listed, subscription_list_durable())
 	{
-		const Destination *listed = lfirst(cell);
 		DestinationRows rows;
 
 		CHECK_FOR_INTERRUPTS();

@@ -15,6 +15,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "base/compat.h"
 #include "base/random.h"
 #include "store/catalog.h"
 
@@ -144,15 +145,9 @@ catalog_read_from(StoreId id, int64 key, int64 first_row_id)
 TransactionId
 catalog_changer(List *rows)
 {
-	ListCell *cell;
-
-	foreach (cell, rows)
-	{
-		const CatalogRow *row = lfirst(cell);
-
+	foreach_ptr (const CatalogRow, row, rows)
 		if (TransactionIdIsValid(row->changer))
 			return row->changer;
-	}
 	return InvalidTransactionId;
 }
 
@@ -203,11 +198,8 @@ catalog_insert_as(StoreId id, bool unlogged, int64 key, int64 row_id, Columns *c
 void
 catalog_delete_all(StoreId id, List *rows)
 {
-	ListCell *cell;
-
-	foreach (cell, rows)
+	foreach_ptr (CatalogRow, row, rows)
 	{
-		CatalogRow *row = lfirst(cell);
 		TablePair pair = table_pair_open(id, RowExclusiveLock);
 
 		if (!row->exists || TransactionIdIsValid(row->changer))

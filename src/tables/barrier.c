@@ -11,6 +11,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "base/compat.h"
 #include "base/errors.h"
 #include "base/name.h"
 #include "shmem/segment.h"
@@ -196,10 +197,9 @@ void
 barrier_delete(const Barrier *barrier)
 {
 	TablePair tables = table_pair_open(STORE_BARRIER, RowExclusiveLock);
-	ListCell *cell;
 
-	foreach (cell, barrier->tids)
-		store_delete(table_pair_get(&tables, false), lfirst(cell));
+	foreach_ptr (ItemPointerData, tid, barrier->tids)
+		store_delete(table_pair_get(&tables, false), tid);
 	table_pair_close(&tables);
 	CommandCounterIncrement();
 }

@@ -15,6 +15,7 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "base/compat.h"
 #include "base/digest.h"
 #include "base/duration.h"
 #include "lock/locks.h"
@@ -35,35 +36,24 @@ static int64
 free_row_id(List *unexpired, TimestampTz expires_at, bool unlogged)
 {
 	int64 row_id = first_row_id(expires_at);
-	ListCell *cell;
 
-	foreach (cell, unexpired)
-	{
-		const CatalogRow *row = lfirst(cell);
-
+	foreach_ptr (const CatalogRow, row, unexpired)
 		row_id += row->unlogged == unlogged && catalog_int64(row, CATALOG_ROW_ID) == row_id;
-	}
 	return row_id;
 }
 
 static List *
 live_rows(List *unexpired, const Destination *destination, const char *key, TimestampTz now)
 {
-	List *rows = list_copy(unexpired);
-	ListCell *cell;
+List *rows = NIL;
 
-	foreach (cell, rows)
-	{
-		const CatalogRow *row = lfirst(cell);
-		TimestampTz sent_at = catalog_int64(row, DEDUPE_SENT_AT);
-
-		if (catalog_int64(row, DEDUPE_QUEUE) != destination->id.key ||
-			catalog_int64(row, DEDUPE_EXPIRES_AT) <= now ||
-			duration_add(sent_at, destination->dedupe_window_ms) <= now ||
-			strcmp(catalog_string(row, DEDUPE_TEXT), key) != 0)
-			rows = foreach_delete_current(rows, cell);
-	}
-	return rows;
+foreach_ptr (CatalogRow, row, unexpired)
+if (catalog_int64(row, DEDUPE_QUEUE) == destination->id.key &&
+catalog_int64(row, DEDUPE_EXPIRES_AT) > now &&
+duration_add(catalog_int64(row, DEDUPE_SENT_AT), destination->dedupe_window_ms) > now &&
+strcmp(catalog_string(row, DEDUPE_TEXT), key) == 0)
+rows = lappend(rows, row);
+return rows;
 }
 
 /* The caller has the brief lock of the key's digest. */

@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
+#include "base/compat.h"
 #include "base/digest.h"
 #include "base/name.h"
 #include "store/catalog.h"
@@ -176,12 +177,9 @@ merge_rows(List *rows, Snapshot snapshot)
 {
 	const CatalogRow *best = NULL;
 	List *destinations = NIL;
-	ListCell *cell;
 
-	foreach (cell, rows)
+	foreach_ptr (const CatalogRow, row, rows)
 	{
-		const CatalogRow *row = lfirst(cell);
-
 		if (!row->exists)
 			continue;
 		if (best != NULL && catalog_int64(best, CATALOG_KEY) != catalog_int64(row, CATALOG_KEY))
@@ -216,12 +214,9 @@ try_read(QueueKey key, Destination **destination)
 	TransactionId inserter = InvalidTransactionId;
 	bool is_current = true;
 	List *found;
-	ListCell *cell;
 
-	foreach (cell, rows)
+	foreach_ptr (const CatalogRow, row, rows)
 	{
-		const CatalogRow *row = lfirst(cell);
-
 		is_current &= !row->is_outdated;
 		if (TransactionIdIsValid(row->inserter))
 			inserter = row->inserter;
@@ -311,13 +306,10 @@ destination_read_for_change(QueueKey key)
 {
 	DestinationRows result = {.rows = catalog_read_for_change(STORE_DESTINATION, key)};
 	List *current = merge_rows(result.rows, NULL);
-	ListCell *cell;
 
 	result.current = current == NIL ? NULL : linitial(current);
-	foreach (cell, result.rows)
+	foreach_ptr (const CatalogRow, row, result.rows)
 	{
-		const CatalogRow *row = lfirst(cell);
-
 		if (result.current != NULL && row->exists && TransactionIdIsValid(row->inserter))
 			result.current->inserter = row->inserter;
 		if (!TransactionIdIsValid(row->changer))
@@ -366,12 +358,9 @@ destination_read_route(int64 route, bool *is_growing)
 	Snapshot snapshot = catalog_snapshot();
 	List *rows = catalog_read_with_coming(STORE_DESTINATION, DESTINATION_ROUTE, route, snapshot);
 	KeySet set = {palloc(list_length(rows) * sizeof(QueueKey)), 0};
-	ListCell *cell;
 
-	foreach (cell, rows)
+	foreach_ptr (const CatalogRow, row, rows)
 	{
-		const CatalogRow *row = lfirst(cell);
-
 		if (row->exists)
 			set.keys[set.count++] = catalog_int64(row, CATALOG_KEY);
 		else

@@ -9,6 +9,7 @@
 
 #include "utils/snapmgr.h"
 
+#include "base/compat.h"
 #include "lock/locks.h"
 #include "store/catalog.h"
 #include "tables/handler.h"
@@ -52,11 +53,10 @@ List *
 handler_read_all(void)
 {
 	List *handlers = NIL;
-	ListCell *cell;
 
-	foreach (cell, catalog_read_all(STORE_HANDLER))
+	foreach_ptr (const CatalogRow, row, catalog_read_all(STORE_HANDLER))
 	{
-		Handler *handler = handler_of(lfirst(cell));
+		Handler *handler = handler_of(row);
 
 		if (handlers == NIL || ((Handler *) llast(handlers))->queue != handler->queue)
 			handlers = lappend(handlers, handler);

@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
+#include "base/compat.h"
 #include "lock/locks.h"
 #include "store/catalog.h"
 #include "tables/job_home.h"
@@ -23,10 +24,8 @@ enum
 static bool
 includes_this_database(List *rows)
 {
-	ListCell *cell;
-
-	foreach (cell, rows)
-		if (catalog_int64(lfirst(cell), JOB_HOME_DATABASE) == MyDatabaseId)
+	foreach_ptr (const CatalogRow, row, rows)
+		if (catalog_int64(row, JOB_HOME_DATABASE) == MyDatabaseId)
 			return true;
 	return false;
 }

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "base/compat.h"
 #include "store/catalog.h"
 #include "store/invalidation.h"
 #include "tables/membership.h"
@@ -18,7 +19,6 @@ membership_read(Destination *destination, Snapshot snapshot)
 	QueueKey key = destination->id.key;
 	List *creators = catalog_read(STORE_CREATOR, CATALOG_KEY, key, key, snapshot);
 	List *attachments = catalog_read(STORE_ATTACHMENT, CATALOG_KEY, key, key, snapshot);
-	ListCell *cell;
 
 	destination->creator = (StoredRole){NO_ROLE};
 	if (creators != NIL)
@@ -29,9 +29,9 @@ membership_read(Destination *destination, Snapshot snapshot)
 		destination->reach = catalog_string(row, CREATOR_REACH);
 	}
 	destination->attached = palloc(list_length(attachments) * sizeof(int64));
-	foreach (cell, attachments)
+	foreach_ptr (const CatalogRow, row, attachments)
 		destination->attached[destination->attached_count++] =
-			catalog_int64(lfirst(cell), ATTACHMENT_CONNECTION);
+			catalog_int64(row, ATTACHMENT_CONNECTION);
 	list_free_deep(creators);
 	list_free_deep(attachments);
 }
@@ -80,14 +80,10 @@ membership_attach(const Destination *destination, int64 connection)
 void
 membership_detach(QueueKey key, int64 connection)
 {
-	List *rows = catalog_read_for_change(STORE_ATTACHMENT, key);
-	ListCell *cell;
-
-	foreach (cell, rows)
-		if (catalog_int64(lfirst(cell), ATTACHMENT_CONNECTION) != connection)
-			rows = foreach_delete_current(rows, cell);
-	catalog_delete_all(STORE_ATTACHMENT, rows);
-	invalidation_announce_change(key);
+foreach_ptr (CatalogRow, row, catalog_read_for_change(STORE_ATTACHMENT, key))
+if (catalog_int64(row, ATTACHMENT_CONNECTION) == connection)
+catalog_delete_all(STORE_ATTACHMENT, list_make1(row));
+invalidation_announce_change(key);
 }
 
 void

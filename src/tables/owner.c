@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "base/compat.h"
 #include "lock/locks.h"
 #include "store/anchor.h"
 #include "store/catalog.h"
@@ -202,11 +203,9 @@ owner_change_job(const Owned *job, Oid role, bool keeps_rights)
 	int column = owner_column(job->table);
 	List *rows = owner_lock_job(job->table, job->key);
 	bool has_changed = false;
-	ListCell *cell;
 
-	foreach (cell, rows)
+	foreach_ptr (CatalogRow, row, rows)
 	{
-		CatalogRow *row = lfirst(cell);
 		StoredRole owner = stored_role_from_datum(row->columns.values[column]);
 
 		if (!stored_role_is_equal(&owner, &job->owner))

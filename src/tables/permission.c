@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 
+#include "base/compat.h"
 #include "base/digest.h"
 #include "lock/locks.h"
 #include "store/catalog.h"
@@ -28,10 +29,8 @@ permission_of(const CatalogRow *row)
 static bool
 is_outdated(List *rows)
 {
-	ListCell *cell;
-
-	foreach (cell, rows)
-		if (((CatalogRow *) lfirst(cell))->is_outdated)
+	foreach_ptr (const CatalogRow, row, rows)
+		if (row->is_outdated)
 			return true;
 	return false;
 }
@@ -72,10 +71,9 @@ rewrite(int64 key, List *rows, const char *pattern, const StoredRole *role, int 
 	int before = 0;
 	int after;
 	Columns columns;
-	ListCell *cell;
 
-	foreach (cell, rows)
-		before |= permission_of(lfirst(cell))->rights;
+	foreach_ptr (const CatalogRow, row, rows)
+		before |= permission_of(row)->rights;
 	after = (before | added) & ~removed;
 	if (after == before)
 		return false;

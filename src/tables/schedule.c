@@ -15,6 +15,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "base/compat.h"
 #include "base/digest.h"
 #include "lock/locks.h"
 #include "store/catalog.h"
@@ -216,10 +217,9 @@ void
 schedule_take_out(ScheduleLock *lock)
 {
 	TablePair pair = table_pair_open(STORE_SCHEDULE, RowExclusiveLock);
-	ListCell *cell;
 
-	foreach (cell, lock->rows)
-		store_delete(table_pair_get(&pair, false), &((CatalogRow *) lfirst(cell))->tid);
+	foreach_ptr (CatalogRow, row, lock->rows)
+		store_delete(table_pair_get(&pair, false), &row->tid);
 	table_pair_close(&pair);
 }
 

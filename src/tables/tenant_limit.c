@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "base/compat.h"
 #include "store/catalog.h"
 #include "tables/tenant_limit.h"
 
@@ -157,14 +158,9 @@ void
 tenant_limit_move_all(const Destination *queue)
 {
 	List *rows = read_all(queue);
-	ListCell *cell;
 
 	catalog_delete_all(STORE_TENANT_LIMIT, rows);
-	foreach (cell, rows)
-	{
-		CatalogRow *row = lfirst(cell);
-
+	foreach_ptr (CatalogRow, row, rows)
 		catalog_insert_as(STORE_TENANT_LIMIT, queue->transient, catalog_int64(row, CATALOG_KEY),
 						  catalog_int64(row, CATALOG_ROW_ID), &row->columns);
-	}
 }
