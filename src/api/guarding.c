@@ -56,8 +56,7 @@ has_intended_persistence(Oid relation)
 	bool is_logged = get_rel_persistence(relation) == RELPERSISTENCE_PERMANENT;
 
 	for (StoreId id = 0; id < STORE_COUNT; id++)
-		if (table_definitions[id].names[true] != NULL &&
-			strcmp(table_definitions[id].names[true], name) == 0)
+		if (table_names[id][true] != NULL && strcmp(table_names[id][true], name) == 0)
 			return !is_logged;
 	return is_logged;
 }

@@ -43,8 +43,8 @@ absorb(uint64 v[4], uint64 word)
 }
 
 /* The key's first half is the seed, and its second half is zero. */
-static uint64
-siphash(uint64 seed, const char *data, int length)
+int64
+digest_bytes(int64 seed, const char *data, int length)
 {
 	uint64 v[4] = {UINT64CONST(0x736f6d6570736575) ^ seed, UINT64CONST(0x646f72616e646f6d),
 				   UINT64CONST(0x6c7967656e657261) ^ seed, UINT64CONST(0x7465646279746573)};
@@ -62,7 +62,7 @@ siphash(uint64 seed, const char *data, int length)
 	absorb(v, word | (uint64) (length & 0xFF) << 56);
 	v[2] ^= 0xFF;
 	mix(v, 4);
-	return v[0] ^ v[1] ^ v[2] ^ v[3];
+	return (int64) (v[0] ^ v[1] ^ v[2] ^ v[3]);
 }
 
 static bool
@@ -87,17 +87,11 @@ digest_text(int64 seed, const char *data, int length)
 		data = pg_server_to_any(data, length, PG_UTF8);
 		length = (int) strlen(data);
 	}
-	return (int64) siphash((uint64) seed, data, length);
+	return digest_bytes(seed, data, length);
 }
 
 int64
 digest_string(int64 seed, const char *string)
 {
 	return digest_text(seed, string, (int) strlen(string));
-}
-
-int64
-digest_bytes(int64 seed, const char *data, int length)
-{
-	return (int64) siphash((uint64) seed, data, length);
 }

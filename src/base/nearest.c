@@ -69,7 +69,6 @@ nearest_hint(const char *typed, List *names)
 
 	initStringInfo(&list);
 	foreach_ptr (const Candidate, candidate, find_candidates(typed, names))
-		appendStringInfo(&list, "%s\"%s\"", list.len > 0 ? " or " : "",
-						 candidate->name);
+		appendStringInfo(&list, "%s\"%s\"", list.len > 0 ? " or " : "", candidate->name);
 	return list.len == 0 ? NULL : psprintf("Did you mean %s?", list.data);
 }

@@ -5,8 +5,6 @@
 #ifndef JMSQ_ADMIN_H
 #define JMSQ_ADMIN_H
 
-#include "tables/destination.h"
-
 extern bool admin_drop(const char *name, bool force);
 
 #endif

@@ -48,8 +48,7 @@ reach_without(const char *reach, const char *pattern, bool overlapping)
 	char *rest = "";
 
 	foreach_ptr (const char, granted, split(reach))
-		if (overlapping ? !pattern_overlaps(granted, pattern)
-						: strcmp(granted, pattern) != 0)
+		if (overlapping ? !pattern_overlaps(granted, pattern) : strcmp(granted, pattern) != 0)
 			rest = append(rest, granted);
 	return rest;
 }

@@ -311,12 +311,13 @@ subscription_set_selector(const char *name, char *selector)
 List *
 subscription_list_durable(void)
 {
-List *durable = NIL;
+	List *durable = NIL;
 
-foreach_ptr (Destination, destination, destination_read_all())
-if (destination->kind == KIND_SUBSCRIPTION && !destination->transient && !destination->is_removed)
-durable = lappend(durable, destination);
-return durable;
+	foreach_ptr (Destination, destination, destination_read_all())
+		if (destination->kind == KIND_SUBSCRIPTION && !destination->transient &&
+			!destination->is_removed)
+			durable = lappend(durable, destination);
+	return durable;
 }
 
 static bool

@@ -6,7 +6,6 @@
 
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "base/compat.h"
 #include "base/digest.h"
@@ -197,24 +196,18 @@ has_property(void *subject, SelectorString name)
 }
 
 static SelectorValue
-look_up_property(Subject *subject, SelectorString name)
-{
-	SelectorValue value = properties_get(properties_of(subject), name);
-
-	subject->lacks_property |= value.type == SELECTOR_NULL;
-	return value;
-}
-
-static SelectorValue
 look_up(void *argument, SelectorField field, SelectorString name)
 {
 	Subject *subject = argument;
 	const Message *message = subject->message;
+	SelectorValue value;
 
 	switch (field)
 	{
 		case SELECTOR_PROPERTY:
-			return look_up_property(subject, name);
+			value = properties_get(properties_of(subject), name);
+			subject->lacks_property |= value.type == SELECTOR_NULL;
+			return value;
 		case SELECTOR_JMS_PRIORITY:
 			return property_integer(MAX_PRIORITY - message->position.rank);
 		case SELECTOR_JMS_TIMESTAMP:

@@ -56,7 +56,6 @@ invalidation_send_now(Oid relation)
 void
 invalidation_announce_change(int64 key)
 {
-
 	invalidation_announce_creation(key);
 	invalidation_send_now(invalidation_tag(key));
 }

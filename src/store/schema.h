@@ -27,12 +27,8 @@ typedef enum StoreId
 	STORE_COUNT
 } StoreId;
 
-typedef struct TableDefinition
-{
-	const char *names[2]; /* logged and unlogged; either can be NULL */
-} TableDefinition;
-
-extern const TableDefinition table_definitions[STORE_COUNT];
+/* Logged and unlogged; either can be NULL. */
+extern const char *const table_names[STORE_COUNT][2];
 
 /* Must the worker wait for the end of a restore before it acts on this table's rows? */
 extern bool schema_awaits_restore(const char *name);

@@ -80,7 +80,7 @@ look_up(KnownTable *table, const char *name)
 Oid
 store_installation(void)
 {
-	return look_up(&known[STORE_MESSAGE][false], table_definitions[STORE_MESSAGE].names[false]);
+	return look_up(&known[STORE_MESSAGE][false], table_names[STORE_MESSAGE][false]);
 }
 
 Oid
@@ -104,13 +104,13 @@ store_advance_generation(StoreId id)
 Oid
 store_table(StoreId id)
 {
-	return look_up(&known[id][false], table_definitions[id].names[false]);
+	return look_up(&known[id][false], table_names[id][false]);
 }
 
 bool
 store_is_readable(StoreId id, bool unlogged)
 {
-	return table_definitions[id].names[unlogged] != NULL && !(unlogged && RecoveryInProgress());
+	return table_names[id][unlogged] != NULL && !(unlogged && RecoveryInProgress());
 }
 
 /* Such an index would go wrong with the next change in place. */
@@ -234,7 +234,7 @@ store_open(const TablePair *pair, bool unlogged)
 	/* Until the table's OID is known, a change to it could go unnoticed. */
 	if (!table->oid_is_valid)
 		generations[pair->id]++;
-	rel = table_open(look_up(table, table_definitions[pair->id].names[unlogged]), pair->mode);
+	rel = table_open(look_up(table, table_names[pair->id][unlogged]), pair->mode);
 	if (!table->indexes_are_valid)
 		learn_indexes(table, pair->id, rel);
 	if (pair->mode >= RowExclusiveLock && !table->is_writable)

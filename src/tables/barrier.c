@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -134,14 +133,13 @@ char *
 barrier_name_of(BarrierId id)
 {
 	TablePair tables = table_pair_open(STORE_BARRIER, AccessShareLock);
-	Snapshot snapshot;
+	Store *store = table_pair_get(&tables, false);
+	Snapshot snapshot = catalog_snapshot();
 	char *name = NULL;
 	Cursor cursor;
 	Row *row;
 
-	table_pair_get(&tables, false);
-	snapshot = catalog_snapshot();
-	cursor_open(&cursor, table_pair_get(&tables, false), &by_id, snapshot);
+	cursor_open(&cursor, store, &by_id, snapshot);
 	cursor_seek(&cursor, &id, &id);
 	while (name == NULL && (row = cursor_next(&cursor)) != NULL)
 		if (row->visible && heap_attisnull(&row->tuple, BARRIER_FINISHED_AT, NULL))

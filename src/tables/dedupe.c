@@ -11,7 +11,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
@@ -45,15 +44,15 @@ free_row_id(List *unexpired, TimestampTz expires_at, bool unlogged)
 static List *
 live_rows(List *unexpired, const Destination *destination, const char *key, TimestampTz now)
 {
-List *rows = NIL;
+	List *rows = NIL;
 
-foreach_ptr (CatalogRow, row, unexpired)
-if (catalog_int64(row, DEDUPE_QUEUE) == destination->id.key &&
-catalog_int64(row, DEDUPE_EXPIRES_AT) > now &&
-duration_add(catalog_int64(row, DEDUPE_SENT_AT), destination->dedupe_window_ms) > now &&
-strcmp(catalog_string(row, DEDUPE_TEXT), key) == 0)
-rows = lappend(rows, row);
-return rows;
+	foreach_ptr (CatalogRow, row, unexpired)
+		if (catalog_int64(row, DEDUPE_QUEUE) == destination->id.key &&
+			catalog_int64(row, DEDUPE_EXPIRES_AT) > now &&
+			duration_add(catalog_int64(row, DEDUPE_SENT_AT), destination->dedupe_window_ms) > now &&
+			strcmp(catalog_string(row, DEDUPE_TEXT), key) == 0)
+			rows = lappend(rows, row);
+	return rows;
 }
 
 /* The caller has the brief lock of the key's digest. */
@@ -100,15 +99,6 @@ dedupe_enter(const Destination *destination, const char *key, int64 message_id, 
 	return rows == NIL ? 0 : catalog_int64(linitial(rows), DEDUPE_MESSAGE_ID);
 }
 
-static TimestampTz
-sent_at_of(Row *row)
-{
-	bool is_null;
-
-	return DatumGetTimestampTz(
-		heap_getattr(&row->tuple, DEDUPE_SENT_AT, row->store->rel->rd_att, &is_null));
-}
-
 /* Unless "sent_at" is NULL, only rows with that time count. */
 static int64
 delete_range(AttrNumber column, int64 first, int64 last, const TimestampTz *sent_at, int64 limit)
@@ -127,7 +117,7 @@ delete_range(AttrNumber column, int64 first, int64 last, const TimestampTz *sent
 		cursor_seek(&cursor, &first, &last);
 		while (deleted < limit && (row = cursor_next(&cursor)) != NULL)
 			if (row->visible && !TransactionIdIsValid(row->locker) &&
-				(sent_at == NULL || sent_at_of(row) == *sent_at))
+				(sent_at == NULL || row->prefix[DEDUPE_SENT_AT - 1] == *sent_at))
 			{
 				store_delete(row->store, &row->tuple.t_self);
 				deleted++;

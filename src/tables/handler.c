@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include "utils/snapmgr.h"
-
 #include "base/compat.h"
 #include "lock/locks.h"
 #include "store/catalog.h"

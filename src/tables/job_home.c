@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/snapmgr.h"
 
 #include "base/compat.h"
 #include "lock/locks.h"

@@ -80,10 +80,10 @@ membership_attach(const Destination *destination, int64 connection)
 void
 membership_detach(QueueKey key, int64 connection)
 {
-foreach_ptr (CatalogRow, row, catalog_read_for_change(STORE_ATTACHMENT, key))
-if (catalog_int64(row, ATTACHMENT_CONNECTION) == connection)
-catalog_delete_all(STORE_ATTACHMENT, list_make1(row));
-invalidation_announce_change(key);
+	foreach_ptr (CatalogRow, row, catalog_read_for_change(STORE_ATTACHMENT, key))
+		if (catalog_int64(row, ATTACHMENT_CONNECTION) == connection)
+			catalog_delete_all(STORE_ATTACHMENT, list_make1(row));
+	invalidation_announce_change(key);
 }
 
 void

@@ -14,7 +14,6 @@
 #include "executor/spi.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -44,7 +43,7 @@ static const OwnedTable *
 table_named(const char *name)
 {
 	for (size_t i = 0; i < lengthof(owned_tables); i++)
-		if (strcmp(table_definitions[owned_tables[i].id].names[false], name) == 0)
+		if (strcmp(table_names[owned_tables[i].id][false], name) == 0)
 			return &owned_tables[i];
 	elog(ERROR, "the rows of \"%s\" have no owner", name);
 }
@@ -52,7 +51,7 @@ table_named(const char *name)
 static const OwnedTable *
 table_of(StoreId id)
 {
-	return table_named(table_definitions[id].names[false]);
+	return table_named(table_names[id][false]);
 }
 
 const char *

@@ -10,7 +10,6 @@
 
 #include "access/xact.h"
 #include "catalog/pg_publication.h"
-#include "fmgr.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"

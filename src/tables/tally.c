@@ -8,8 +8,6 @@
  */
 #include "postgres.h"
 
-#include "utils/rel.h"
-
 #include "shmem/segment.h"
 #include "shmem/worker_state.h"
 #include "store/catalog.h"
