@@ -6,9 +6,10 @@
  */
 #include "postgres.h"
 
-#include "utils/hsearch.h"
+#include "utils/memutils.h"
 
 #include "base/digest.h"
+#include "base/hash.h"
 #include "base/mistake.h"
 
 /* A session that has ignored this many warnings gets no more, which bounds its memory. */
@@ -23,11 +24,7 @@ mistake_warn(const char *problem, const char *remedy)
 	bool found;
 
 	if (reported == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(key), .entrysize = sizeof(key)};
-
-		reported = hash_create("jmsq likely mistakes", 16, &control, HASH_ELEM | HASH_BLOBS);
-	}
+		reported = hash_table("jmsq likely mistakes", sizeof(key), sizeof(key), TopMemoryContext);
 	if (hash_get_num_entries(reported) >= MAX_SLIPS)
 		return;
 	hash_search(reported, &key, HASH_ENTER, &found);

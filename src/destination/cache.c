@@ -17,10 +17,10 @@
 
 #include "lib/ilist.h"
 #include "lib/qunique.h"
-#include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "base/hash.h"
 #include "destination/cache.h"
 #include "store/invalidation.h"
 #include "store/store.h"
@@ -81,14 +81,6 @@ on_relcache_invalidation(Datum arg, Oid relid)
 	hash_search(buckets, &relid, HASH_REMOVE, NULL);
 }
 
-static HTAB *
-create_table(Size key_size, Size entry_size)
-{
-	HASHCTL control = {.keysize = key_size, .entrysize = entry_size, .hcxt = context};
-
-	return hash_create("jmsq destinations", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-}
-
 static void
 catch_up(void)
 {
@@ -109,8 +101,8 @@ catch_up(void)
 		CacheRegisterRelcacheCallback(on_relcache_invalidation, (Datum) 0);
 	}
 	MemoryContextReset(context);
-	topics = create_table(sizeof(QueueKey), sizeof(Subscribers));
-	buckets = create_table(sizeof(Oid), sizeof(Bucket));
+	topics = hash_table("jmsq destinations", sizeof(QueueKey), sizeof(Subscribers), context);
+	buckets = hash_table("jmsq destinations", sizeof(Oid), sizeof(Bucket), context);
 	filled_in = generation;
 }
 

@@ -4,13 +4,13 @@
  */
 #include "postgres.h"
 
-#include "utils/hsearch.h"
 #include "utils/memutils.h"
 
 #include "base/compat.h"
 #include "base/digest.h"
 #include "base/duration.h"
 #include "base/errors.h"
+#include "base/hash.h"
 #include "base/mistake.h"
 #include "message/filter.h"
 #include "message/properties.h"
@@ -58,8 +58,6 @@ static HTAB *filters = NULL;
 static void
 reset_cache(void)
 {
-	HASHCTL control = {.keysize = sizeof(int64), .entrysize = sizeof(Filter)};
-
 	filters = NULL;
 	if (scratch_context == NULL)
 	{
@@ -69,8 +67,7 @@ reset_cache(void)
 			AllocSetContextCreate(TopMemoryContext, "jmsq selection", ALLOCSET_DEFAULT_SIZES);
 	}
 	MemoryContextReset(cache_context);
-	control.hcxt = cache_context;
-	filters = hash_create("jmsq selectors", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	filters = hash_table("jmsq selectors", sizeof(int64), sizeof(Filter), cache_context);
 }
 
 static Suspect *
