@@ -41,8 +41,7 @@ def test_consumers_spend_no_attempt_and_health_says_why(make_cluster, mode):
         for _ in range(6):
             with pytest.raises(psycopg.Error, match="could not extend file"):
                 CONSUMERS[mode](conn)
-        [(severity, problem)] = rows(conn, disk)
-        assert severity == "error" and "jmsq.event" in problem and "disk is full" in problem
+        findings = rows(conn, disk)
 
     with server.connect() as conn:
         conn.execute("SELECT jmsq.maintain()")
@@ -51,6 +50,9 @@ def test_consumers_spend_no_attempt_and_health_says_why(make_cluster, mode):
         assert column(conn, attempts) == [1] * 50
         assert rows(conn, disk) == []
         assert scalar(conn, "SELECT count(*) FROM jmsq.history('q', max_rows => 9999)") == 1450
+
+    [(severity, problem)] = findings
+    assert severity == "error" and "jmsq.event" in problem and "disk is full" in problem
 
 
 def test_a_barriers_members_spend_no_attempt_either(make_cluster):

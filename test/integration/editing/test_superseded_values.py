@@ -73,6 +73,20 @@ def test_it_stays_away_after_the_later_one_was_consumed(conn, connect, way, late
     assert scalar(conn, "SELECT count(*) FROM jmsq.stored_message") == 0
 
 
+@pytest.mark.parametrize("way", ["release", "purge", "redrive"])
+@pytest.mark.parametrize("count", [1, 12])
+def test_it_stays_away_however_many_pass_it_under_an_old_snapshot(conn, connect, way, count):
+    connect().execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    other = connect()
+    send(conn, "v1")
+    bring_back = away(conn, other, way)
+    for _ in range(count):
+        send(conn, "later")
+        assert bodies(conn) == ["later"]
+    other.execute(bring_back)
+    assert bodies(conn) == []
+
+
 @pytest.mark.parametrize("call", ["redrive('q.DLQ'", "move('q.DLQ', 'q'"])
 def test_only_what_was_sent_back_is_counted(conn, call):
     for doc in "abcd":

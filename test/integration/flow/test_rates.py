@@ -155,11 +155,14 @@ def test_any_number_of_tenants_get_their_rates_and_hold_up_nobody(make_cluster):
     cluster.sql("CREATE DATABASE other")
     cluster.sql("CREATE EXTENSION jmsq", "other")
     with cluster.connect() as conn, cluster.connect("other") as other:
+        taken = {}
         for each, tenants in (conn, 3000), (other, 10):
             make_fair(each, ", tenant_rate => 1" + TEN_HOURS)
             send_to_each(each, tenants, 2)
-            assert sorted(map(int, take(each, 9999))) == list(range(1, tenants + 1))
+            taken[tenants] = sorted(map(int, take(each, 9999)))
             assert take(each) == []
+        for tenants in 10, 3000:
+            assert taken[tenants] == list(range(1, tenants + 1))
 
 
 def test_the_windows_of_tenants_that_have_gone_are_deleted(conn):

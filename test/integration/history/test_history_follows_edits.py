@@ -45,8 +45,8 @@ def test_a_cancelled_message_is_shown_and_not_sent_again(conn, subscription, opt
     assert scalar(conn, "SELECT jmsq.cancel('t', %s)", [id]) is False
     assert scalar(conn, "SELECT jmsq.amend('t', %s, 'revived')", [id]) is False
     events = column(conn, "SELECT event FROM jmsq.history('t', %s)", [id])
-    assert events == ["published", "cancelled"]
     assert delivered_later(conn) == ["kept"]
+    assert events == ["published", "cancelled"]
 
 
 def test_the_body_before_a_redaction_is_gone(conn, subscription):

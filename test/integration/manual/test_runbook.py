@@ -37,3 +37,18 @@ def test_each_symptom_is_found_and_mended_as_shown(conn):
         lambda: conn.execute(steps[-1][0]) and scalar(conn, size) < 500_000,
         what="the last step to free the disk",
     )
+
+
+def test_the_rewrite_gives_back_the_space_of_dedupe_keys(conn):
+    conn.execute(
+        """SELECT jmsq.configure('q', dedupe_window_ms => 1);
+           SELECT count(jmsq.send('q', n, dedupe_key => n::text)) FROM generate_series(1, 2000) n"""
+    )
+    [rewrite] = [statement for statement, _ in statements() if statement.startswith("VACUUM FULL")]
+
+    def is_freed():
+        conn.execute("SELECT jmsq.maintain()")
+        conn.execute(rewrite)
+        return scalar(conn, "SELECT pg_relation_size('jmsq.dedupe')") == 0
+
+    wait_until(is_freed, what="the keys' space to be freed")
