@@ -264,7 +264,7 @@ int64
 destination_longest_retention(void)
 {
 	TablePair tables = table_pair_open(STORE_DESTINATION, AccessShareLock);
-	IndexKey key = {1, {setting_table[SETTING_RETENTION_MS].column}};
+	IndexKey key = {1, {(AttrNumber) setting_table[SETTING_RETENTION_MS].column}};
 	int64 longest = 0;
 
 	for (int unlogged = 0; unlogged < 2 && store_is_readable(tables.id, unlogged); unlogged++)
