@@ -1,16 +1,27 @@
 /** Keeps a transactional job's writes inside the transaction that acknowledges its message. */
 import { setImmediate } from 'node:timers/promises';
 
-import type { Client } from 'pg';
+import type { Client, QueryConfig } from 'pg';
 
 /** A COMMIT in the function would part its writes from the ack. It would run this, so it fails. */
 export const OPEN_GUARD = `DECLARE jmsq_guard CURSOR WITH HOLD
   FOR SELECT (SELECT 'a job must leave COMMIT to the worker')::int`;
 export const CLOSE_GUARD = 'CLOSE jmsq_guard';
 
+/** Nothing makes a ROLLBACK fail, and the rest of its string would run. So it is never sent. */
+const ROLLBACK = /(^|;)\s*(abort|rollback)\b(?!\s+((work|transaction)\s+)?to\b)/i;
+const COMMENT_OR_QUOTE =
+  /--[^\n]*|\/\*.*?\*\/|\b[eE]'(?:[^'\\]+(?=['\\])|\\.|'')*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1/gs;
+
 const ENDED =
   "the job's transaction has ended: a job must leave COMMIT and ROLLBACK to the worker, and " +
   'await its queries before it returns';
+
+/** `query` is what pg takes: a string, or an object with `text`. */
+function rollsBack(query: unknown): boolean {
+  const text = typeof query === 'string' ? query : ((query as QueryConfig | undefined)?.text ?? '');
+  return /abort|rollback/i.test(text) && ROLLBACK.test(text.replace(COMMENT_OR_QUOTE, ' '));
+}
 
 /**
  * Gives `work` a view of the client that runs nothing once the transaction or the work has ended.
@@ -32,6 +43,7 @@ export async function lend(
     }
   };
   const query = (...args: unknown[]): unknown => {
+    isOpen &&= !rollsBack(args[0]);
     checkOpen();
     const answer: unknown = client.query(...(args as [string]));
     if (!(answer instanceof Promise)) {
@@ -49,16 +61,21 @@ export async function lend(
   const get = (target: Client, name: string): unknown =>
     name === 'query' ? query : Reflect.get(target, name);
 
-  client.connection.prependListener('readyForQuery', onReady);
-  try {
-    await work(new Proxy(client, { get }));
-    checkOpen();
-  } finally {
-    // A query that was not awaited may lead to others, as in items.forEach(async ...).
+  // A query that was not awaited may lead to others, as in items.forEach(async ...).
+  const finishQueries = async (): Promise<void> => {
     while (unanswered.size > 0) {
       await Promise.allSettled(unanswered);
       await setImmediate();
     }
+  };
+
+  client.connection.prependListener('readyForQuery', onReady);
+  try {
+    await work(new Proxy(client, { get }));
+    await finishQueries();
+    checkOpen();
+  } finally {
+    await finishQueries();
     isOpen = false;
     client.connection.off('readyForQuery', onReady);
   }

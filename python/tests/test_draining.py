@@ -69,7 +69,7 @@ def test_a_job_that_ends_the_transaction_fails_as_in_the_worker(conn, browse, st
 
     worker.consumer("q", transactional=True)(async_job if style == "async" else job)
     jmsq.send(conn, "q", "x")
-    with psycopg.connect() as own, pytest.raises(psycopg.Error, match=f"leave {statement} to"):
+    with psycopg.connect() as own, pytest.raises(psycopg.Error, match=f"leave .*{statement} to"):
         drain(worker, own if style == "nested" else None)
     assert (browse(), browse(queue="undone")) == (["x"], [])
 

@@ -113,6 +113,59 @@ def test_a_connection_is_of_no_use_after_its_job(conn):
     assert conn.execute("SELECT to_regclass('stray')").fetchone() == (None,)
 
 
+@pytest.mark.parametrize("is_async", [False, True])
+def test_what_a_job_leaves_running_cannot_reach_the_next_job(conn, browse, is_async):
+    worker, cursors, errors = jmsq.Worker(), [], []
+
+    def job(message, connection):
+        cursors.append(connection.cursor())
+        if message.body == "next":
+            worker.stop()
+            for user in cursors[0], cursors[0].connection:
+                with pytest.raises(psycopg.ProgrammingError, match="before it returns") as error:
+                    user.execute("CREATE TABLE stray ()")
+                errors.append(error)
+            cursors[0].connection.close()
+        jmsq.send(connection, "done", connection.info.backend_pid)
+
+    async def async_job(message, connection):
+        cursors.append(connection.cursor())
+        if message.body == "next":
+            worker.stop()
+            for user in cursors[0], cursors[0].connection:
+                with pytest.raises(psycopg.ProgrammingError, match="before it returns") as error:
+                    await user.execute("CREATE TABLE stray ()")
+                errors.append(error)
+            await cursors[0].connection.close()
+        await jmsq.asend(connection, "done", connection.info.backend_pid)
+
+    worker.consumer("q", transactional=True)(async_job if is_async else job)
+    jmsq.send_batch(conn, "q", ["first", "next"])
+    worker.run()
+    first, second = browse(queue="done")
+    assert (first, len(errors)) == (second, 2)
+
+
+def test_the_tasks_of_a_job_that_has_failed_write_nothing(conn, browse):
+    worker = jmsq.Worker()
+
+    async def keep_sending(connection):
+        while True:
+            await jmsq.asend(connection, "undone", "x")
+
+    async def fail():
+        raise KeyError("photo")
+
+    @worker.consumer("q", transactional=True)
+    async def job(message, connection):
+        worker.stop()
+        await asyncio.gather(keep_sending(connection), fail())
+
+    jmsq.send(conn, "q", "x")
+    worker.run()
+    assert (browse("delivery_count"), browse(queue="undone")) == ([1], [])
+
+
 def test_a_blocked_event_loop_keeps_its_lease(conn, browse):
     worker = jmsq.Worker()
 

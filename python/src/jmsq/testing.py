@@ -12,7 +12,7 @@ from . import _tracing
 from ._connecting import CHECK_VERSION, connection_options, setup_error
 from ._consumer import Consumer
 from ._errors import Reject, Retry
-from ._guard import CLOSE_GUARD, OPEN_GUARD
+from ._guard import CLOSE_GUARD, OPEN_GUARD, AsyncLoan, Loan
 from ._message import RECEIVE, Message
 from ._outcomes import SETTLE, outcome_of, settle_parameters
 from ._worker import MAX_LEASE_MS, Worker
@@ -128,7 +128,8 @@ class _Drain(ExitStack):
             return
         with self._connection.transaction():
             self._connection.execute(OPEN_GUARD)
-            consumer.call(message, _tracing.is_recording(), self._connection)
+            with Loan(self._connection).lent() as loan:
+                consumer.call(message, _tracing.is_recording(), loan)
             self._connection.execute(CLOSE_GUARD)
             self._rows(_ACK, [message._receipt])
 
@@ -140,7 +141,8 @@ class _Drain(ExitStack):
         connection = await psycopg.AsyncConnection.connect(**self._options)
         async with connection, connection.transaction():
             await connection.execute(OPEN_GUARD)
-            await consumer.acall(message, _tracing.is_recording(), connection)
+            with AsyncLoan(connection).lent() as loan:
+                await consumer.acall(message, _tracing.is_recording(), loan)
             await connection.execute(CLOSE_GUARD)
             await connection.execute(_ACK, [message._receipt])
 

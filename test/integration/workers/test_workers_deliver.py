@@ -138,6 +138,28 @@ def test_a_job_writes_nothing_after_it_has_ended_the_transaction(conn, start, re
     assert done(conn) == [sound]
 
 
+def test_nothing_runs_after_a_commit_or_rollback_in_the_same_string(conn, start):
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 1)")
+    ends = [
+        "COMMIT",
+        "ROLLBACK",
+        "SELECT '--', E'\\''; /* ' */ abort work",
+        "SELECT $a$ $$ $a$; -- '\n Rollback And Chain",
+    ]
+    for end in ends:
+        send(conn, sql=f"{end}; INSERT INTO done (id) VALUES (0); COMMIT", swallow=True)
+    harmless = [
+        "SAVEPOINT mine; ROLLBACK TO mine; ROLLBACK WORK TO SAVEPOINT mine; RELEASE mine",
+        """SELECT '; rollback', E'\\'; rollback', $a$; abort$a$ "; abort", 1 AS abort -- ; abort""",
+    ]
+    sound = [send(conn, sql=sql) for sql in harmless]
+    start(transactional=True)
+
+    dead_letters(conn, len(ends))
+    wait_until_empty(conn)
+    assert sorted(done(conn)) == sound
+
+
 def test_a_trace_goes_from_the_sender_through_the_job_to_what_it_sends(conn, start):
     trace = "4bf92f3577b34da6a3ce929d0e0e4736"
     parent = f"00-{trace}-00f067aa0ba902b7-01"

@@ -18,7 +18,7 @@ from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 
 from .._consumer import Consumer
-from .._guard import CLOSE_GUARD, OPEN_GUARD, AsyncJobConnection, JobConnection
+from .._guard import CLOSE_GUARD, OPEN_GUARD, AsyncLoan, Loan
 from .._outcomes import RETURN, SETTLE, Outcome, outcome_of, settle_parameters
 from .job import COMMITTED, Job
 from .link import SILENCE_SECONDS, Sockets, Trouble
@@ -35,7 +35,9 @@ END = f"RELEASE SAVEPOINT jmsq_job; {CLOSE_GUARD}"
 SUCCEED = f"SET CONSTRAINTS ALL IMMEDIATE; {END}; SELECT jmsq.ack(%s)"
 FAIL = f"ROLLBACK TO SAVEPOINT jmsq_job; {END}; {SETTLE}"
 
-Connection = TypeVar("Connection", JobConnection, AsyncJobConnection)
+Blocking = psycopg.Connection[Any]
+Async = psycopg.AsyncConnection[Any]
+Connection = TypeVar("Connection", Blocking, Async)
 
 
 class _Pool(Generic[Connection]):
@@ -115,25 +117,26 @@ class _Pool(Generic[Connection]):
         return outcome or outcome_of(error, job.message)
 
 
-class Transactions(_Pool[JobConnection]):
+class Transactions(_Pool[Blocking]):
     def run(self, job: Job, recording: bool) -> Outcome:
         job.expires_at = math.inf  # BEGIN tells whether the message is still ours
         connection = reused = self._reuse()
-        failure = None
+        failure = loan = None
         try:
             if connection is None:
-                connection = JobConnection.connect(**self._options)
+                connection = psycopg.connect(**self._options)
                 self._sockets.add(connection)
             cursor = psycopg.ClientCursor(connection, row_factory=tuple_row)
-            connection.may_begin = True
             with connection.transaction():
-                connection.may_begin = False
                 if cursor.execute(BEGIN, self._begin_parameters(job)).fetchone() == (True,):
                     self._start(job, connection)
+                    loan = Loan(connection)
                     try:
-                        self._consumer.call(job.message, recording, connection)
+                        self._consumer.call(job.message, recording, loan)
+                        loan.check_loan()
                         cursor.execute(SUCCEED, [job.message._receipt])
                     except BaseException as error:
+                        loan.end_loan()  # or a stray write would commit with the failure
                         failure = outcome_of(error, job.message)
                         cursor.execute(FAIL, self._fail_parameters(job, connection, failure))
             return COMMITTED
@@ -145,10 +148,12 @@ class Transactions(_Pool[JobConnection]):
             return self._unsettled(job, error, failure)
         finally:
             self._in_use.pop(job, None)
+            if loan:
+                loan.end_loan()
             if connection:
                 self._put_back(job, connection)
 
-    def _start_ping(self, job: Job, connection: JobConnection) -> None:
+    def _start_ping(self, job: Job, connection: Blocking) -> None:
         def ping() -> None:
             with suppress(psycopg.Error):
                 connection.execute("")
@@ -157,29 +162,30 @@ class Transactions(_Pool[JobConnection]):
         threading.Thread(target=ping, name="jmsq ping", daemon=True).start()
 
 
-class AsyncTransactions(_Pool[AsyncJobConnection]):
+class AsyncTransactions(_Pool[Async]):
     async def run(self, job: Job, recording: bool) -> Outcome:
         self._loop = asyncio.get_running_loop()
         job.expires_at = math.inf  # BEGIN tells whether the message is still ours
         connection = reused = self._reuse()
-        failure = None
+        failure = loan = None
         try:
             if connection is None:
-                connection = await AsyncJobConnection.connect(**self._options)
+                connection = await psycopg.AsyncConnection.connect(**self._options)
                 self._sockets.add(connection)
             cursor = psycopg.AsyncClientCursor(connection, row_factory=tuple_row)
-            connection.may_begin = True
             async with connection.transaction():
-                connection.may_begin = False
                 await cursor.execute(BEGIN, self._begin_parameters(job))
                 if await cursor.fetchone() == (True,):
                     self._start(job, connection)
+                    loan = AsyncLoan(connection)
                     try:
-                        await self._consumer.acall(job.message, recording, connection)
+                        await self._consumer.acall(job.message, recording, loan)
+                        loan.check_loan()
                         await cursor.execute(SUCCEED, [job.message._receipt])
                     except (GeneratorExit, KeyboardInterrupt):
                         raise
                     except BaseException as error:
+                        loan.end_loan()  # or a stray write would commit with the failure
                         failure = outcome_of(error, job.message)
                         await cursor.execute(FAIL, self._fail_parameters(job, connection, failure))
             return COMMITTED
@@ -191,10 +197,12 @@ class AsyncTransactions(_Pool[AsyncJobConnection]):
             return self._unsettled(job, error, failure)
         finally:
             self._in_use.pop(job, None)
+            if loan:
+                loan.end_loan()
             if connection:
                 self._put_back(job, connection)
 
-    def _start_ping(self, job: Job, connection: AsyncJobConnection) -> None:
+    def _start_ping(self, job: Job, connection: Async) -> None:
         async def ping() -> None:
             with suppress(psycopg.Error):
                 await connection.execute("")
