@@ -5,6 +5,7 @@ import { CLOSE_GUARD, lend, OPEN_GUARD } from './guard';
 import { Job } from './job';
 import { AS_TEXT } from './link';
 import { COLUMNS, decode, deliveryCountOf, type Message, RECEIVE, type Row } from './message';
+import { checkInteger, checkNames } from './options';
 import { ACK, type Outcome, outcomeOf, Reject, Retry } from './outcome';
 import type { Registration } from './registration';
 import { argumentsOf, SETTLE } from './settler';
@@ -12,6 +13,11 @@ import type { Worker } from './worker';
 
 /** Long enough for a pause in a debugger. */
 const LEASE_MS = 3_600_000;
+
+export interface DrainOptions {
+  /** More messages than this are taken for an endless loop. By default 10,000. */
+  limit?: number;
+}
 
 export interface Handled {
   readonly queue: string;
@@ -27,11 +33,26 @@ export interface Handled {
  *
  * Given a client that is in a transaction, it sees that transaction's sends, and commits nothing.
  */
-export async function drain(worker: Worker, client?: ClientBase): Promise<Handled[]> {
+export function drain(worker: Worker, options?: DrainOptions): Promise<Handled[]>;
+export function drain(
+  worker: Worker,
+  client: ClientBase | undefined,
+  options?: DrainOptions,
+): Promise<Handled[]>;
+export async function drain(
+  worker: Worker,
+  client?: ClientBase | DrainOptions,
+  options: DrainOptions = {},
+): Promise<Handled[]> {
+  if (client !== undefined && !('query' in client)) {
+    return drain(worker, undefined, client);
+  }
+  checkNames(options, ['limit']);
+  const limit = checkInteger('limit', options.limit ?? 10_000, 0, Number.MAX_SAFE_INTEGER);
   if (client === undefined) {
     const own = new Client(worker.config);
     await own.connect();
-    return drain(worker, own).finally(() => own.end());
+    return drain(worker, own, options).finally(() => own.end());
   }
   if (!('connection' in client)) {
     throw new TypeError('drain takes one client of pg, such as `await pool.connect()`, or none');
@@ -43,6 +64,9 @@ export async function drain(worker: Worker, client?: ClientBase): Promise<Handle
       for (const row of await rowsOf(client, RECEIVE, [registration.queue, LEASE_MS, 1])) {
         handled.push(await handle(client, registration, row));
       }
+    }
+    if (handled.length > limit) {
+      throw new Error(`the queues are not empty after ${limit} messages`);
     }
   }
   return handled;

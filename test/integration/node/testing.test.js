@@ -80,6 +80,13 @@ for (const statement of ['COMMIT', 'ROLLBACK']) {
   });
 }
 
+test('drain stops a consumer that feeds itself', async () => {
+  const worker = new Worker().consume('echo', () => send(pool, 'echo', 'more'));
+  await send(pool, 'echo', 'first');
+  await assert.rejects(drain(worker, { limit: 5 }), /not empty after 5 messages/);
+  await assert.rejects(drain(worker, { limt: 5 }), /unknown option "limt"/);
+});
+
 test('drain refuses a pool, which cannot hold a transaction', () =>
   assert.rejects(drain(shop([]), pool), /one client of pg/));
 

@@ -31,4 +31,5 @@ worker.consume('d', { transactional: true }, async (message, { client }) => {
 worker.consume('e', {}, (message, { client }) => client);
 
 await drain(worker, await pool.connect());
+await drain(worker, { limit: 100 });
 (await messages<string>(pool, 'q')).map(({ body }) => body.length);
