@@ -16,13 +16,17 @@ QUEUES_A_PAGE = 10
 BOUNDS_IN_LIST = {"letters": 5_000, "causes": 5}
 BOUNDS_ALONE = {"letters": 50_000, "causes": 100}
 
+# A member of pg_monitor finds every queue in jmsq.latency, and no settings in jmsq.destinations.
 QUEUES = """
     WITH known AS MATERIALIZED (SELECT * FROM jmsq.destinations)
-    SELECT name, jmsq.my_rights(name) AS rights FROM known
-     WHERE kind = 'queue' AND name = coalesce(%(name)s, name)
+    SELECT name, jmsq.my_rights(name) AS rights FROM jmsq.latency
+     WHERE name = coalesce(%(name)s, name)
+       AND name NOT IN (SELECT name FROM known WHERE kind <> 'queue')
        AND (right(name, 4) = '.DLQ' OR name IN (SELECT dead_letter_queue FROM known
                                                 UNION SELECT expiry_queue FROM known))
      ORDER BY name"""
+ONLY_MONITORED = """SELECT FROM jmsq.latency
+                     WHERE name NOT IN (SELECT name FROM jmsq.destinations) LIMIT 1"""
 COUNTS = """SELECT name, ready + delayed AS letters FROM jmsq.stats
              WHERE name = ANY (%(names)s) AND ready + delayed > 0"""
 
@@ -45,7 +49,7 @@ def selector_for(cause: Row) -> str:
     return " AND ".join(f"JMS_jmsq_{key} {condition(key)}" for key in keys)
 
 
-def read(name: str | None, page: Page, conn: Connection) -> list[Row]:
+def read(name: str | None, page: Page, conn: Connection) -> Row:
     rights = {queue["name"]: queue["rights"] for queue in rows(conn, QUEUES, name=name)}
     queues = rows(conn, COUNTS, names=list(rights))
     queues = list(page.of(sorted(queues, key=lambda queue: (-queue["letters"], queue["name"]))))
@@ -56,7 +60,7 @@ def read(name: str | None, page: Page, conn: Connection) -> list[Row]:
             queue["causes"] = rows(conn, CAUSES, name=queue["name"], **bounds)
         for cause in queue["causes"]:
             cause["selector"] = selector_for(cause)
-    return queues
+    return {"queues": queues, "lacks_rights": bool(rows(conn, ONLY_MONITORED))}
 
 
 @pages.get("/dead-letters")
