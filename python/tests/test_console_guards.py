@@ -66,6 +66,16 @@ def test_a_queue_whose_messages_all_failed_leads_to_the_cause(app, make_login, f
     assert 'href="/dead-letters?queue=q.DLQ"' in page
 
 
+def test_a_monitor_sees_how_many_dead_letters_and_what_it_lacks(app, make_login, failed_handler):
+    page = log_in(app, make_login("", "IN ROLE pg_monitor"))[0].get("/dead-letters").text
+    assert re.search(r'q\.DLQ</a> <span class="tag error">1<', page)
+    assert "takes the right <b>browse</b> on q.DLQ" in page and "no right on some queues" in page
+    assert "division by zero" not in page
+
+    page = log_in(app, make_login("browse"))[0].get("/dead-letters").text
+    assert "division by zero" in page and "no right" not in page
+
+
 def test_guessing_is_slowed(app, make_login):
     role = make_login()
     statuses = [log_in(app, role, "wrong")[1].status_code for _ in range(logins.MOST_REFUSALS + 1)]
@@ -204,6 +214,7 @@ def test_open_pages_share_their_queries_by_role(app, conn, make_login, monkeypat
     for client in colleagues * 3:
         assert "private" in client.get("/", headers=update).text
     assert len(connections) == 2
+    assert 0 < float(client.get("/", headers=update).headers[state.REST_HEADER]) <= 600
     assert "private" not in stranger.get("/", headers=update).text
 
 

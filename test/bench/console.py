@@ -8,24 +8,25 @@ import re
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from statistics import mean
-from typing import IO
+from dataclasses import dataclass
+from statistics import mean, median
+from typing import IO, NamedTuple
 from urllib.parse import urlencode
 from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
 
 from harness.system import BUILD_ROOT
 
-from .clients import connect, pgbench, psql, set_up
+from .clients import Connection, background_pgbench, connect, number, psql, set_up
 from .figures import MILLISECONDS, RATE, Figure, Options, compare
 from .workloads import CLIENTS, JMSQ, JMSQ_EMPTY, JMSQ_LEASE, bodies
 
 COMMAND = BUILD_ROOT / "venv-bench/bin/jmsq"
 QUEUES = 10_000
-UPDATE_SECONDS = 2  # as in console.js
+UPDATE_SECONDS, LONGEST_UPDATE_SECONDS = 2, 10  # as in console.js
+OVERVIEW_REGIONS = "health summary queues"
 MOST_COST = 0.05
 
 MILLION = 10 * f"""SELECT count(*) FROM jmsq.send_batch('deep', {bodies(100_000)},
@@ -57,6 +58,7 @@ class Visitor:
 
     def __init__(self, address: str) -> None:
         self.address = address
+        self.rests: list[float] = []  # as its answers have announced them
         self.opener = build_opener(ProxyHandler({}), HTTPCookieProcessor())
         (token,) = re.findall(r'name="csrf" value="(.*?)"', self.get("login"))
         with connect() as conn:
@@ -67,6 +69,7 @@ class Visitor:
         request = Request(self.address + path, headers={"Jmsq-Live": regions} if regions else {})
         with self.opener.open(request) as response:
             page = str(response.read().decode())
+            self.rests += map(float, response.headers.get_all("Jmsq-Rest", []))
         if failures := re.findall(r'role="alert">(.*)', page):
             sys.exit(f"the console's page /{path} failed: {failures[0]}")
         return page
@@ -80,23 +83,17 @@ class Visitor:
             page = self.get(path, " ".join(waiting))
         return 1000 * (answered - started), 1000 * (time.monotonic() - started)
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Opens the overview, and leaves it open."""
-        closed = threading.Event()
+    def refresh(self) -> float:
+        """Asks at once for all that an open overview does in one period, and gives that period.
 
-        def watch() -> None:
-            regions = " ".join(re.findall(r'id="(\w+)"[^>]* data-live=', self.get("")))
-            while not closed.wait(UPDATE_SECONDS):
-                self.get("", regions)
-
-        thread = threading.Thread(target=watch)
-        thread.start()
-        try:
-            yield
-        finally:
-            closed.set()
-            thread.join()
+        Its parts have a period each. This is the shortest.
+        """
+        self.rests.clear()
+        self.times("")
+        period = max(min(self.rests), UPDATE_SECONDS)
+        for _ in range(int(period / LONGEST_UPDATE_SECONDS)):
+            self.get("", OVERVIEW_REGIONS)
+        return period
 
 
 def command(*arguments: str) -> list[str]:
@@ -118,24 +115,61 @@ def visit() -> Iterator[Visitor]:
             console.terminate()
 
 
-def lease_rate(seconds: int) -> float:
-    return pgbench(JMSQ_LEASE, CLIENTS, f"--time={seconds}").rate
+@dataclass(frozen=True)
+class Mark:
+    at: float
+    cycles: float
+
+    @classmethod
+    def after(cls, seconds: float, conn: Connection) -> "Mark":
+        time.sleep(seconds)
+        cycles = number(conn, "SELECT acknowledged FROM jmsq.stats WHERE name = 'q'")
+        return cls(time.monotonic(), cycles)
+
+    def rate_since(self, earlier: "Mark") -> float:
+        return (self.cycles - earlier.cycles) / (self.at - earlier.at)
 
 
-def cost(detail: str, rounds: int, seconds: int, seconds_closed: int) -> Figure:
-    """Each round is compared with those before and after it."""
-    pairs = []
+class Round(NamedTuple):
+    closed_rate: float
+    open_rate: float
+    seconds: float  # for which the overview was open
+    period: float
+
+    @property
+    def rate_over_period(self) -> float:
+        return self.closed_rate - (self.closed_rate - self.open_rate) * self.seconds / self.period
+
+
+def measure_round(conn: Connection, seconds: int) -> Round:
+    """One refresh, and a second for its after-effects, between two stretches with no page open."""
     with visit() as visitor:
-        visitor.times("")  # its templates are compiled once
-        lease_rate(2)
-        before = lease_rate(seconds_closed)
-        for _ in range(rounds):
-            with visitor.watching():
-                watched = lease_rate(seconds)
-            after = lease_rate(seconds_closed)
-            pairs.append((watched, mean([before, after])))
-            before = after
-    return compare(pairs, RATE, "no page open", detail=detail, at_least=1 - MOST_COST)
+        visitor.get("", "none")  # compiles the templates, and reads nothing
+        start = Mark.after(0, conn)
+        opened = Mark.after(seconds, conn)
+        period = visitor.refresh()
+        closed = Mark.after(max(opened.at + UPDATE_SECONDS - time.monotonic(), 1), conn)
+        end = Mark.after(seconds, conn)
+    closed_rate = mean([opened.rate_since(start), end.rate_since(closed)])
+    return Round(closed_rate, closed.rate_since(opened), closed.at - opened.at, period)
+
+
+def cost(detail: str, count: int, seconds: int) -> Iterator[Figure]:
+    """On a large database a period lasts about a minute, and a machine's speed drifts by more in
+    that time than the overview costs. So a round has all of a period's requests without the pauses
+    between them, and the cycles that it loses are set against the whole period.
+    """
+    with background_pgbench(JMSQ_LEASE, CLIENTS), connect() as conn:
+        time.sleep(seconds)
+        rounds = [measure_round(conn, seconds) for _ in range(count)]
+    pairs = [(each.rate_over_period, each.closed_rate) for each in rounds]
+    yield compare(pairs, RATE, "no page open", detail=detail, at_least=1 - MOST_COST)
+
+    ratio = median(each.open_rate / each.closed_rate for each in rounds)
+    length, period = median(r.seconds for r in rounds), median(r.period for r in rounds)
+    if period > length:
+        text = f"{ratio:.2f}x for {length:.1f} s, once in {period:.0f} s"
+        yield Figure(text, f"{detail}, around a refresh")
 
 
 def pages() -> Iterator[Figure]:
@@ -152,11 +186,10 @@ def pages() -> Iterator[Figure]:
 
 def run(options: Options) -> Iterator[Figure]:
     set_up(JMSQ)
-    yield cost("overview open", options.rounds, 3 * options.seconds, 2 * options.seconds)
+    yield from cost("overview open", 3 * options.rounds, options.seconds)
     psql(LARGE)
     yield from pages()
-    # It takes long enough to include the rest that follows a count of so much.
-    yield cost("overview open on all that", 1, 15 * options.seconds, 4 * options.seconds)
+    yield from cost("overview open on all that", 2 * options.rounds - 1, options.seconds)
 
 
 def timed(*arguments: str, stdin: IO[bytes] | None = None, stdout: IO[bytes] | int) -> Figure:

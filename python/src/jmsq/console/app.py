@@ -27,6 +27,7 @@ def create_app(server: Server, origins: Collection[str] = ()) -> Flask:
     )
     filters.install(app)
     app.before_request(state.start_clock)
+    app.after_request(state.tell_rest)
     guards.install(app)
     for module in (failures, login, overview, queue, message, dead_letters, listings, acting):
         app.register_blueprint(module.pages)

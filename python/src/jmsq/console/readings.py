@@ -45,8 +45,11 @@ class Reading(Generic[T]):
     ended: float
     cost: float
 
+    def rest_left(self, pace: Pace) -> float:
+        return max(self.ended + max(pace.factor * self.cost, pace.seconds) - time.monotonic(), 0)
+
     def is_fresh(self, pace: Pace) -> bool:
-        return time.monotonic() - self.ended < max(pace.factor * self.cost, pace.seconds)
+        return self.rest_left(pace) > 0
 
 
 @dataclass

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar, cast
 
-from flask import current_app, g, request
+from flask import Response, current_app, g, request
 
 from .logins import LOGIN_SECONDS, MOST_LOGINS, Login, Refusals, Tokens
 from .rates import Rates
@@ -18,6 +18,9 @@ PATIENCE_SECONDS = 0.7
 
 # console.js asks for its page again, with the ids of the regions that it wants in this header.
 LIVE_HEADER = "Jmsq-Live"
+
+# The answer says in how many seconds the first of them will be read again.
+REST_HEADER = "Jmsq-Rest"
 
 T = TypeVar("T")
 
@@ -61,7 +64,10 @@ class Region(Generic[T]):
     request: Request[T]
 
     def reading(self) -> Reading[T] | None:
-        return self.request.result(g.started + PATIENCE_SECONDS, may_be_old=self.is_live)
+        reading = self.request.result(g.started + PATIENCE_SECONDS, may_be_old=self.is_live)
+        if reading and self.is_live:
+            g.setdefault("rests", []).append(reading.rest_left(FOR_AN_OPEN_PAGE))
+        return reading
 
 
 def region(
@@ -76,3 +82,9 @@ def region(
 
 def start_clock() -> None:
     g.started = time.monotonic()
+
+
+def tell_rest(response: Response) -> Response:
+    if "rests" in g:
+        response.headers[REST_HEADER] = f"{min(g.rests):.1f}"
+    return response

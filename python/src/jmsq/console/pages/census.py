@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 
 from ..rates import ALL, Rates, Totals
 from ..server import Connection, Row, rows
@@ -15,7 +16,7 @@ KINDS = "SELECT name, kind, paused, dead_letter_queue, expiry_queue FROM jmsq.de
 
 @dataclass(frozen=True)
 class Census:
-    queues: list[Row]  # and subscriptions
+    queues: list[Row]  # and subscriptions, by name
     sums: Counter[str]
 
 
@@ -42,7 +43,7 @@ def take(history: Rates, conn: Connection) -> Census:
 
     totals = {queue["name"]: totals_of(queue) for queue in queues}
     history.record(totals | {ALL: Totals(*map(sum, zip((0, 0, 0), *totals.values(), strict=True)))})
-    return Census(queues, sums)
+    return Census(sorted(queues, key=itemgetter("name")), sums)
 
 
 def census(name: str, *, live: bool = True) -> Region[Census] | None:

@@ -17,7 +17,8 @@ FINDINGS_SHOWN = 4
 
 HEALTH = """
     SELECT h.*, CASE WHEN subject IN (SELECT name FROM jmsq.destinations)
-                     THEN jmsq.my_rights(subject) END AS rights
+                     THEN jmsq.my_rights(subject) END AS rights,
+           count(*) FILTER (WHERE severity <> 'info') OVER () AS problems
       FROM jmsq.health() WITH ORDINALITY h
      ORDER BY array_position('{error,warning,info}', severity), ordinality"""
 
@@ -42,8 +43,10 @@ def show() -> str:
     words = search().casefold().split()
 
     def choose(everything: Census) -> Sequence[Row]:
-        found = [q for q in everything.queues if all(w in q["name"].casefold() for w in words)]
-        return sorted(found, key=lambda queue: (ORDERS[order](queue), queue["name"]))
+        found = everything.queues
+        for word in words:
+            found = [queue for queue in found if word in queue["name"].casefold()]
+        return sorted(found, key=ORDERS[order])
 
     return render_template(
         "overview.html",

@@ -2,8 +2,12 @@
 // Every page works without this. It keeps regions up to date, and shows a refusal in its form.
 
 const UPDATE_MS = 2000;
+const LONGEST_UPDATE_MS = 10000;
 const WAITING_MS = 500;
 const UNREACHABLE = 'The console does not answer. Check that jmsq console is still running.';
+
+// How long the console will give the same numbers, since they were costly to count.
+let restMs = 0;
 
 async function pageOf(response) {
   return new DOMParser().parseFromString(await response.text(), 'text/html');
@@ -21,6 +25,7 @@ function isInUse(region) {
 }
 
 async function update() {
+  restMs = 0;
   const regions = [...document.querySelectorAll('[data-live]')];
   if (document.hidden || regions.length === 0) return '';
   const headers = { 'Jmsq-Live': regions.map((region) => region.id).join(' ') };
@@ -29,6 +34,7 @@ async function update() {
     location.reload(); // the login has ended
     return '';
   }
+  restMs = 1000 * Number(response.headers.get('Jmsq-Rest'));
   const page = await pageOf(response);
   if (!response.ok) return failureOf(page);
   for (const region of regions) {
@@ -45,7 +51,7 @@ function keepUpToDate() {
     notice.textContent = await update().catch(() => UNREACHABLE);
     notice.hidden = notice.textContent === '';
     keepUpToDate();
-  }, isWaiting ? WAITING_MS : UPDATE_MS);
+  }, isWaiting ? WAITING_MS : Math.min(Math.max(restMs, UPDATE_MS), LONGEST_UPDATE_MS));
 }
 
 // Gives the refusal, or nothing once the next page is on its way.
