@@ -5,9 +5,12 @@ import os
 import pty
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+
+from jmsq import cli
 
 JMSQ = [sys.executable, "-m", "jmsq"]
 HOSTILE = "\x1b[2J\x1b]0;owned\x07\x9b31m\u202e\r"
@@ -29,6 +32,16 @@ def as_json(*arguments, **options):
 def kill_all(conn, reason="broken"):
     receive = "jmsq.receive('q', lease_ms => 60000, max_messages => 100)"
     conn.execute(f"SELECT jmsq.reject(receipt, %s) FROM {receive}", [reason])
+
+
+def test_a_long_statement_shows_that_it_goes_on(conn, browse, wait_until, capsys, monkeypatch):
+    monkeypatch.setattr(cli.output, "REMINDER_SECONDS", 0.01)
+    conn.execute("SELECT jmsq.send('q', 'x')")
+    with ThreadPoolExecutor() as threads, conn.transaction():
+        conn.execute("LOCK jmsq.stored_message")
+        purging = threads.submit(cli.main, ["purge", "q", "--yes"])
+        wait_until(lambda: "Still deleting, after" in capsys.readouterr().err)
+    assert (purging.result(), browse()) == (0, [])
 
 
 def test_send_and_receive(conn, browse):

@@ -37,6 +37,11 @@ def test_mistakes_are_refused_where_they_are_made():
         worker.consumer("q")(print)
 
 
+def test_a_consumer_with_too_few_connections_is_warned(caplog):
+    jmsq.Worker().consumer("q", concurrency=20, transactional=True)
+    assert "runs 8 jobs at once, not 20" in caplog.text
+
+
 def test_work_that_was_not_done_is_not_acknowledged(conn, browse):
     worker = jmsq.Worker()
 

@@ -2,6 +2,7 @@
 
 import jmsq_kombu_alias  # noqa: F401 - for an installation whose .pth files are not read
 
+from . import testing
 from ._errors import Reject, Retry, SetupError
 from ._message import Message
 from ._sending import SendOptions, apublish, asend, asend_batch, publish, send, send_batch
@@ -20,4 +21,5 @@ __all__ = [
     "publish",
     "send",
     "send_batch",
+    "testing",
 ]

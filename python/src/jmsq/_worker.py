@@ -1,6 +1,7 @@
 """The worker, as an application sees it. The work is done in _engine/."""
 
 import asyncio
+import logging
 import re
 import signal
 import threading
@@ -16,6 +17,8 @@ from ._durations import Duration, milliseconds
 from ._engine import Engine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+log = logging.getLogger("jmsq")
 
 MAX_CONCURRENCY = 10_000
 MIN_LEASE_MS = 100
@@ -66,6 +69,9 @@ class Worker:
         if not MIN_LEASE_MS <= lease_ms <= MAX_LEASE_MS:
             raise ValueError(f"lease must be from 0.1 seconds to a day, not {lease!r}")
         at_once = min(concurrency, connections) if transactional else concurrency
+        if at_once < concurrency:
+            advice = "since each needs a connection. Raise its option connections for more."
+            log.warning("%r runs %d jobs at once, not %d, %s", queue, at_once, concurrency, advice)
 
         def register(function: Function) -> Function:
             if self._engine:

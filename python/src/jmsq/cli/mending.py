@@ -59,7 +59,7 @@ def pause(arguments: argparse.Namespace) -> None:
 
 
 def retry(arguments: argparse.Namespace) -> None:
-    with connect_to_queue(arguments) as conn:
+    with connect_to_queue(arguments) as conn, output.waiting("retrying"):
         done = value(conn, "SELECT jmsq.retry_now(%s, %s)", arguments.queue, selector_of(arguments))
     output.report(arguments, f"Ended the wait of {_words.count(done)}.", retried=done)
 
@@ -68,7 +68,7 @@ def redrive(arguments: argparse.Namespace) -> None:
     """It takes the queue that holds the dead letters, or the one that they left."""
     queue, selector = arguments.queue, selector_of(arguments)
     query = "SELECT jmsq.redrive(%s, %s, %s)"
-    with connect_to_queue(arguments) as conn:
+    with connect_to_queue(arguments) as conn, output.waiting("redriving"):
         done = value(conn, query, queue, selector, arguments.limit)
         if not done and (dead_letter_queue := value(conn, DEAD_LETTER_QUEUE, queue)):
             say(f"The dead letters of {queue} are in {dead_letter_queue}.")
@@ -92,14 +92,17 @@ def purge(arguments: argparse.Namespace) -> None:
     by_ids = "SELECT jmsq.purge_ids(%s, %s, %s)"
     with connect_to_queue(arguments) as conn:
         if arguments.yes:
-            done = value(conn, "SELECT jmsq.purge(%s, %s)", queue, selector)
+            with output.waiting("deleting"):
+                done = value(conn, "SELECT jmsq.purge(%s, %s)", queue, selector)
         else:
             value(conn, by_ids, queue, "{}", "JMSMessageID = 'ID:1'")  # raises if it may not
-            ((shown, ids),) = conn.execute(COUNT, [queue, selector, MOST_PURGED]).fetchall()
+            with output.waiting("counting"):
+                ((shown, ids),) = conn.execute(COUNT, [queue, selector, MOST_PURGED]).fetchall()
             if shown:
                 first = "the first " if shown == MOST_PURGED else ""
                 confirm(f"Delete {first}{_words.count(shown)} from {queue}, for good?")
-            done = value(conn, by_ids, queue, ids, selector)
+            with output.waiting("deleting"):
+                done = value(conn, by_ids, queue, ids, selector)
             if done < shown:
                 say(f"{_words.count(shown - done)} had been taken or changed meanwhile.")
     output.report(arguments, f"Deleted {_words.count(done)}.", purged=done)

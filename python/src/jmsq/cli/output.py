@@ -3,15 +3,18 @@
 import argparse
 import json
 import sys
+import threading
 import time
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from .. import _words
-from .common import Connection
+from .common import Connection, say
 
 GAP = "  "
+REMINDER_SECONDS = 5
 
 
 def _cell(value: object) -> str:
@@ -70,6 +73,24 @@ def report(arguments: argparse.Namespace, sentence: str, **facts: object) -> Non
         write_json(json.dumps(facts, ensure_ascii=False))
     else:
         print(_words.line(sentence))
+
+
+@contextmanager
+def waiting(activity: str) -> Iterator[None]:
+    """For one long statement, which has no count to show until it ends."""
+    started, ended = time.monotonic(), threading.Event()
+
+    def remind() -> None:
+        while not ended.wait(REMINDER_SECONDS):
+            say(f"Still {activity}, after {time.monotonic() - started:.0f} s.")
+
+    thread = threading.Thread(target=remind)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 class Progress:

@@ -38,7 +38,8 @@ def update(arguments: argparse.Namespace, database: str) -> dict[str, str] | Non
                 return {"from": old, "to": new, "outcome": "current" if old == new else "outdated"}
             say(f"Updating {database} from {old} to {new}...")
             value(conn, "SELECT set_config('lock_timeout', %s, false)", str(arguments.lock_timeout))
-            conn.execute("ALTER EXTENSION jmsq UPDATE")
+            with output.waiting(f"updating {database}"):
+                conn.execute("ALTER EXTENSION jmsq UPDATE")
             return {"from": old, "to": new, "outcome": "updated"}
     except psycopg.Error as error:
         return {"outcome": "failed", "error": _failures.sentence(error)}
