@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from helpers.manual import example
+from helpers.manual import blocks, example
 from helpers.programs import Program, pgbouncer
 from helpers.python_client import python_command
 from helpers.relay import Relay
-from helpers.support import column, wait_until
+from helpers.support import REPOSITORY, column, wait_until
 from helpers.workers import Gate, held, wait_until_empty
 
 pytestmark = pytest.mark.drivers
@@ -58,6 +58,16 @@ def shop(cluster, database, tmp_path):
 
 
 @pytest.fixture
+def grant(conn, shop, make_role):
+    """The shop gets a role with the manual's rights, and grant(pattern) gives it more."""
+    role = shop.environment["PGUSER"] = make_role()
+    pages = blocks(REPOSITORY / "docs/python.md")
+    (script,) = [block.code for block in pages if "CREATE ROLE celery" in block.code]
+    conn.execute(script.partition(";")[2].replace("'celery', 'all'", f"'{role}', 'all'"))
+    return lambda pattern: conn.execute("SELECT jmsq.grant(%s, %s, 'all')", [pattern, role])
+
+
+@pytest.fixture
 def gate(tmp_path):
     return Gate(tmp_path / "gate")
 
@@ -76,9 +86,8 @@ def test_the_example_of_the_manual(shop, tmp_path):
 
 
 @pytest.mark.parametrize("pool", ["prefork", "threads", "solo"])
-def test_results_chains_retries_and_a_clean_stop(conn, shop, make_role, pool):
-    role = shop.environment["PGUSER"] = make_role()
-    conn.execute("SELECT jmsq.grant('#', %s, 'all')", [role])
+def test_results_chains_retries_and_a_clean_stop(conn, shop, grant, pool):
+    grant("*")  # for rpc://
     worker = shop.worker(f"--pool={pool}")
     shop.run(
         """
@@ -101,8 +110,9 @@ def test_the_highest_priority_goes_first(shop):
     assert reported("start", worker) == list("9730")
 
 
-def test_remote_control_reaches_every_worker_and_leaves_nothing_behind(conn, shop):
-    workers = shop.worker(), shop.worker("--pool=threads")
+def test_remote_control_reaches_every_worker_and_leaves_nothing_behind(conn, shop, grant):
+    grant("extra")
+    workers = shop.worker("--task-events"), shop.worker("--pool=threads")
     shop.run(
         """
         replies = app.control.ping(timeout=60, limit=2)
@@ -116,6 +126,7 @@ def test_remote_control_reaches_every_worker_and_leaves_nothing_behind(conn, sho
     workers[1].wait_for_output("<end extra>")
     wait_until_empty(conn, "celery")
     assert reported("start", *workers) == ["extra"]
+    assert not any("permission denied" in worker.log.read_text() for worker in workers)
 
     for worker in workers:
         worker.kill_all()
