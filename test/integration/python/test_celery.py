@@ -58,13 +58,13 @@ def shop(cluster, database, tmp_path):
 
 
 @pytest.fixture
-def grant(conn, shop, make_role):
-    """The shop gets a role with the manual's rights, and grant(pattern) gives it more."""
+def least_rights(conn, shop, make_role):
+    """The shop gets a role with the manual's rights, those for rpc:// included."""
     role = shop.environment["PGUSER"] = make_role()
     pages = blocks(REPOSITORY / "docs/python.md")
     (script,) = [block.code for block in pages if "CREATE ROLE celery" in block.code]
     conn.execute(script.partition(";")[2].replace("'celery', 'all'", f"'{role}', 'all'"))
-    return lambda pattern: conn.execute("SELECT jmsq.grant(%s, %s, 'all')", [pattern, role])
+    conn.execute("SELECT jmsq.grant('*', %s, 'all')", [role])
 
 
 @pytest.fixture
@@ -86,8 +86,7 @@ def test_the_example_of_the_manual(shop, tmp_path):
 
 
 @pytest.mark.parametrize("pool", ["prefork", "threads", "solo"])
-def test_results_chains_retries_and_a_clean_stop(conn, shop, grant, pool):
-    grant("*")  # for rpc://
+def test_results_chains_retries_and_a_clean_stop(conn, shop, least_rights, pool):
     worker = shop.worker(f"--pool={pool}")
     shop.run(
         """
@@ -110,8 +109,7 @@ def test_the_highest_priority_goes_first(shop):
     assert reported("start", worker) == list("9730")
 
 
-def test_remote_control_reaches_every_worker_and_leaves_nothing_behind(conn, shop, grant):
-    grant("extra")
+def test_remote_control_reaches_every_worker_and_leaves_nothing_behind(conn, shop, least_rights):
     workers = shop.worker("--task-events"), shop.worker("--pool=threads")
     shop.run(
         """
