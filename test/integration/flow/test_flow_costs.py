@@ -22,6 +22,13 @@ SCALE = 10 if SOAK else 1
 EMPTY = "SELECT * FROM jmsq.receive('q')"
 
 
+@pytest.fixture
+def alone(make_cluster):
+    """A scan that overlaps a batch, as the worker's can, leaves that batch to be read once more."""
+    with make_cluster({"max_worker_processes": 0, "autovacuum": "off"}).connect() as conn:
+        yield conn
+
+
 def sleep_until_due(conn):
     conn.execute("SELECT pg_sleep(0.05)")
 
@@ -104,7 +111,8 @@ def test_a_receive_at_a_high_limit_counts_only_what_has_changed(conn, setting):
         ("tenant_max_in_flight", 2, LEASED),
     ],
 )
-def test_the_receives_after_a_large_batch_need_no_warm_up(conn, setting, room, options):
+def test_the_receives_after_a_large_batch_need_no_warm_up(alone, setting, room, options):
+    conn = alone
     if setting == "max_in_flight":
         conn.execute("SELECT jmsq.configure('q', max_in_flight => 50000)")
     else:
