@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import mean, median
@@ -83,17 +83,33 @@ class Visitor:
             page = self.get(path, " ".join(waiting))
         return 1000 * (answered - started), 1000 * (time.monotonic() - started)
 
-    def refresh(self) -> float:
-        """Asks at once for all that an open overview does in one period, and gives that period.
+    def watch(self) -> float:
+        """Leaves the overview open until its costliest part is due again, and gives that period."""
+        opened = time.monotonic()
+        self.times("")
+        self.get("", "health")
+        due = time.monotonic() + self.rests[-1]
+        time.sleep(UPDATE_SECONDS)
+        while time.monotonic() < due:
+            self.get("", OVERVIEW_REGIONS)
+            time.sleep(UPDATE_SECONDS)
+        return time.monotonic() - opened
 
-        Its parts have a period each. This is the shortest.
+    def watch_in_haste(self) -> float:
+        """Makes a period's requests with no pause between them, and gives that period.
+
+        On a large database it lasts about a minute, in which a machine's speed drifts by more than
+        the overview costs. Each part has a period of its own, and this is the shortest.
         """
-        self.rests.clear()
         self.times("")
         period = max(min(self.rests), UPDATE_SECONDS)
         for _ in range(int(period / LONGEST_UPDATE_SECONDS)):
             self.get("", OVERVIEW_REGIONS)
+        time.sleep(1)  # for its after-effects
         return period
+
+
+Watch = Callable[[Visitor], float]
 
 
 def command(*arguments: str) -> list[str]:
@@ -141,27 +157,24 @@ class Round(NamedTuple):
         return self.closed_rate - (self.closed_rate - self.open_rate) * self.seconds / self.period
 
 
-def measure_round(conn: Connection, seconds: int) -> Round:
-    """One refresh, and a second for its after-effects, between two stretches with no page open."""
+def measure_round(conn: Connection, watch: Watch, seconds: int) -> Round:
+    """One period of an open overview, between two stretches with no page open."""
     with visit() as visitor:
         visitor.get("", "none")  # compiles the templates, and reads nothing
         start = Mark.after(0, conn)
         opened = Mark.after(seconds, conn)
-        period = visitor.refresh()
-        closed = Mark.after(max(opened.at + UPDATE_SECONDS - time.monotonic(), 1), conn)
+        period = watch(visitor)
+        closed = Mark.after(0, conn)
         end = Mark.after(seconds, conn)
     closed_rate = mean([opened.rate_since(start), end.rate_since(closed)])
     return Round(closed_rate, closed.rate_since(opened), closed.at - opened.at, period)
 
 
-def cost(detail: str, count: int, seconds: int) -> Iterator[Figure]:
-    """On a large database a period lasts about a minute, and a machine's speed drifts by more in
-    that time than the overview costs. So a round has all of a period's requests without the pauses
-    between them, and the cycles that it loses are set against the whole period.
-    """
+def cost(detail: str, watch: Watch, options: Options) -> Iterator[Figure]:
+    """The cycles that a round loses are set against its whole period."""
     with background_pgbench(JMSQ_LEASE, CLIENTS), connect() as conn:
-        time.sleep(seconds)
-        rounds = [measure_round(conn, seconds) for _ in range(count)]
+        time.sleep(options.seconds)
+        rounds = [measure_round(conn, watch, options.seconds) for _ in range(options.rounds + 2)]
     pairs = [(each.rate_over_period, each.closed_rate) for each in rounds]
     yield compare(pairs, RATE, "no page open", detail=detail, at_least=1 - MOST_COST)
 
@@ -186,10 +199,10 @@ def pages() -> Iterator[Figure]:
 
 def run(options: Options) -> Iterator[Figure]:
     set_up(JMSQ)
-    yield from cost("overview open", 3 * options.rounds, options.seconds)
+    yield from cost("overview open", Visitor.watch, options)
     psql(LARGE)
     yield from pages()
-    yield from cost("overview open on all that", 2 * options.rounds - 1, options.seconds)
+    yield from cost("overview open on all that", Visitor.watch_in_haste, options)
 
 
 def timed(*arguments: str, stdin: IO[bytes] | None = None, stdout: IO[bytes] | int) -> Figure:

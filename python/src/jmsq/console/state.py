@@ -10,7 +10,7 @@ from flask import Response, current_app, g, request
 
 from .logins import LOGIN_SECONDS, MOST_LOGINS, Login, Refusals, Tokens
 from .rates import Rates
-from .readings import FOR_A_VISIT, FOR_AN_OPEN_PAGE, Reading, Readings, Request
+from .readings import FOR_A_VISIT, FOR_AN_OPEN_PAGE, Pace, Reading, Readings, Request
 from .server import Connection, Server
 
 # How long a page waits for its readings.
@@ -61,23 +61,30 @@ class Region(Generic[T]):
 
     id: str
     is_live: bool
+    pace: Pace  # while the page is open
     request: Request[T]
 
     def reading(self) -> Reading[T] | None:
         reading = self.request.result(g.started + PATIENCE_SECONDS, may_be_old=self.is_live)
         if reading and self.is_live:
-            g.setdefault("rests", []).append(reading.rest_left(FOR_AN_OPEN_PAGE))
+            g.setdefault("rests", []).append(reading.rest_left(self.pace))
         return reading
 
 
 def region(
-    name: str, key: Hashable, load: Callable[[Connection], T], *, live: bool = False
+    name: str,
+    key: Hashable,
+    load: Callable[[Connection], T],
+    *,
+    live: bool = False,
+    least_rest: float = 0,
 ) -> Region[T] | None:
     """Starts the reading, unless this is an update that does not want it. `load` gets a thread."""
     if not is_wanted(name):
         return None
-    pace = FOR_AN_OPEN_PAGE if is_update() else FOR_A_VISIT
-    return Region(name, live, state().readings.ask(login(), key, load, pace))
+    pace = Pace(FOR_AN_OPEN_PAGE.factor, max(FOR_AN_OPEN_PAGE.seconds, least_rest))
+    asked = state().readings.ask(login(), key, load, pace if is_update() else FOR_A_VISIT)
+    return Region(name, live, pace, asked)
 
 
 def start_clock() -> None:

@@ -7,13 +7,16 @@ from typing import Any
 from flask import Blueprint, render_template, request
 
 from ..server import Connection, Row, rows
-from ..state import rates, region
+from ..state import Region, rates, region
 from .census import Census, census
 from .paging import Page, search
 
 pages = Blueprint("overview", __name__)
 
 FINDINGS_SHOWN = 4
+
+# On a small database health() costs several times what the counts do, and changes far less.
+HEALTH_REST_SECONDS = 5.5
 
 HEALTH = """
     SELECT h.*, CASE WHEN subject IN (SELECT name FROM jmsq.destinations)
@@ -36,6 +39,10 @@ def read_health(conn: Connection) -> list[Row]:
     return rows(conn, HEALTH)
 
 
+def health() -> Region[list[Row]] | None:
+    return region("health", "health", read_health, live=True, least_rest=HEALTH_REST_SECONDS)
+
+
 @pages.get("/")
 def show() -> str:
     order = request.args.get("sort", "")
@@ -50,7 +57,7 @@ def show() -> str:
 
     return render_template(
         "overview.html",
-        health=region("health", "health", read_health, live=True),
+        health=health(),
         summary=census("summary"),
         queues=census("queues"),
         findings_shown=FINDINGS_SHOWN,
@@ -62,5 +69,4 @@ def show() -> str:
 
 @pages.get("/problems")
 def problems() -> str:
-    health = region("health", "health", read_health, live=True)
-    return render_template("problems.html", health=health, page=Page.asked_for())
+    return render_template("problems.html", health=health(), page=Page.asked_for())
