@@ -22,10 +22,16 @@ def measure(work: Workload, side: Side, seconds: int) -> float:
     return result.rate * work.messages
 
 
-def measure_rounds(work: Workload, side: Side, seconds: int, rounds: int) -> list[float]:
+@contextmanager
+def aged(work: Workload, side: Side) -> Iterator[None]:
     with staged(side):
         if side.aging_seconds:
             pgbench(side.cycle, work.clients, f"--time={side.aging_seconds}")
+        yield
+
+
+def measure_rounds(work: Workload, side: Side, seconds: int, rounds: int) -> list[float]:
+    with aged(work, side):
         return [measure(work, side, seconds) for _ in range(rounds)]
 
 
