@@ -194,10 +194,16 @@ change_after_commit(const Effects *effects)
 	return change;
 }
 
-/* Deliveries count whatever becomes of the transaction.  The rest waits for its end. */
+/*
+ * Deliveries count whatever becomes of the transaction.  The rest waits for its end.  Maintenance
+ * that first looks after the commit finds no trace of a delete, so what that frees is announced.
+ */
 static void
-defer(QueueId id, QueueChange change)
+defer(QueueId id, const Effects *effects)
 {
+	QueueChange change = change_after_commit(effects);
+
+	change.notify = change.removed > 0 && effects->ready > 0;
 	change.counters[COUNTER_DELIVERED] = change.counters[COUNTER_REDELIVERED] = 0;
 	change.deliveries.waited_usecs = 0;
 	change.maintain_at = TIME_NEVER;
@@ -223,7 +229,7 @@ announce(const Record *record, Outcome outcome)
 	}
 	if (outcome == OUTCOME_PREPARE)
 	{
-		defer(record->id, change_after_commit(effects));
+		defer(record->id, effects);
 		change.maintain_at = TIME_PAST;
 	}
 	change.notify = outcome == OUTCOME_COMMIT && effects->ready > 0;

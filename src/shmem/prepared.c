@@ -14,6 +14,7 @@
 
 #include "base/xid.h"
 #include "shmem/prepared.h"
+#include "shmem/waiter.h"
 
 #define QUEUES_PER_TRANSACTION 16
 #define SPARE_ENTRIES 1024
@@ -26,7 +27,7 @@ typedef struct Deferred
 	QueueChange change;
 } Deferred;
 
-/* The lock guards everything, but "count" may be read without it.  It is taken before a pool's. */
+/* The lock guards everything, but "count" may be read without it.  It is taken before any other. */
 typedef struct DeferredList
 {
 	LWLock lock;
@@ -82,11 +83,12 @@ prepared_settle(void)
 
 		if (entry->database != MyDatabaseId || TransactionIdIsInProgress(entry->xid))
 			continue;
-		if (xid_fate(entry->xid) == XID_COMMITTED)
-			stats_apply(entry->queue, &entry->change);
-		else
-			stats_apply(entry->queue,
-						&(QueueChange){.booked = entry->change.booked, .maintain_at = TIME_NEVER});
+		if (xid_fate(entry->xid) != XID_COMMITTED)
+			entry->change =
+				(QueueChange){.booked = entry->change.booked, .maintain_at = TIME_NEVER};
+		stats_apply(entry->queue, &entry->change);
+		if (entry->change.notify)
+			waiter_wake(entry->queue, PG_INT32_MAX);
 		*entry = list->entries[--list->count];
 	}
 	LWLockRelease(&list->lock);

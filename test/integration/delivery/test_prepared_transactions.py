@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from helpers.consumers import HOUR_MS, PROMPTLY, Listener, drain, start_waiting
+from helpers.lifecycle import worker_pids
 from helpers.support import (
     column,
     execute_in_background,
@@ -113,6 +114,24 @@ def test_finishing_wakes_a_waiting_consumer(conn, connect, queue, work, outcome,
 
     connect().execute(f"{outcome} PREPARED 'xa'")
     assert received.result(PROMPTLY) == [(expected,)]
+
+
+def test_a_group_is_passed_on_though_the_worker_first_looks_after_the_commit(
+    conn, connect, database
+):
+    conn.execute("SELECT jmsq.send_batch('q', ARRAY['first', 'second'], group_id => 'g')")
+    receipt = scalar(conn, f"SELECT receipt FROM jmsq.receive('q', lease_ms => {HOUR_MS})")
+    received = start_waiting(conn, connect(), "SELECT jmsq.receive_body('q', -1)")
+    [worker] = wait_until(lambda: worker_pids(conn, database))
+
+    blocker = connect()
+    with blocker.transaction():
+        blocker.execute("LOCK pg_db_role_setting")  # which the worker reads twice a second
+        wait_until_blocked(conn, worker, "Lock")
+        with prepared(conn, "xa"):
+            conn.execute("SELECT jmsq.ack(%s)", [receipt])
+        conn.execute("COMMIT PREPARED 'xa'")
+    assert received.result(PROMPTLY) == [("second",)]
 
 
 @each_way_to_free_a_message
