@@ -15,7 +15,7 @@
 #include "session/connection.h"
 #include "session/effects.h"
 #include "shmem/launch.h"
-#include "shmem/worker_state.h"
+#include "shmem/worker_directory.h"
 #include "store/version.h"
 #include "worker/autostart.h"
 
@@ -49,8 +49,10 @@ on_transaction_event(XactEvent event, void *arg)
 	{
 		outdated_end(outdated);
 
-		/* A worker that has been waiting has dropped what was planned. */
+		/* A worker that has been waiting has dropped what was planned, or has had to leave. */
 		worker_state_plan(TASK_SWEEP, TIME_PAST);
+		if (launch_is_allowed())
+			launch_worker(my_worker_state);
 	}
 	updater = InvalidTransactionId;
 }

@@ -13,7 +13,6 @@
 #include "lib/stringinfo.h"
 #include "common/string.h"
 #include "miscadmin.h"
-#include "postmaster/bgworker.h"
 #include "storage/fd.h"
 #include "storage/proc.h"
 
@@ -56,14 +55,6 @@ outdated_is(int pid)
 	return library != 0 && library != library_of(MyProcPid);
 }
 
-static bool
-is_launcher(int pid)
-{
-	const char *type = GetBackgroundWorkerTypeByPid(pid);
-
-	return type != NULL && strcmp(type, launch_describe("sentry", false).bgw_type) == 0;
-}
-
 /* The launcher connects to no database, so it is not in the process array. */
 List *
 outdated_list(void)
@@ -75,7 +66,7 @@ outdated_list(void)
 		const volatile PGPROC *process = GetPGProcByNumber(i);
 		int pid = process->pid;
 
-		if (pid != 0 && (process->databaseId == MyDatabaseId || is_launcher(pid)) &&
+		if (pid != 0 && (process->databaseId == MyDatabaseId || launch_is_kind(pid, "sentry")) &&
 			outdated_is(pid))
 			pids = lappend_int(pids, pid);
 	}

@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "shmem/launch.h"
 #include "store/version.h"
 #include "worker/autostart.h"
 #include "worker/database_settings.h"
@@ -56,6 +57,19 @@ run_as_superuser(const char *commands)
 	SetUserIdAndSecContext(user, security);
 }
 
+/*
+ * Making a login trigger waits for the worker to leave (database_lock.c).  One that is waiting for
+ * a lock of this transaction's would not, and the server would fail the commit for a deadlock.
+ */
+static void
+arrange_before_commit(void)
+{
+#if PG_VERSION_NUM >= 170000
+	launch_end_worker();
+#endif
+	run_as_superuser(LET_OWNERS_SWITCH_JOBS "; " ARRANGE);
+}
+
 /* The script may have been rolled back to a savepoint, or the extension dropped again. */
 static void
 on_transaction_event(XactEvent event, void *arg)
@@ -65,7 +79,7 @@ on_transaction_event(XactEvent event, void *arg)
 	is_due_at_commit = false;
 	if (is_due && event == XACT_EVENT_PRE_COMMIT && !XactReadOnly &&
 		OidIsValid(get_extension_oid("jmsq", true)) && version_is_current())
-		run_as_superuser(LET_OWNERS_SWITCH_JOBS "; " ARRANGE);
+		arrange_before_commit();
 }
 
 void

@@ -36,6 +36,7 @@ def update(server):
 
 
 @each_release
+@pytest.mark.each_version
 def test_under_load_no_message_is_lost_or_doubled(old_cluster):
     with Load(old_cluster.connect, lease_ms=1000) as load:
         load.add_clients()

@@ -88,6 +88,7 @@ def test_a_receive_that_waits_through_a_later_update_takes_nothing(conn, connect
     assert column(connect(), "SELECT delivery_count FROM jmsq.stored_message") == [0]
 
 
+@pytest.mark.each_version
 def test_jobs_wait_for_the_update_and_then_go_on_with_no_client(old_installation, make_cluster):
     server = make_cluster({"shared_preload_libraries": "jmsq"}, installation=old_installation)
     server.sql("CREATE DATABASE app")
