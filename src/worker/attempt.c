@@ -143,16 +143,10 @@ is_current(void)
 	return true;
 }
 
-/* ALTER ROLE ... SET reaches only a new process.  A busy one looks once in a millisecond. */
+/* ALTER ROLE ... SET reaches only a new process. */
 static bool
 has_current_settings(void)
 {
-	static int64 check_at = 0;
-	int64 now = clock_monotonic();
-
-	if (now < check_at)
-		return true;
-	check_at = duration_add(now, 1);
 	return database_settings_digest(assignment.owner) == settings_digest;
 }
 
