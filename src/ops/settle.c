@@ -104,9 +104,12 @@ open_queue(Settler *settler, QueueKey key)
 		return true;
 	claim_leave(&settler->changes.claim);
 	settler->queue = resolve_key(key);
-	if (settler->queue != NULL && !name_is_generated(settler->queue->name))
-		rights_require(settler->queue->name, RIGHT_RECEIVE);
-	return settler->queue != NULL;
+	if (settler->queue == NULL || name_is_generated(settler->queue->name))
+		return settler->queue != NULL;
+	if ((rights_on(GetUserId(), settler->queue->name) & RIGHT_RECEIVE) == 0)
+		change_write_all(&settler->changes);
+	rights_require(settler->queue->name, RIGHT_RECEIVE);
+	return true;
 }
 
 typedef enum Finding
@@ -138,8 +141,9 @@ claim_delivery(Settler *settler, const Receipt *receipt, bool wait)
 		if (!wait)
 			return FOUND_BUSY;
 
+		change_write_all(&settler->changes);
+
 		/* A pin would hold up VACUUM. */
-		claim_leave(&settler->changes.claim);
 		row_release(&settler->row);
 		lock_wait_for_transaction(row->locker);
 	}
@@ -188,8 +192,7 @@ settle_ack(const Receipt *receipts, int count, bool missing_ok)
 		}
 		else if (!missing_ok)
 		{
-			/* The attempts so far still count: see queue/change.c. */
-			end(&settler);
+			change_write_all(&settler.changes);
 			fail_stale(receipt);
 		}
 	}
@@ -292,7 +295,9 @@ release(Settler *settler, int64 delay_ms, const char *reason, bool count_attempt
 		delay_ms = state_redelivery_delay_ms(queue, delivery.count);
 	else if (delay_ms == DELAY_PACED)
 		delay_ms = paced_delay_ms(queue, message);
-	delivery.count -= !count_attempt;
+
+	/* An acknowledgement that failed may have been refunded already. */
+	delivery.count = Max(delivery.count - !count_attempt, 0);
 	delivery.retry_at = 0;
 
 	if (state_is_last_attempt(message, queue, delivery.count))

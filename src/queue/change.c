@@ -97,11 +97,18 @@ uncount(Changes *changes, const MessageRow *message)
 }
 
 void
-change_end(Changes *changes)
+change_write_all(Changes *changes)
 {
 	change_flush(changes);
 	members_flush(&changes->enqueuer.members);
 	attempts_spend(&changes->uncounted, &changes->tables, &changes->claim.writer);
+	changes->uncounted.count = 0;
+}
+
+void
+change_end(Changes *changes)
+{
+	change_write_all(changes);
 	table_pair_close(&changes->tables);
 	lock_end_call(changes->locks);
 }

@@ -60,6 +60,9 @@ extern void change_begin(Changes *changes);
 extern void change_flush(Changes *changes);
 extern void change_end(Changes *changes);
 
+/* Before an error or a wait that is not the server's fault: the attempts so far then count. */
+extern void change_write_all(Changes *changes);
+
 /*
  * These need the row to be claimed and not busy.  The queue must last until the next flush.  The
  * detail, which says more about the reason, can be NULL.

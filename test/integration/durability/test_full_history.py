@@ -8,7 +8,7 @@ import pytest
 from helpers.barriers import counts, join
 from helpers.consumers import browse
 from helpers.disk import limit_file_size
-from helpers.support import column, rows, scalar
+from helpers.support import column, raises_sqlstate, rows, scalar
 
 BATCH = "jmsq.receive('q', max_messages => 50 {})"
 CONSUMERS = {
@@ -102,3 +102,33 @@ def test_an_acknowledgement_that_its_caller_undoes_still_counts(conn):
     with pytest.raises(psycopg.Error, match="stale"):
         conn.execute("SELECT jmsq.ack_batch(%s)", [[receipt, receipt]])
     assert scalar(conn, "SELECT delivery_count FROM jmsq.browse('q', state => 'all')") == 2
+
+
+@pytest.mark.parametrize("sqlstate", ["55P03", "42501"])
+def test_a_batch_that_fails_at_a_later_receipt_still_counts(conn, connect, make_role, sqlstate):
+    worker, other = connect(user=make_role()), connect()
+    conn.execute("SELECT jmsq.grant('q', %s, 'receive')", [worker.info.user])
+    conn.execute("SELECT jmsq.configure('q', retention_ms => 3600000)")
+    receipts = []
+    for queue in "q", "q" if sqlstate == "55P03" else "closed":
+        conn.execute("SELECT jmsq.send(%s, 'm')", [queue])
+        receipts += column(conn, "SELECT receipt FROM jmsq.receive(%s, lease_ms => 60000)", [queue])
+    worker.execute("SET lock_timeout = '50ms'")
+    with other.transaction(), raises_sqlstate(sqlstate):
+        other.execute("SELECT jmsq.extend(%s, 60000)", receipts[1:])
+        worker.execute("SELECT jmsq.ack_batch(%s)", [receipts])
+    worker.execute("SELECT jmsq.release(%s)", receipts[:1])
+    assert rows(worker, "SELECT delivery_count, redelivered FROM jmsq.receive('q')") == [(2, True)]
+
+
+def test_a_delivery_that_was_refunded_is_not_refunded_below_zero(conn, connect):
+    conn.execute("SELECT jmsq.configure('q', retention_ms => 3600000), jmsq.send('q', 'm')")
+    receipt = scalar(conn, "SELECT receipt FROM jmsq.receive('q', lease_ms => 60000)")
+    other = connect()
+    conn.execute("SET lock_timeout = '50ms'")
+    with other.transaction(), raises_sqlstate("55P03"):
+        other.execute("LOCK jmsq.event")
+        conn.execute("SELECT jmsq.ack(%s)", [receipt])
+    conn.execute("RESET lock_timeout")
+    conn.execute("SELECT jmsq.release(%s, count_attempt => false)", [receipt])
+    assert scalar(conn, "SELECT delivery_count FROM jmsq.receive('q')") == 1
