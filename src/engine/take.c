@@ -29,6 +29,9 @@
 /* After so many rows of tenants that are held back, a receive in order goes by turns instead. */
 #define MAX_HELD_ROWS 64
 
+/* A rate's period of more than this outlasts a crash, so its deliveries are flushed at once. */
+#define BRIEF_PERIOD_MS 1000
+
 /* What came of looking at one row. */
 typedef enum Verdict
 {
@@ -447,6 +450,9 @@ take_messages(const Destination *queue, TakeRequest *request, Snapshot snapshot)
 		stats_note_empty(queue->id);
 	if (taker.needs_flush && taker.changes.claim.writer.lsn != InvalidXLogRecPtr)
 		XLogFlush(taker.changes.claim.writer.lsn);
+	if (taker.count > 0 && request->sink != NULL && limit_is_on_rate(queue) &&
+		queue->rate_period_ms > BRIEF_PERIOD_MS)
+		XLogFlush(XactLastRecEnd);
 	return taker.count;
 }
 

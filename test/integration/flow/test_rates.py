@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -113,6 +114,18 @@ def test_rates_and_pauses_hold_through_a_restart_a_crash_and_a_restore(make_clus
             send(conn, "c", 9)
             assert take(conn, 99) == ["c"]
             check_relations(conn)
+
+
+def test_a_delivery_that_a_crash_rolls_back_still_counts(make_cluster, set_rate):
+    cluster = make_cluster({"wal_writer_delay": "10s"})
+    with closing(cluster.connect()) as conn:
+        set_rate(conn, 3)
+        send(conn, "a", 9)
+        conn.execute("BEGIN")
+        assert take(conn, 2) == ["a"] * 2
+        cluster.restart("immediate")
+    with cluster.connect() as conn:
+        assert take(conn, 9) == ["a"]
 
 
 def test_a_queue_that_is_made_again_starts_afresh(conn, set_rate):
