@@ -9,14 +9,15 @@
 #include "destination/resolve.h"
 #include "engine/lookup.h"
 
-/* The subscription that has the row, if it is a copy of what was published to the topic. */
+/* Where the row is, if it is a copy of what was published to the topic. */
 static const Destination *
-find_subscription(const Destination *topic, const MessageRow *row)
+find_copy(const Destination *topic, const MessageRow *row, bool with_dead)
 {
 	const Destination *queue = resolve_key(row->queue);
 	Message message;
 
-	if (queue == NULL || queue->kind != KIND_SUBSCRIPTION)
+	if (queue == NULL ||
+		!(queue->kind == KIND_SUBSCRIPTION || (with_dead && message_is_dead_letter(row))))
 		return NULL;
 	message_read(row, &message);
 	return message.sent_to != NULL && strcmp(text_to_cstring(message.sent_to), topic->name) == 0
@@ -25,8 +26,8 @@ find_subscription(const Destination *topic, const MessageRow *row)
 }
 
 void
-lookup_message(TablePair *tables, const Destination *destination, int64 id, Snapshot snapshot,
-			   LookupVisitor visit, void *argument)
+lookup_message(TablePair *tables, const Destination *destination, int64 id, bool with_dead,
+			   Snapshot snapshot, LookupVisitor visit, void *argument)
 {
 	bool is_topic = destination->kind == KIND_TOPIC;
 	bool goes_on = id > 0;
@@ -51,7 +52,7 @@ lookup_message(TablePair *tables, const Destination *destination, int64 id, Snap
 		while (goes_on && (row = message_cursor_next(&cursor)) != NULL)
 		{
 			const Destination *queue = !row->row->visible ? NULL
-									   : is_topic		  ? find_subscription(destination, row)
+									   : is_topic		  ? find_copy(destination, row, with_dead)
 														  : destination;
 
 			if (queue != NULL)

@@ -11,8 +11,11 @@
 /* Gives false to end the lookup. */
 typedef bool (*LookupVisitor)(void *argument, const Destination *queue, MessageRow *row);
 
-/* Visits the rows that the snapshot sees in a queue or, for a topic, in its subscriptions. */
+/*
+ * Visits the rows that the snapshot sees in a queue or, for a topic, in its subscriptions.
+ * "with_dead" adds a topic's copies that have become dead letters.
+ */
 extern void lookup_message(TablePair *tables, const Destination *destination, int64 id,
-						   Snapshot snapshot, LookupVisitor visit, void *argument);
+						   bool with_dead, Snapshot snapshot, LookupVisitor visit, void *argument);
 
 #endif

@@ -156,12 +156,15 @@ edit_copies(Edit *edit, int64 id)
 	TablePair *tables = &edit->changes.tables;
 	Snapshot snapshot;
 
+	/* A redrive would deliver a dead letter as it is, but at a time of its own. */
+	bool with_dead = edit->rewrite == NULL || edit->amendment != NULL;
+
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	edit->logged_copies = 0;
 	if (edit->amendment != NULL && edit->destination->kind == KIND_TOPIC)
-		lookup_message(tables, edit->destination, id, snapshot, count_copy, edit);
-	lookup_message(tables, edit->destination, id, snapshot, edit_copy, edit);
+		lookup_message(tables, edit->destination, id, with_dead, snapshot, count_copy, edit);
+	lookup_message(tables, edit->destination, id, with_dead, snapshot, edit_copy, edit);
 	UnregisterSnapshot(snapshot);
 }
 

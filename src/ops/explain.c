@@ -154,7 +154,7 @@ explain_message(const char *name, int64 id)
 	/* Under an old snapshot, it would say of a message that has gone that it could be received. */
 	snapshot = catalog_snapshot();
 	explainer.is_topic = destination->kind == KIND_TOPIC;
-	lookup_message(&explainer.tables, destination, id, snapshot, explain_copy, &explainer);
+	lookup_message(&explainer.tables, destination, id, false, snapshot, explain_copy, &explainer);
 	UnregisterSnapshot(snapshot);
 	table_pair_close(&explainer.tables);
 	return explainer.explanations;

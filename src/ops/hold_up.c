@@ -87,8 +87,8 @@ find_behind(Census *census, const MessageRow *row, const Verdict *verdict)
 	{
 		census->judge.effort += LOOKUP_EFFORT;
 		census->cause->obstacle = OBSTACLE_GROUP;
-		lookup_message(&census->tables, census->judge.queue, id, census->snapshot, judge_cause,
-					   census);
+		lookup_message(&census->tables, census->judge.queue, id, false, census->snapshot,
+					   judge_cause, census);
 	}
 	hold_up = &census->result->behind[census->cause->obstacle];
 	if (hold_up->detail == NULL)

@@ -32,6 +32,9 @@ class EditRun(LastValueRun):
     ) -> None:
         """The first two parameters name the message. Only a receiver's lock is not waited for."""
         destination, id = params[:2]
+        if any(m.id == id for letters in self.model.dead_letters.values() for m in letters):
+            if destination not in (queue.name for queue in self.queues):
+                return  # the model's dead letters are outside its transactions
         for copy in self.model.copies(destination, id):
             is_received = copy.locker is copy.receiver and not copy.receipt
             if copy.locker and not is_received:

@@ -58,6 +58,22 @@ def test_the_body_before_a_redaction_is_gone(conn, subscription):
     assert delivered_later(conn) == ["card ****"]
 
 
+@pytest.mark.parametrize("others", [0, 2])
+def test_a_redrive_brings_back_nothing_that_was_cancelled_or_redacted(conn, others):
+    conn.execute("SELECT jmsq.subscribe('t', 'q' || n) FROM generate_series(0, %s) n", [others])
+    payment, card = publish(conn, "payment"), publish(conn, "card 4111" * 500)
+    conn.execute(
+        "SELECT jmsq.reject(receipt) FROM jmsq.receive('q0', lease_ms => 60000, max_messages => 2)"
+    )
+    redacted = "card ****" * 500
+    assert scalar(conn, "SELECT jmsq.reschedule('t', %s, 0)", [payment]) is (others > 0)
+    assert scalar(conn, "SELECT jmsq.cancel('t', %s)", [payment]) is True
+    assert scalar(conn, "SELECT jmsq.amend('t', %s, %s::text)", [card, redacted]) is True
+    conn.execute("SELECT jmsq.maintain()")
+    assert scalar(conn, "SELECT jmsq.redrive('q0.DLQ')") == 1
+    assert [body for body, _ in drain(conn, "q0")] == delivered_later(conn) == [redacted]
+
+
 def test_a_new_subscription_gets_the_new_time_and_priority(conn, subscription):
     id = publish(conn, "m")
     assert scalar(conn, "SELECT jmsq.reschedule('t', %s, 3600000, priority => 9)", [id])
