@@ -91,9 +91,18 @@ static void
 notice_delete(const MessageRow *message)
 {
 	QueueId queue = {message->queue, store_installation()};
+	BarrierId barrier = message_barrier(message);
+	Members members = {CurrentMemoryContext};
 
 	effects_distrust_queue(queue);
 	effects_of(queue)->change.removed++;
+
+	/* A logical subscriber gets the publisher's tally. */
+	if (barrier == 0 || replica_is_subscriber())
+		return;
+	members_count_row(&members, barrier, message_is_unlogged(message), -1);
+	members_count(&members, barrier, (MemberCounts){.failed = 1});
+	members_flush(&members);
 }
 
 /*

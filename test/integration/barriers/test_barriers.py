@@ -412,3 +412,15 @@ def test_the_video_pipeline_in_the_manual_ends_as_it_says(conn):
             assert found == [[cell.strip() for cell in line.split("|")] for line in shown]
             checked += 1
     assert checked >= 3
+
+
+def test_a_member_that_sql_deletes_has_failed(conn):
+    ids = join(conn, "b", 3)
+    close(conn, "b", on_failure="sorry")
+    with conn.transaction(force_rollback=True):
+        conn.execute("DELETE FROM jmsq.stored_message")
+    conn.execute("DELETE FROM jmsq.stored_message WHERE id = ANY (%s)", [ids[1:]])
+    assert counts(conn, "b") == ("closed", 1, 0, 2)
+    take(conn)
+    wait_for_finish(conn, "b")
+    assert follow_ups(conn, "sorry") == [("b", 1, 2)]
