@@ -10,8 +10,10 @@
 
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 
 #include "base/compat.h"
+#include "base/mistake.h"
 #include "base/name_mistake.h"
 #include "base/pattern.h"
 #include "destination/reach.h"
@@ -129,6 +131,36 @@ take_from_jobs(const Change *change, int rights)
 	}
 }
 
+static bool
+applies_to(const Permission *permission, Oid role)
+{
+	Oid grantee = permission->role.id;
+
+	return !OidIsValid(grantee) || (!superuser_arg(role) && has_privs_of_role(role, grantee));
+}
+
+/* For a revoke that has found no grant.  Its caller may have meant one of these. */
+static void
+warn_of_other_grants(const Change *change, const char *role, int rights)
+{
+	foreach_ptr (const Permission, other, permission_read_all())
+	{
+		int kept = other->rights & rights;
+		const char *right = rights_name(kept & -kept);
+		const char *grantee;
+
+		if (kept == 0 || !applies_to(other, change->role.id) ||
+			!pattern_overlaps(other->pattern, change->pattern))
+			continue;
+		grantee = OidIsValid(other->role.id) ? GetUserNameFromId(other->role.id, false) : "public";
+		mistake_warn(
+			psprintf("role \"%s\" keeps the %s right on \"%s\"", role, right, other->pattern),
+			psprintf(
+				"A revoke names the role and pattern of a grant. Run jmsq.revoke(%s, %s, '%s').",
+				quote_literal_cstr(other->pattern), quote_literal_cstr(grantee), right));
+	}
+}
+
 void
 grant_take_back(const char *pattern, const char *role, int rights)
 {
@@ -146,4 +178,6 @@ grant_take_back(const char *pattern, const char *role, int rights)
 	if (rights & RIGHT_RECEIVE)
 		subscription_change_reaches(narrow, &change);
 	take_from_jobs(&change, rights);
+	if (!change.has_effect)
+		warn_of_other_grants(&change, role, rights);
 }

@@ -96,3 +96,25 @@ def test_no_receive_gets_a_message_that_commits_with_a_revoke(conn, user):
         with raises_sqlstate("42501"):
             consumer.result(60)
         conn.execute("SELECT jmsq.purge('q')")
+
+
+def test_a_revoke_that_finds_no_grant_names_those_that_stay(connect, make_role):
+    team = make_role()
+    role = make_role(options=f"IN ROLE {team}")
+    for grants, revoked, remaining in [
+        ([("pay.#", role)], "pay.cards", ("pay.#", role)),
+        ([("pay.cards", role)], "#", ("pay.cards", role)),
+        ([("pay.*", team)], "pay.cards", ("pay.*", team)),
+        ([("pay.cards", "public")], "pay.cards", ("pay.cards", "public")),
+        ([("#", role), ("pay.cards", role)], "#", None),
+        ([("mail", role)], "pay.#", None),
+    ]:
+        conn, hints = connect(), []
+        conn.add_notice_handler(lambda notice, hints=hints: hints.append(notice.message_hint))
+        with conn.transaction(force_rollback=True):
+            for grant in grants:
+                conn.execute("SELECT jmsq.grant(%s, %s, 'receive')", grant)
+            conn.execute("SELECT jmsq.revoke(%s, %s, 'send')", [revoked, role])
+            conn.execute("SELECT jmsq.revoke(%s, %s, 'all')", [revoked, role])
+        calls = [hint[hint.index("jmsq.revoke"):] for hint in hints]
+        assert calls == (["jmsq.revoke('%s', '%s', 'receive')." % remaining] if remaining else [])
