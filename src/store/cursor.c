@@ -25,6 +25,8 @@
 #include "base/compat.h"
 #include "store/cursor.h"
 
+static uint64 generation = 0;
+
 bool
 row_is_inserted_by_other(const Row *row)
 {
@@ -61,14 +63,25 @@ running_locker(HeapTupleHeader header)
 	return running;
 }
 
+static bool
+is_visible(Row *row, Snapshot snapshot)
+{
+	if (row->deleting && row_is_locked_by_me(row))
+		return false;
+	return snapshot != NULL ? HeapTupleSatisfiesVisibility(&row->tuple, snapshot, row->buffer)
+							: !row->gone && !row_is_inserted_by_other(row);
+}
+
 /* The buffer is locked.  Returns whether no snapshot at all can see the row any longer. */
 static bool
 inspect(Row *row, Snapshot snapshot)
 {
 	HeapTupleHeader header = row->tuple.t_data;
+	Size length = row->tuple.t_len - header->t_hoff;
 	TransactionId dead_after = InvalidTransactionId;
 	HTSV_Result status = HeapTupleSatisfiesVacuumHorizon(&row->tuple, row->buffer, &dead_after);
 
+	row->generation = generation;
 	row->gone = status == HEAPTUPLE_DEAD || status == HEAPTUPLE_RECENTLY_DEAD;
 	row->deleting = status == HEAPTUPLE_DELETE_IN_PROGRESS;
 	row->inserter = row->locker = InvalidTransactionId;
@@ -86,16 +99,13 @@ inspect(Row *row, Snapshot snapshot)
 		row->locker = running_locker(header);
 	row->xmax = (header->t_infomask & HEAP_XMAX_IS_MULTI) ? InvalidTransactionId
 														  : HeapTupleHeaderGetRawXmax(header);
+	row->visible = is_visible(row, snapshot);
 
-	if (row->deleting && row_is_locked_by_me(row))
-		row->visible = false;
-	else if (snapshot != NULL)
-		row->visible = HeapTupleSatisfiesVisibility(&row->tuple, snapshot, row->buffer);
+	/* A copy of constant size is several times faster. */
+	if (length >= sizeof(row->prefix))
+		memcpy(row->prefix, GETSTRUCT(&row->tuple), sizeof(row->prefix));
 	else
-		row->visible = !row->gone && !row_is_inserted_by_other(row);
-
-	memcpy(row->prefix, GETSTRUCT(&row->tuple),
-		   Min(sizeof(row->prefix), row->tuple.t_len - header->t_hoff));
+		memcpy(row->prefix, GETSTRUCT(&row->tuple), length);
 	return false;
 }
 
@@ -148,10 +158,21 @@ row_fetch(Row *row, Store *store, const ItemPointerData *tid, Snapshot snapshot)
 	return fetch(row, tid, snapshot, &dead);
 }
 
-/* Reads the row again, with no snapshot.  The pin has kept it where it was. */
+void
+row_outdate_all(void)
+{
+	generation++;
+}
+
+/* The pin has kept the row where it was. */
 void
 row_refresh(Row *row)
 {
+	if (row->generation == generation)
+	{
+		row->visible = is_visible(row, NULL);
+		return;
+	}
 	LockBuffer(row->buffer, BUFFER_LOCK_SHARE);
 	inspect(row, NULL);
 	LockBuffer(row->buffer, BUFFER_LOCK_UNLOCK);

@@ -27,6 +27,7 @@ typedef struct Row
 	TransactionId inserter; /* if that is still running; perhaps this transaction */
 	TransactionId locker;	/* likewise, one that has it locked or deleted */
 	TransactionId xmax;		/* the last locker, running or not, if the row still tells */
+	uint64 generation;		/* in which it was read */
 } Row;
 
 /* A scan of an index whose columns are all 64-bit integers or times. */
@@ -49,8 +50,11 @@ extern bool row_is_locked_by_me(const Row *row);
 
 /* Reads a row by TID.  False if there is no row; then the block must exist all the same. */
 extern bool row_fetch(Row *row, Store *store, const ItemPointerData *tid, Snapshot snapshot);
-extern void row_refresh(Row *row);
 extern void row_release(Row *row);
+
+/* Judges the row with no snapshot.  It is read again if row_outdate_all() has been called since. */
+extern void row_refresh(Row *row);
+extern void row_outdate_all(void);
 
 /* The snapshot may be NULL. */
 extern void cursor_open(Cursor *cursor, Store *store, const IndexKey *key, Snapshot snapshot);

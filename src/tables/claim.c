@@ -7,6 +7,8 @@
  * back: whoever lost a race would sit on the winner's message, and block its ack, until the loser's
  * transaction ended.  So every writer takes a brief lock on the page, reads the row again, and
  * locks it only if it wants it.  This also lets a delete go without a row lock before it.
+ *
+ * A batch's further rows on the page are first read under that lock, so they are read only once.
  */
 #include "postgres.h"
 
@@ -35,6 +37,7 @@ claim_enter(Claim *claim, MessageRow *message)
 		claim_leave(claim);
 		lock_briefly(LOCK_PAGE, page);
 		claim->page = page;
+		row_outdate_all();
 	}
 	row_refresh(message->row);
 	message_peek(message, message->row);
@@ -56,6 +59,7 @@ prepare(Claim *claim, MessageRow *message)
 	/* A command cannot lock or delete its own rows. */
 	if (TransactionIdIsValid(message->row->inserter))
 		CommandCounterIncrement();
+	row_outdate_all();
 }
 
 void

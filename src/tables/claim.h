@@ -15,7 +15,7 @@ typedef struct Claim
 
 extern void claim_start(Claim *claim);
 
-/* Locks the row's page and reads the row again.  It then cannot change until claim_leave(). */
+/* Locks the row's page and refreshes the row.  It then cannot change until claim_leave(). */
 extern void claim_enter(Claim *claim, MessageRow *message);
 
 /* These need a row that is there, and that no other transaction has locked. */
