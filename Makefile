@@ -20,7 +20,8 @@ DATA = $(sort $(wildcard sql/jmsq--*.sql))
 DATA_built = $(INSTALL_SQL) $(UPDATE_SQL) jmsq--1.0--$(JMSQ_VERSION).sql
 
 # From 16 on PGXS hides a module's symbols by itself; on 15 they could clash with the server's.
-PG_CFLAGS = $(if $(filter 15,$(MAJORVERSION)),$(HIDE_SYMBOLS))
+# The server binds every symbol at load, so a call into it needs no stub.
+PG_CFLAGS = $(if $(filter 15,$(MAJORVERSION)),$(HIDE_SYMBOLS)) -fno-plt
 HIDE_SYMBOLS = -fvisibility=hidden '-DPGDLLEXPORT=__attribute__((visibility("default")))'
 
 REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))

@@ -52,10 +52,13 @@ get(ReceiptBytes *buffer, int width)
 static uint32
 check_value(const ReceiptBytes *buffer)
 {
+	const uint32 base = 65599;
+	const uint8 *end = buffer->bytes + RECEIPT_BYTES - CHECK_BYTES;
 	uint32 sum = 1;
 
-	for (int i = 0; i < RECEIPT_BYTES - CHECK_BYTES; i++)
-		sum = sum * 65599 + buffer->bytes[i];
+	/* Three bytes at a time, so that fewer products wait for each other. */
+	for (const uint8 *in = buffer->bytes; in < end; in += 3)
+		sum = sum * (base * base * base) + (in[0] * (base * base) + in[1] * base + in[2]);
 	return sum & 0xFFFFFF;
 }
 
