@@ -94,6 +94,47 @@ def test_work_that_was_not_done_is_not_acknowledged(conn, browse):
     assert {queue: text for queue, text in found.items() if reasons[queue] not in text} == {}
 
 
+@pytest.mark.parametrize("kind", ["Cursor", "ClientCursor", "RawCursor", "AsyncCursor"])
+def test_no_cursor_sends_a_rollback(conn, kind):
+    worker, details = jmsq.Worker(), []
+
+    def job(message, connection):
+        return getattr(psycopg, kind)(connection).execute("ROLLBACK; CREATE TABLE stray ()")
+
+    async def async_job(message, connection):
+        await job(message, connection)
+
+    worker.consumer("q", transactional=True)(async_job if kind == "AsyncCursor" else job)
+
+    @worker.consumer("q.DLQ")
+    def note(message):
+        details.append(message.properties["JMS_jmsq_detail"])
+        worker.stop()
+
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 1)")
+    jmsq.send(conn, "q", "x")
+    worker.run()
+    assert conn.execute("SELECT to_regclass('stray')").fetchone() == (None,)
+    assert "leave COMMIT and ROLLBACK to the worker" in details[0]
+
+
+def test_a_job_can_copy_stream_and_pipeline(conn):
+    worker = jmsq.Worker()
+
+    @worker.consumer("q", transactional=True)
+    def job(message, connection):
+        worker.stop()
+        cursor = connection.cursor()
+        with cursor.copy("COPY numbers FROM STDIN") as copy:
+            copy.write_row([1])
+        cursor.executemany("INSERT INTO numbers VALUES (%s)", list(cursor.stream("SELECT 2")))
+
+    conn.execute("CREATE TABLE numbers (n int)")
+    jmsq.send(conn, "q", "x")
+    worker.run()
+    assert conn.execute("TABLE numbers").fetchall() == [(1,), (2,)]
+
+
 def test_a_connection_is_of_no_use_after_its_job(conn):
     worker, kept = jmsq.Worker("postgresql+psycopg://"), []
 

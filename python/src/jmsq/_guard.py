@@ -4,10 +4,11 @@ A statement outside it would commit by itself on every attempt, or join the next
 The server cannot see to that: behind a pooler, the next statement may reach any session.
 """
 
+import inspect
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any
 
 import psycopg
 from psycopg.pq import TransactionStatus
@@ -64,46 +65,37 @@ class _Loan(psycopg.BaseConnection[Any]):
                 " worker, and finish with its connection before it returns"
             )
 
-    def screen(self, query: object) -> None:
+    def screen(self, steps: Any) -> None:
         """A ROLLBACK ends the loan, so that the job fails even if it ignores the error."""
+        query = inspect.isgenerator(steps) and inspect.getgeneratorlocals(steps).get("query")
         if isinstance(query, Composable):
             query = query.as_string(self)
         elif isinstance(query, bytes):
             query = query.decode(errors="replace")
         if isinstance(query, str) and _rolls_back(query):
             self.end_loan()
+        self.check_loan()
 
 
-# Whatever psycopg sends goes through wait(), under the connection's lock.
+# Whatever any cursor sends goes through wait(), under the connection's lock. It comes as a
+# generator that has yet to start, with the statement among its arguments.
 
 
 class Loan(_Loan, psycopg.Connection[Any]):
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         super().__init__(connection)
-        self.cursor_factory = _Cursor
+        self.cursor_factory = psycopg.Cursor
 
-    def wait(self, *args: Any, **kwargs: Any) -> Any:
-        self.check_loan()
-        return super().wait(*args, **kwargs)
+    def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
+        self.screen(gen)
+        return super().wait(gen, *args, **kwargs)
 
 
 class AsyncLoan(_Loan, psycopg.AsyncConnection[Any]):
     def __init__(self, connection: psycopg.AsyncConnection[Any]) -> None:
         super().__init__(connection)
-        self.cursor_factory = _AsyncCursor
+        self.cursor_factory = psycopg.AsyncCursor
 
-    async def wait(self, *args: Any, **kwargs: Any) -> Any:
-        self.check_loan()
-        return await super().wait(*args, **kwargs)
-
-
-class _Cursor(psycopg.Cursor[Any]):
-    def execute(self, query: Any, *args: Any, **kwargs: Any) -> Any:
-        cast(Loan, self.connection).screen(query)
-        return super().execute(query, *args, **kwargs)
-
-
-class _AsyncCursor(psycopg.AsyncCursor[Any]):
-    async def execute(self, query: Any, *args: Any, **kwargs: Any) -> Any:
-        cast(AsyncLoan, self.connection).screen(query)
-        return await super().execute(query, *args, **kwargs)
+    async def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
+        self.screen(gen)
+        return await super().wait(gen, *args, **kwargs)
