@@ -75,10 +75,8 @@ sleep_until_woken(int64 deadline)
 static void
 check_mode(const TakeRequest *request, int64 timeout_ms)
 {
-	if (request->mode == ACK_TRANSACTED && !transaction_is_block())
-		ereport(ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
-				errmsg("a transacted receive needs a transaction block"),
-				errhint("Run BEGIN first, and COMMIT once the message is handled."));
+	if (request->mode == ACK_TRANSACTED)
+		transaction_require_block();
 	if (timeout_ms != 0 && IsolationUsesXactSnapshot())
 		ereport(ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
 				errmsg("a receive cannot wait under REPEATABLE READ or SERIALIZABLE"),

@@ -15,6 +15,7 @@
 #include "utils/guc.h"
 
 #include "base/duration.h"
+#include "base/errors.h"
 #include "base/random.h"
 #include "session/held.h"
 #include "session/pending.h"
@@ -37,11 +38,14 @@ static SharedInvalidationMessage *invalidations;
 static int invalidation_count = 0;
 
 /*
- * Is this transaction a block, and will AND CHAIN make the next one a block?  Where that cannot be
- * known, as when the library is loaded in a subtransaction, these say yes.
+ * Did BEGIN start this transaction, and will AND CHAIN make the next one a block?  The server's
+ * IsTransactionBlock() is also true in an EXCEPTION block and in a string of statements.  Where the
+ * answer cannot be known, as in the transaction that loads the library, these say yes.  The commit
+ * then tells, since only the command COMMIT runs in a block.
  */
 static bool is_block;
 static bool next_is_block = false;
+static bool needs_block = false;
 
 /* When the first and the last of this transaction's delayed messages are due. */
 static TimestampTz first_due = TIME_NEVER;
@@ -61,10 +65,14 @@ transaction_end_holder_epoch(void)
 	holder_epoch = 0;
 }
 
-bool
-transaction_is_block(void)
+void
+transaction_require_block(void)
 {
-	return IsSubTransaction() ? is_block : IsTransactionBlock();
+	if (!is_block || !IsTransactionBlock())
+		ereport(ERROR, errcode(ERRCODE_JMSQ_ILLEGAL_STATE),
+				errmsg("a transacted receive needs a transaction block"),
+				errhint("Run BEGIN first, and COMMIT once the message is handled."));
+	needs_block = true;
 }
 
 /* A transaction that has failed has had its callback already when its ROLLBACK AND CHAIN comes. */
@@ -133,6 +141,8 @@ before_commit(void)
 {
 	bool unused;
 
+	if (needs_block)
+		transaction_require_block();
 	pending_write();
 	effects_before_commit();
 	invalidation_count =
@@ -149,7 +159,7 @@ finish(Outcome outcome)
 	if (outcome != OUTCOME_COMMIT)
 		transaction_end_holder_epoch();
 	is_block = next_is_block;
-	next_is_block = false;
+	next_is_block = needs_block = false;
 	invalidation_count = 0;
 	forget_delays();
 	pending_clear();

@@ -18,8 +18,8 @@ extern void transaction_initialize(void);
 extern int64 transaction_holder_epoch(void);
 extern void transaction_end_holder_epoch(void);
 
-/* Unlike IsTransactionBlock(), this is false in an EXCEPTION block under autocommit. */
-extern bool transaction_is_block(void);
+/* For a transacted receive.  Without BEGIN it raises JQ005: now, or else at the commit. */
+extern void transaction_require_block(void);
 extern void transaction_note_command(const TransactionStmt *command);
 
 /* No other process can see, and so announce, that a delay of an uncommitted message has ended. */

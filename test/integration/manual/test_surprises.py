@@ -104,30 +104,3 @@ def test_a_send_in_set_runs_again_when_the_row_is_rechecked(conn, connect, state
         wait_until_blocked(conn, sender.info.backend_pid, on="Lock")
     update.result(60)
     assert remaining(conn) == ["1"] * sends
-
-
-TRANSACTED = "SELECT body FROM jmsq.receive('q', ack_mode => 'transacted')"
-
-
-@pytest.mark.parametrize("string", [f"SELECT 1; {TRANSACTED}", f"{TRANSACTED}; SELECT 1"])
-def test_transacted_is_no_error_in_a_string_of_statements(conn, string):
-    conn.execute("SELECT jmsq.send('q', 'x')")
-    conn.execute(string)
-    assert remaining(conn) == []
-
-
-def test_transacted_is_no_error_later_in_a_pipeline_on_18(conn):
-    conn.execute("SELECT jmsq.send('q', 'x')")
-
-    def run_pipeline():
-        with conn.pipeline():
-            conn.execute("SELECT 1")
-            conn.execute(TRANSACTED)
-
-    if conn.info.server_version >= 180000:
-        run_pipeline()
-        assert remaining(conn) == []
-    else:
-        with raises_sqlstate("JQ005"):
-            run_pipeline()
-        assert remaining(conn) == ["x"]

@@ -1,0 +1,62 @@
+"""A transacted receive without BEGIN is refused, however much the server takes it for a block."""
+
+from contextlib import suppress
+
+import psycopg
+import pytest
+
+from helpers.support import raises_sqlstate, rows
+
+pytestmark = pytest.mark.each_version
+
+RECEIVE = "SELECT body FROM jmsq.receive('q', ack_mode => 'transacted')"
+NESTED = f"""DO $$ DECLARE b text; BEGIN {RECEIVE} INTO b;
+             EXCEPTION WHEN division_by_zero THEN END $$"""
+
+
+def pipeline(conn):
+    with conn.pipeline():
+        conn.execute("SELECT 1")
+        conn.execute(RECEIVE)
+
+
+FORMS = {
+    "exception block": lambda conn: conn.execute(NESTED),
+    "last of a string": lambda conn: conn.execute(f"SELECT 1; {RECEIVE}"),
+    "first of a string": lambda conn: conn.execute(f"{RECEIVE}; SELECT 1"),
+    "pipeline": pipeline,
+}
+
+PASTS = {
+    "first call": [],
+    "later call": ["SELECT jmsq.channel('q')"],
+    "refused chain": ["SELECT jmsq.channel('q')", "COMMIT AND CHAIN"],
+    "failed chain": ["BEGIN", "SELECT jmsq.channel('q')", "SELECT 1 / 0", "ROLLBACK AND CHAIN"]
+    + ["SELECT 1 / 0", "ROLLBACK"],
+}
+
+
+def connection_after(connect, past):
+    conn = connect()
+    for statement in PASTS[past]:
+        with suppress(psycopg.errors.DivisionByZero, psycopg.errors.NoActiveSqlTransaction):
+            conn.execute(statement)
+    return conn
+
+
+@pytest.mark.parametrize("past", PASTS)
+def test_the_message_stays_until_a_receive_follows_begin(conn, connect, past):
+    waiting = "SELECT body, delivery_count FROM jmsq.browse('q')"
+    for form in FORMS.values():
+        conn.execute("SELECT jmsq.send('q', 'x')")
+        refused = connection_after(connect, past)
+        with raises_sqlstate("JQ005", "needs a transaction block"):
+            form(refused)
+        assert rows(conn, waiting) in [[("x", 0)]] + [[("x", 1)]] * (past != "later call")
+        refused.execute("SELECT jmsq.send('other', 'the next transaction commits')")
+
+        allowed = connection_after(connect, past)
+        allowed.execute("BEGIN")
+        form(allowed)
+        allowed.execute("COMMIT")
+        assert rows(conn, waiting) == []
