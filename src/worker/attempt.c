@@ -21,6 +21,7 @@
 #include "pgstat.h"
 #include "storage/ipc.h"
 #include "storage/proc.h"
+#include "storage/sinval.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -64,8 +65,6 @@ static MessageBuilder build_message;
 static Handler *handler = NULL;
 static QueueId queue_id;
 static int64 waiter_class;
-
-static int64 settings_digest;
 
 /* Of the present attempt. */
 static bool has_message;
@@ -111,9 +110,6 @@ attempt_initialize(const Assignment *given, MessageBuilder build)
 	build_message = build;
 	call_initialize();
 	before_shmem_exit(release_at_exit, (Datum) 0);
-	begin();
-	settings_digest = database_settings_digest(assignment.owner);
-	commit();
 }
 
 void
@@ -143,11 +139,20 @@ is_current(void)
 	return true;
 }
 
-/* ALTER ROLE ... SET reaches only a new process. */
+/*
+ * ALTER ROLE ... SET reaches only a new process.  Its catalog has no cache to watch, but its commit
+ * does send an invalidation, so nothing has changed while none at all has come.
+ */
 static bool
 has_current_settings(void)
 {
-	return database_settings_digest(assignment.owner) == settings_digest;
+	static uint64 checked_at = PG_UINT64_MAX;
+
+	AcceptInvalidationMessages();
+	if (checked_at == SharedInvalidMessageCounter)
+		return true;
+	checked_at = SharedInvalidMessageCounter;
+	return database_settings_version(assignment.owner) == assignment.settings_version;
 }
 
 static void

@@ -17,6 +17,7 @@ typedef struct Assignment
 	int64 revision;
 	Oid owner;
 	RunnerTicket ticket;
+	int64 settings_version; /* from before the process connected */
 } Assignment;
 
 /* Makes a value of the type jmsq.message. */

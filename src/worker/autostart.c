@@ -98,7 +98,7 @@ autostart_mend(void)
 {
 	static TimestampTz reloaded_at = 0;
 	static int64 seen_version = 0;
-	int64 version = database_settings_version();
+	int64 version = database_settings_version(InvalidOid);
 
 	if ((reloaded_at == PgReloadTime && seen_version == version) ||
 		!ConditionalLockRelationOid(DbRoleSettingRelationId, ShareRowExclusiveLock))

@@ -9,17 +9,17 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/reloptions.h"
 #include "access/table.h"
 #include "catalog/pg_db_role_setting.h"
-#include "catalog/pg_type.h"
+#include "commands/defrem.h"
 #include "miscadmin.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "base/digest.h"
+#include "base/compat.h"
 #include "worker/database_settings.h"
 
 static struct
@@ -33,62 +33,65 @@ static struct
 
 static bool needs_restart = false;
 
-/* Gives the number of items, each of the form name=value. */
-static int
-read_items(Oid database, Oid role, Datum **items)
+typedef struct Found
+{
+	int64 version;
+	List *values; /* a DefElem for each of the database's own settings */
+} Found;
+
+/* Adds the database's rows that apply to a role, or with InvalidOid to any role. */
+static void
+scan_settings(Found *found, Oid database, Oid role)
 {
 	Relation catalog = table_open(DbRoleSettingRelationId, AccessShareLock);
-	ScanKeyData keys[2];
+	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
-	bool is_null = true;
-	Datum array = (Datum) 0;
-	int count = 0;
 
-	ScanKeyInit(&keys[0], Anum_pg_db_role_setting_setdatabase, BTEqualStrategyNumber, F_OIDEQ,
+	ScanKeyInit(&key, Anum_pg_db_role_setting_setdatabase, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(database));
-	ScanKeyInit(&keys[1], Anum_pg_db_role_setting_setrole, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(role));
-	scan = systable_beginscan(catalog, DbRoleSettingDatidRolidIndexId, true, NULL, 2, keys);
-	tuple = systable_getnext(scan);
-	if (HeapTupleIsValid(tuple))
-		array = heap_getattr(tuple, Anum_pg_db_role_setting_setconfig, catalog->rd_att, &is_null);
-	if (!is_null)
-		deconstruct_array(DatumGetArrayTypePCopy(array), TEXTOID, -1, false, TYPALIGN_INT, items,
-						  NULL, &count);
+	scan = systable_beginscan(catalog, DbRoleSettingDatidRolidIndexId, true, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Oid whose = ((Form_pg_db_role_setting) GETSTRUCT(tuple))->setrole;
+		bool is_null;
+
+		if (!OidIsValid(whose))
+			found->values = untransformRelOptions(
+				heap_getattr(tuple, Anum_pg_db_role_setting_setconfig, catalog->rd_att, &is_null));
+		if (!OidIsValid(whose) || !OidIsValid(role) || whose == role)
+			found->version += HeapTupleHeaderGetRawXmin(tuple->t_data);
+	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return count;
+}
+
+static List *
+read_values(void)
+{
+	Found found = {0};
+
+	scan_settings(&found, MyDatabaseId, InvalidOid);
+	return found.values;
 }
 
 static char *
-find_value(const Datum *items, int count, const char *wanted)
+find_value(List *values, const char *name)
 {
-	for (int i = 0; i < count; i++)
-	{
-		char *name;
-		char *value;
-
-		name = TextDatumGetCString(items[i]);
-		value = strchr(name, '=');
-		if (value == NULL)
-			continue;
-		*value++ = '\0';
-		if (pg_strcasecmp(name, wanted) == 0)
-			return value;
-	}
+	foreach_ptr (DefElem, value, values)
+		if (pg_strcasecmp(value->defname, name) == 0)
+			return defGetString(value);
 	return NULL;
 }
 
 void
 database_settings_reload(void)
 {
-	Datum *items = NULL;
-	int count = read_items(MyDatabaseId, InvalidOid, &items);
+	List *values = read_values();
 
 	for (size_t i = 0; i < lengthof(followed); i++)
 	{
-		const char *value = find_value(items, count, followed[i].name);
+		const char *value = find_value(values, followed[i].name);
 		const char *applied = followed[i].applied;
 
 		needs_restart |= value == NULL && applied != NULL;
@@ -110,56 +113,18 @@ database_settings_need_restart(void)
 bool
 database_settings_ask_for_jobs(void)
 {
-	Datum *items = NULL;
-	int count = read_items(MyDatabaseId, InvalidOid, &items);
-	const char *value = find_value(items, count, "jmsq.run_jobs");
+	const char *value = find_value(read_values(), "jmsq.run_jobs");
 	bool is_on;
 
 	return value != NULL && parse_bool(value, &is_on) && is_on;
 }
 
-static int64
-add_to_digest(int64 digest, Oid database, Oid role)
-{
-	Datum *items = NULL;
-	int count = read_items(database, role, &items);
-
-	for (int i = 0; i < count; i++)
-		digest = digest_string(digest, TextDatumGetCString(items[i]));
-	return digest + 1;
-}
-
 int64
-database_settings_digest(Oid role)
+database_settings_version(Oid role)
 {
-	int64 digest =
-		add_to_digest(add_to_digest(0, InvalidOid, InvalidOid), MyDatabaseId, InvalidOid);
+	Found found = {0};
 
-	return add_to_digest(add_to_digest(digest, InvalidOid, role), MyDatabaseId, role);
-}
-
-/* Of the rows' versions, since there can be one for each of many roles. */
-static int64
-sum_versions(Oid database)
-{
-	Relation catalog = table_open(DbRoleSettingRelationId, AccessShareLock);
-	int64 sum = 0;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&key, Anum_pg_db_role_setting_setdatabase, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(database));
-	scan = systable_beginscan(catalog, DbRoleSettingDatidRolidIndexId, true, NULL, 1, &key);
-	while ((tuple = systable_getnext(scan)) != NULL)
-		sum += HeapTupleHeaderGetRawXmin(tuple->t_data);
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return sum;
-}
-
-int64
-database_settings_version(void)
-{
-	return sum_versions(InvalidOid) + sum_versions(MyDatabaseId);
+	scan_settings(&found, InvalidOid, role);
+	scan_settings(&found, MyDatabaseId, role);
+	return found.version;
 }

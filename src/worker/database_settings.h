@@ -14,8 +14,7 @@ extern bool database_settings_need_restart(void);
 /* Has ALTER DATABASE set jmsq.run_jobs to on, in so many words? */
 extern bool database_settings_ask_for_jobs(void);
 
-/* These differ once a setting has changed that applies here: to the role, or to any role. */
-extern int64 database_settings_digest(Oid role);
-extern int64 database_settings_version(void);
+/* Differs once a setting has changed that applies here to the role, or with InvalidOid to any. */
+extern int64 database_settings_version(Oid role);
 
 #endif

@@ -14,12 +14,14 @@
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
 #include "tcop/tcopprot.h"
+#include "utils/memutils.h"
 
 #include "base/clock.h"
 #include "base/duration.h"
 #include "session/connection.h"
 #include "shmem/launch.h"
 #include "shmem/waiter.h"
+#include "worker/database_settings.h"
 #include "worker/identity.h"
 #include "worker/runner.h"
 
@@ -39,14 +41,18 @@ BackgroundWorkerHandle *
 runner_start(const Handler *handler, RunnerTicket ticket)
 {
 	BackgroundWorker process = launch_describe("handler", true);
-	Orders orders = {{handler->queue, handler->revision, handler->owner, ticket},
+	Orders orders = {{handler->queue, handler->revision, handler->owner, ticket,
+					  database_settings_version(handler->owner)},
 					 MyDatabaseId,
 					 identity_can_log_in(handler->owner)};
-	BackgroundWorkerHandle *handle;
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	BackgroundWorkerHandle *handle = NULL;
 
 	memcpy(process.bgw_extra, &orders, sizeof(orders));
 	process.bgw_notify_pid = MyProcPid;
-	return RegisterDynamicBackgroundWorker(&process, &handle) ? handle : NULL;
+	RegisterDynamicBackgroundWorker(&process, &handle);
+	MemoryContextSwitchTo(caller);
+	return handle;
 }
 
 /* Gives false if the runner should leave instead of looking again. */

@@ -10,7 +10,7 @@
 #include "tables/handler.h"
 #include "worker/attempt.h"
 
-/* For the worker.  Gives NULL if the server has no slot for the process. */
+/* For the worker.  The handle is in TopMemoryContext, or NULL if the server has no slot. */
 extern BackgroundWorkerHandle *runner_start(const Handler *handler, RunnerTicket ticket);
 
 extern void runner_main(MessageBuilder build);

@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/memutils.h"
 
 #include "base/clock.h"
 #include "base/compat.h"
@@ -21,6 +20,7 @@
 #include "worker/call.h"
 #include "worker/runner.h"
 #include "worker/runner_pool.h"
+#include "worker/step.h"
 
 /* A call that is cancelled and goes on for this long costs its process. */
 #define KILL_AFTER_MS 1000
@@ -54,7 +54,6 @@ runner_pool_has_room(void)
 bool
 runner_pool_start(const Handler *handler)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	Runner runner = {.queue = handler->queue,
 					 .revision = handler->revision,
 					 .started_at = clock_monotonic(),
@@ -67,11 +66,10 @@ runner_pool_start(const Handler *handler)
 			runner_slot_free(runner.ticket);
 	}
 	if (runner.handle != NULL)
-		runners = lappend(runners, memcpy(palloc(sizeof(Runner)), &runner, sizeof(Runner)));
+		runners = step_append_copy(runners, &runner, sizeof(Runner));
 	else
 		no_slot_until = duration_add(runner.started_at, RETRY_SLOT_MS);
 	runner_slot_ask_for_room(runners == NIL ? duration_add(runner.started_at, ASK_FOR_ROOM_MS) : 0);
-	MemoryContextSwitchTo(caller);
 	return runner.handle != NULL;
 }
 

@@ -223,3 +223,32 @@ def test_each_message_takes_effect_once_through_kills_and_crashes(make_cluster):
         wait_until(lambda: not rows(conn, "SELECT id FROM jmsq.browse('q', NULL, 1, 'all')"))
         assert sorted(done(conn, len(expected), "body::int")) == expected
         assert column(conn, "SELECT body::int FROM jmsq.browse('out') ORDER BY 1") == expected
+
+
+@pytest.mark.each_version
+def test_a_setting_that_has_committed_applies_to_the_very_next_message(conn, make_role):
+    """Every tenth call changes it, so the next message follows as closely as one can."""
+    owner = make_role()
+    define(
+        conn,
+        f"""INSERT INTO done (body) VALUES (current_setting('work_mem'));
+            IF m.body::int % 10 = 0 THEN
+                EXECUTE format('ALTER ROLE {owner} SET work_mem = %s', 100 + m.body::int);
+            END IF;""",
+    )
+    conn.execute(f"ALTER ROLE {owner} SET work_mem = 100")
+    conn.execute(f"ALTER ROLE {owner} SET synchronous_commit = off")
+    conn.execute("SELECT jmsq.grant('q', %s, 'all')", [owner])
+    conn.execute("SELECT jmsq.send('q', n::text) FROM generate_series(1, 100) n")
+    conn.execute(f"SET ROLE {owner}; SELECT jmsq.handle('q', 'work')")
+    assert done(conn, 100) == [f"{100 + n // 10 * 10}kB" for n in range(100)]
+
+
+def test_a_busy_process_does_not_read_its_settings_for_each_message(conn):
+    # The count runs on from call to call, until the process next reports it.
+    scans = "pg_stat_get_xact_numscans('pg_db_role_setting_databaseid_rol_index'::regclass)"
+    define(conn, f"INSERT INTO done (attempt) VALUES ({scans});")
+    conn.execute("SELECT jmsq.send('q', 'x') FROM generate_series(1, 300)")
+    conn.execute("SELECT jmsq.handle('q', 'work')")
+    counts = done(conn, 300, "attempt")
+    assert sum(after > before for before, after in zip(counts, counts[1:])) < 30
