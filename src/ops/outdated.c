@@ -13,11 +13,11 @@
 #include "lib/stringinfo.h"
 #include "common/string.h"
 #include "miscadmin.h"
+#include "postmaster/bgworker.h"
 #include "storage/fd.h"
 #include "storage/proc.h"
 
 #include "ops/outdated.h"
-#include "shmem/launch.h"
 
 /* A line has the addresses, rights, offset, device, inode and path of a mapping. */
 #define INODE_FIELD 4
@@ -55,9 +55,18 @@ outdated_is(int pid)
 	return library != 0 && library != library_of(MyProcPid);
 }
 
-/* The launcher connects to no database, so it is not in the process array. */
-List *
-outdated_list(void)
+/* Of any release. */
+static bool
+has_title(int pid, const char *title)
+{
+	const char *type = GetBackgroundWorkerTypeByPid(pid);
+
+	return type != NULL && strcmp(type, title) == 0;
+}
+
+/* The launcher of an earlier release is not in the process array. */
+static List *
+list_processes(bool (*is_wanted)(int pid))
 {
 	List *pids = NIL;
 
@@ -66,11 +75,17 @@ outdated_list(void)
 		const volatile PGPROC *process = GetPGProcByNumber(i);
 		int pid = process->pid;
 
-		if (pid != 0 && (process->databaseId == MyDatabaseId || launch_is_kind(pid, "sentry")) &&
-			outdated_is(pid))
+		if (pid != 0 && (process->databaseId == MyDatabaseId || has_title(pid, "jmsq sentry")) &&
+			is_wanted(pid))
 			pids = lappend_int(pids, pid);
 	}
 	return pids;
+}
+
+List *
+outdated_list(void)
+{
+	return list_processes(outdated_is);
 }
 
 void
@@ -80,4 +95,16 @@ outdated_end(const List *pids)
 
 	foreach (cell, pids)
 		kill(lfirst_int(cell), SIGTERM);
+}
+
+static bool
+is_worker(int pid)
+{
+	return has_title(pid, "jmsq worker");
+}
+
+void
+outdated_end_worker(void)
+{
+	outdated_end(list_processes(is_worker));
 }

@@ -15,4 +15,7 @@ extern List *outdated_list(void);
 /* Cannot fail. */
 extern void outdated_end(const List *pids);
 
+/* Tells this database's worker to exit, whichever build it has. */
+extern void outdated_end_worker(void);
+
 #endif

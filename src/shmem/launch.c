@@ -12,8 +12,6 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
-
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
@@ -41,14 +39,6 @@ launch_describe(const char *kind, bool connects)
 	snprintf(process.bgw_type, BGW_MAXLEN, "jmsq %s", kind);
 	snprintf(process.bgw_function_name, BGW_MAXLEN, "jmsq_%s_main", kind);
 	return process;
-}
-
-bool
-launch_is_kind(int pid, const char *kind)
-{
-	const char *type = GetBackgroundWorkerTypeByPid(pid);
-
-	return type != NULL && strcmp(type, launch_describe(kind, false).bgw_type) == 0;
 }
 
 /*
@@ -116,19 +106,6 @@ launch_ensure_worker(void)
 				errdetail("Messages are still delivered, but listeners are not notified, and only "
 						  "jmsq.maintain() moves expired messages and dead letters."),
 				errhint("Raise max_worker_processes."));
-}
-
-void
-launch_end_worker(void)
-{
-	for (int i = 0; i < MaxBackends; i++)
-	{
-		const volatile PGPROC *process = GetPGProcByNumber(i);
-		int pid = process->pid;
-
-		if (pid != 0 && process->databaseId == MyDatabaseId && launch_is_kind(pid, "worker"))
-			kill(pid, SIGTERM);
-	}
 }
 
 bool

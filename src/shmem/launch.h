@@ -12,9 +12,6 @@ struct WorkerState;
 /* A process with the title "jmsq <kind>", which runs jmsq_<kind>_main and is not restarted. */
 extern BackgroundWorker launch_describe(const char *kind, bool connects);
 
-/* Is that process one of jmsq's, of any release, with such a title? */
-extern bool launch_is_kind(int pid, const char *kind);
-
 /* May background processes run on this server, as it was started? */
 extern bool launch_is_allowed(void);
 
@@ -23,9 +20,6 @@ extern void launch_ensure_worker(void);
 
 /* The same for any database, with no warning.  Gives false if it found no slot. */
 extern bool launch_worker(struct WorkerState *state);
-
-/* Tells this database's worker, of any release, to exit. */
-extern void launch_end_worker(void);
 
 /* For the worker.  The first fails if another has the job. */
 extern bool launch_register(void);

@@ -21,7 +21,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "shmem/launch.h"
+#include "ops/outdated.h"
 #include "store/version.h"
 #include "worker/autostart.h"
 #include "worker/database_settings.h"
@@ -65,7 +65,7 @@ static void
 arrange_before_commit(void)
 {
 #if PG_VERSION_NUM >= 170000
-	launch_end_worker();
+	outdated_end_worker();
 #endif
 	run_as_superuser(LET_OWNERS_SWITCH_JOBS "; " ARRANGE);
 }

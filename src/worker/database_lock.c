@@ -118,18 +118,24 @@ check_claim(void)
 	is_claim_valid = is_valid;
 }
 
-bool
-database_lock_is_in_the_way(void)
+static bool
+has_waiters(void)
 {
 	LOCKTAG tag = make_tag(MyDatabaseId);
 
-	return database_lock_try(MyDatabaseId) && LockHasWaiters(&tag, OUR_MODE, true);
+	return LockHasWaiters(&tag, OUR_MODE, true);
+}
+
+bool
+database_lock_is_in_the_way(void)
+{
+	return database_lock_try(MyDatabaseId) && has_waiters();
 }
 
 bool
 database_lock_is_wanted(void)
 {
-	if (database_lock_try(MyDatabaseId) && !database_lock_is_in_the_way())
+	if (database_lock_try(MyDatabaseId) && !has_waiters())
 		return false;
 
 	is_claim_valid = true;
