@@ -13,8 +13,11 @@ CREATE TABLE jmsq.handler (
     selector text,
     timeout_ms bigint NOT NULL,
     function_role jmsq.sender,      -- the function's owner by id; NULL from a dump of 1.1
+    failure bytea NOT NULL          -- the last one, overwritten in place
+        DEFAULT decode(repeat('00', 1024), 'hex'),
     PRIMARY KEY (key, row_id)
 );
+ALTER TABLE jmsq.handler ALTER failure SET STORAGE PLAIN;
 COMMENT ON TABLE jmsq.handler IS 'Internal: handlers.';
 CALL jmsq._adopt_table('jmsq.handler', true);
 SELECT pg_extension_config_dump('jmsq.handler', '');

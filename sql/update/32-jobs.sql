@@ -13,6 +13,3 @@ INSERT INTO jmsq.job_home
 SELECT j.key, (random() * 1e18)::bigint, d.oid::bigint
   FROM (SELECT key FROM jmsq.stored_schedule UNION SELECT key FROM jmsq.handler) j, pg_database d
  WHERE d.datname = current_database();
-
-TRUNCATE jmsq.handler_error;
-COMMENT ON TABLE jmsq.handler_error IS 'Internal: empty; a dump of 1.1 may grant rights on it.';

@@ -15,10 +15,10 @@
 #include "ops/handle.h"
 #include "session/connection.h"
 #include "session/rights.h"
-#include "shmem/handler_error.h"
 #include "shmem/runner_slot.h"
 #include "shmem/worker_state.h"
 #include "store/replica.h"
+#include "tables/handler_failure.h"
 #include "tables/schedule.h"
 #include "worker/copies.h"
 #include "worker/failure.h"
@@ -74,9 +74,9 @@ function_name(const Handler *handler, Oid function)
 
 /* No attempt is spent, so no dead letter would ever tell of it. */
 static bool
-is_still_failing(const HandlerError *error, Blame blame)
+is_still_failing(const HandlerFailure *error, Blame blame)
 {
-	return error->text != NULL && error->blame == blame &&
+	return error->blame == blame &&
 		   !TimestampDifferenceExceeds(error->failed_at, GetCurrentTimestamp(), STILL_FAILING_MS);
 }
 
@@ -103,16 +103,17 @@ jmsq_handlers(PG_FUNCTION_ARGS)
 		const Handler *handler = lfirst(cell);
 		int rights = rights_on(GetUserId(), handler->destination);
 		HandlerVerdict verdict;
-		HandlerError error;
-		const char *shown;
+		HandlerFailure error;
+		const char *shown = NULL;
 
 		if (rights == 0 && !rights_may_monitor() && !has_privs_of_role(GetUserId(), handler->owner))
 			continue;
 		verdict = handle_judge(handler);
-		error = handler_error_read(handler->revision);
+		error = handler_failure_read(handler->queue, handler->revision);
 
 		/* An error can quote a message. */
-		shown = (rights & RIGHT_BROWSE) ? error.text : failure_conceal(error.text);
+		if (error.text[0] != '\0')
+			shown = (rights & RIGHT_BROWSE) ? error.text : failure_conceal(error.text);
 		if (verdict.problem == NULL && is_still_failing(&error, BLAME_SERVER))
 			blame_server(&verdict, shown);
 		result_add_string(&result, handler->destination);

@@ -22,7 +22,6 @@
 #include "base/settings.h"
 #include "base/version.h"
 #include "shmem/group_hint.h"
-#include "shmem/handler_error.h"
 #include "shmem/liveness.h"
 #include "shmem/orphans.h"
 #include "shmem/pool.h"
@@ -81,7 +80,6 @@ lay_out(void *start, int tracked_queues, bool initialize)
 	orphans_attach(&layout);
 	runner_slot_attach(&layout);
 	write_failure_attach(&layout);
-	handler_error_attach(&layout);
 	return layout.size;
 }
 

@@ -11,6 +11,7 @@
 #include "lock/locks.h"
 #include "store/catalog.h"
 #include "tables/handler.h"
+#include "tables/handler_failure.h"
 #include "tables/owner.h"
 
 static Handler *
@@ -27,7 +28,8 @@ handler_of(const CatalogRow *row)
 						 .function_owner = catalog_string(row, HANDLER_FUNCTION_OWNER),
 						 .workers = DatumGetInt32(row->columns.values[HANDLER_WORKERS]),
 						 .selector = catalog_string(row, HANDLER_SELECTOR),
-						 .timeout_ms = catalog_int64(row, HANDLER_TIMEOUT_MS)};
+						 .timeout_ms = catalog_int64(row, HANDLER_TIMEOUT_MS),
+						 .tid = row->tid};
 
 	if (!row->columns.nulls[HANDLER_FUNCTION_ROLE])
 		handler->function_role = DatumGetObjectId(row->columns.values[HANDLER_FUNCTION_ROLE]);
@@ -79,8 +81,10 @@ insert(const Handler *handler, StoredRole last_owner)
 {
 	Owned owned = {STORE_HANDLER, handler->queue, handler->destination, .owner = last_owner};
 	StoredRole owner = owner_assign(&owned, handler->owner);
+	bytea *no_failure = palloc0(VARHDRSZ + sizeof(HandlerFailure));
 	Columns columns;
 
+	SET_VARSIZE(no_failure, VARHDRSZ + sizeof(HandlerFailure));
 	catalog_set_string(&columns, HANDLER_DESTINATION, handler->destination);
 	columns_set_pointer(&columns, HANDLER_OWNER, &owner);
 	catalog_set_string(&columns, HANDLER_FUNCTION_SCHEMA, handler->function_schema);
@@ -90,6 +94,7 @@ insert(const Handler *handler, StoredRole last_owner)
 	catalog_set_string(&columns, HANDLER_SELECTOR, handler->selector);
 	columns_set(&columns, HANDLER_TIMEOUT_MS, Int64GetDatum(handler->timeout_ms));
 	columns_set(&columns, HANDLER_FUNCTION_ROLE, ObjectIdGetDatum(handler->function_role));
+	columns_set_pointer(&columns, HANDLER_FAILURE, no_failure);
 	catalog_insert(STORE_HANDLER, false, handler->queue, &columns);
 }
 

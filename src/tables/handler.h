@@ -6,6 +6,7 @@
 #define JMSQ_HANDLER_H
 
 #include "nodes/pg_list.h"
+#include "storage/itemptr.h"
 
 #include "base/position.h"
 #include "store/stored_role.h"
@@ -24,6 +25,7 @@ typedef struct Handler
 	int32 workers;
 	char *selector; /* or NULL */
 	int64 timeout_ms;
+	ItemPointerData tid; /* set when it is read */
 } Handler;
 
 /* These read what is last committed, plus this transaction's changes. */

@@ -37,9 +37,9 @@
 #include "session/connection.h"
 #include "session/held.h"
 #include "session/rights.h"
-#include "shmem/handler_error.h"
 #include "shmem/waiter.h"
 #include "store/replica.h"
+#include "tables/handler_failure.h"
 #include "worker/attempt.h"
 #include "worker/call.h"
 #include "worker/database_settings.h"
@@ -197,6 +197,19 @@ log_failure(const ErrorData *error)
 			error->context != NULL ? errcontext("%s", error->context) : 0);
 }
 
+/* Decides whether it is excused, and gives it in words. */
+static char *
+note_failure(const ErrorData *error)
+{
+	char *reason = failure_describe(error);
+	Blame blame = has_message ? BLAME_CALL : BLAME_SETUP;
+
+	is_excused = failure_is_the_servers(error);
+	handler_failure_note(assignment.queue, assignment.revision, reason,
+						 is_excused ? BLAME_SERVER : blame);
+	return reason;
+}
+
 /* The message is not to blame if the function or a right went while it was being handled. */
 static void
 give_back(const Receipt *receipt, const ErrorData *error)
@@ -204,11 +217,9 @@ give_back(const Receipt *receipt, const ErrorData *error)
 	AcceptInvalidationMessages();
 	if (handle_judge(handler).problem == NULL)
 	{
-		char *reason = failure_describe(error);
+		char *reason = note_failure(error);
 
 		log_failure(error);
-		is_excused = failure_is_the_servers(error);
-		handler_error_note(handler->revision, reason, is_excused ? BLAME_SERVER : BLAME_CALL);
 		if (is_excused)
 			settle_excuse(receipt, EXCUSED_MESSAGE_MS);
 		else
@@ -282,7 +293,7 @@ receive_and_deliver(void)
 	connection_begin_write("a jmsq handler");
 	take(&taken);
 	if (!has_received)
-		handler_error_end_setup(assignment.revision);
+		handler_failure_end_setup(assignment.queue, assignment.revision);
 	has_received = true;
 	if (!has_message)
 		return ATTEMPT_NO_MESSAGE;
@@ -294,8 +305,6 @@ static void
 recover(void)
 {
 	ErrorData *error = CopyErrorData();
-	char *reason = failure_describe(error);
-	Blame blame = has_message ? BLAME_CALL : BLAME_SETUP;
 
 	receipt_in_call = NULL;
 	HOLD_INTERRUPTS();
@@ -303,9 +312,9 @@ recover(void)
 	FlushErrorState();
 	AbortOutOfAnyTransaction();
 	RESUME_INTERRUPTS();
-	is_excused = failure_is_the_servers(error);
-	handler_error_note(assignment.revision, reason, is_excused ? BLAME_SERVER : blame);
-	pfree(reason);
+	begin();
+	note_failure(error);
+	commit();
 	FreeErrorData(error);
 }
 

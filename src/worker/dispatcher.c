@@ -23,7 +23,7 @@
 #include "destination/resolve.h"
 #include "engine/take.h"
 #include "ops/handle.h"
-#include "shmem/handler_error.h"
+#include "tables/handler_failure.h"
 #include "worker/copies.h"
 #include "worker/dispatcher.h"
 #include "worker/runner_pool.h"
@@ -55,6 +55,10 @@ static HTAB *entries = NULL;
 static List *pending = NIL;
 
 static bool is_stuck = false;
+
+/* For note_failure(). */
+static const Runner *failed_runner;
+static const char *failed_with;
 
 static Entry *
 find_entry(QueueKey queue)
@@ -119,6 +123,13 @@ dispatcher_load(void)
 	return hash_get_num_entries(entries) > 0;
 }
 
+static void
+note_failure(void)
+{
+	handler_failure_note(failed_runner->queue, failed_runner->revision, failed_with,
+						 failed_runner->report.deadline != NO_DEADLINE ? BLAME_CALL : BLAME_SETUP);
+}
+
 /* One that died of a message is replaced at once: that message is paced. */
 static void
 note_exit(const Runner *runner, const char *error)
@@ -133,9 +144,10 @@ note_exit(const Runner *runner, const char *error)
 		return;
 	if (runner->report.state != RUNNER_DONE && runner->report.deadline == NO_DEADLINE)
 		entry->retry_at = duration_add(clock_monotonic(), RETRY_MS);
+	failed_runner = runner;
+	failed_with = error;
 	if (error != NULL)
-		handler_error_note(runner->revision, error,
-						   runner->report.deadline != NO_DEADLINE ? BLAME_CALL : BLAME_SETUP);
+		step_try(note_failure, "noting a handler's failure");
 }
 
 /* The processes of a handler that has been replaced count against its successor. */

@@ -6,6 +6,7 @@ from helpers.handlers import RECORD, dead_letter, define, done, finding
 from helpers.support import SOAK, column, rows, scalar, wait_until
 
 END_PROCESS = "PERFORM pg_terminate_backend(pg_backend_pid());"
+LAST_ERROR = "SELECT last_error FROM jmsq.handlers"
 
 
 @pytest.mark.parametrize("login", ["LOGIN", "NOLOGIN"])
@@ -110,8 +111,46 @@ def test_the_text_of_an_error_takes_browse(conn, connect, make_role, rights):
     conn.execute("SELECT jmsq.configure('q', max_deliveries => 1), jmsq.send('q', 'secret')")
     dead_letter(conn)
     other = connect(user=role)
-    shown = "SELECT last_error FROM jmsq.handlers"
-    assert scalar(other, shown) == "22P02: the text of the error takes the browse right"
+    assert scalar(other, LAST_ERROR) == "22P02: the text of the error takes the browse right"
     assert "secret" not in str(rows(other, "SELECT * FROM jmsq._handlers()"))
     conn.execute("SELECT jmsq.grant('q', %s, 'browse')", [role])
-    assert "secret" in scalar(other, shown)
+    assert "secret" in scalar(other, LAST_ERROR)
+
+
+def fail_once(conn, body, selector=None):
+    define(conn, "RAISE 'cannot take %', m.body;")
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 1)")
+    conn.execute("SELECT jmsq.handle('q', 'work', selector => %s)", [selector])
+    conn.execute("SELECT jmsq.send('q', %s)", [body])
+    return dead_letter(conn)["JMS_jmsq_detail"]
+
+
+@pytest.mark.each_version
+def test_the_last_error_outlasts_a_crash_and_a_restart_but_not_its_handler(make_cluster):
+    server = make_cluster()
+    long_selector = " AND ".join(f"JMSPriority <> {n * 7919}" for n in range(1, 300))
+    with server.connect() as conn:
+        error = fail_once(conn, "é" * 2000, long_selector)
+        conn.execute("VACUUM FULL jmsq.handler")
+        assert scalar(conn, LAST_ERROR) == error
+        error = fail_once(conn, "short", long_selector)
+    for mode in ("immediate", "fast"):
+        server.restart(mode)
+        assert server.sql(LAST_ERROR) == error == "P0001: cannot take short"
+    with server.connect() as conn:
+        conn.execute("SELECT jmsq.handle('q', 'work')")
+        assert scalar(conn, LAST_ERROR) is None
+
+
+def test_a_restore_in_another_encoding_shows_what_it_can_of_the_last_error(
+    cluster, connect, make_database
+):
+    source = make_database("ENCODING LATIN1 LOCALE 'C' TEMPLATE template0")
+    fail_once(connect(source, client_encoding="UTF8"), "café au lait")
+    target = make_database(extension=False)
+    dump = cluster.run("pg_dump", "--encoding=UTF8", dbname=source).stdout
+    cluster.run("psql", "-Xq1", "-vON_ERROR_STOP=1", input=dump, dbname=target)
+    conn = connect(target)
+    assert scalar(conn, LAST_ERROR) == "P0001: cannot take caf"
+    dead_letter_again = fail_once(conn, "thé")
+    assert scalar(conn, LAST_ERROR) == dead_letter_again == "P0001: cannot take thé"

@@ -136,6 +136,24 @@ def test_the_worker_and_the_handlers_are_replaced(old_cluster):
         old_cluster.sql("SELECT jmsq.send('q', 'soon', delay_ms => 50)")
 
 
+def test_a_handlers_last_error_is_kept_and_the_next_replaces_it(old_cluster):
+    last_errors = "SELECT last_error FROM jmsq.handlers ORDER BY destination"
+    old_cluster.sql(
+        """CREATE FUNCTION fail(m jmsq.message) RETURNS void LANGUAGE plpgsql
+               AS $$ BEGIN RAISE '%', m.body; END $$;
+           SELECT jmsq.configure(q, max_deliveries => 1), jmsq.handle(q, 'fail')
+             FROM unnest('{a, b}'::text[]) q;
+           SELECT jmsq.send('a', 'old')"""
+    )
+    assert old_cluster.sql("SELECT jmsq.receive_body('a.DLQ', 60000)") == "old"
+    old_cluster.installation.install_jmsq()
+    old_cluster.sql(UPDATE)
+    with old_cluster.connect() as conn:
+        assert column(conn, last_errors) == ["P0001: old", None]
+        conn.execute("SELECT jmsq.send('a', 'new'), jmsq.send('b', 'new')")
+        wait_until(lambda: column(conn, last_errors) == ["P0001: new"] * 2, what="both to fail")
+
+
 def test_databases_are_updated_one_by_one(old_cluster):
     for name in ("idle", "later"):
         old_cluster.sql(f"CREATE DATABASE {name}")
