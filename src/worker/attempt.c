@@ -69,6 +69,7 @@ static int64 waiter_class;
 /* Of the present attempt. */
 static bool has_message;
 static bool is_excused;
+static int64 written_before;
 static const Receipt *receipt_in_call = NULL;
 
 /* As in a SECURITY DEFINER function, SET ROLE and SET SESSION AUTHORIZATION are refused. */
@@ -204,7 +205,7 @@ note_failure(const ErrorData *error)
 	char *reason = failure_describe(error);
 	Blame blame = has_message ? BLAME_CALL : BLAME_SETUP;
 
-	is_excused = failure_is_the_servers(error);
+	is_excused = failure_is_the_servers(error, written_before);
 	handler_failure_note(assignment.queue, assignment.revision, reason,
 						 is_excused ? BLAME_SERVER : blame);
 	return reason;
@@ -325,6 +326,7 @@ attempt_make(void)
 
 	connection_reload_settings();
 	has_message = is_excused = false;
+	written_before = failure_bytes_written();
 	PG_TRY();
 	{
 		begin();

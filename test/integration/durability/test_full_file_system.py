@@ -8,9 +8,10 @@ import pytest
 
 from helpers.consumers import browse
 from helpers.disk import mounted
+from helpers.handlers import RECORD, define, done, finding
 from helpers.integrity import check_relations
 from helpers.manual import example
-from helpers.support import SOAK, column, hand_over, rows, scalar
+from helpers.support import SOAK, column, hand_over, rows, scalar, wait_until
 
 __test__ = SOAK
 
@@ -54,4 +55,25 @@ def test_nothing_is_lost_and_the_runbook_frees_space_with_the_history_whole(make
             check_relations(conn)
         # The server's own last checkpoint needs room too.
         subprocess.run(["mount", "-o", "remount,size=64m", disk.path], check=True)
+        server.stop()
+
+
+def test_a_handlers_messages_wait_for_space_and_health_says_why(make_cluster):
+    server = make_cluster({"autovacuum": "off"}, extension=False)
+    with mounted(server.directory / "small", "-t", "tmpfs", "-o", "size=24m", "tmpfs") as disk:
+        server.sql(f"CREATE TABLESPACE small LOCATION '{disk.path}'")
+        server.sql("CREATE DATABASE shop TABLESPACE small")
+        with server.connect("shop") as conn:
+            conn.execute("CREATE EXTENSION jmsq")
+            define(conn, RECORD)
+            conn.execute("SELECT jmsq.configure('q', 1), jmsq.pause('q'), jmsq.handle('q', 'work')")
+            conn.execute("SELECT jmsq.send_batch('q', ARRAY['a', 'b', 'c'])")
+            with suppress(OSError), open(disk.path / "ballast", "wb", buffering=0) as ballast:
+                while True:
+                    ballast.write(bytes(4096))
+
+            conn.execute("SELECT jmsq.resume('q')")
+            wait_until(lambda: "53100: could not" in finding(conn, "q"), what="the finding")
+            (disk.path / "ballast").unlink()
+            assert sorted(done(conn, 3, "body || attempt")) == ["a1", "b1", "c1"]
         server.stop()

@@ -2,7 +2,9 @@
 
 import pytest
 
-from helpers.handlers import RECORD, dead_letter, define, done, finding
+from helpers.disk import limit_file_size
+from helpers.handlers import GATE, RECORD, dead_letter, define, done, finding, wait_at_gate
+from helpers.memory import MB, cap_process_memory
 from helpers.support import SOAK, column, rows, scalar, wait_until
 
 END_PROCESS = "PERFORM pg_terminate_backend(pg_backend_pid());"
@@ -34,28 +36,67 @@ def test_health_names_a_handler_whose_deliveries_nearly_all_fail(conn):
     wait_until(lambda: not finding(conn, "q"), what="the finding to go")
 
 
-@pytest.mark.parametrize("sqlstate", ["53100", "53200", "58030"])
+WIDE_ROWS = "SELECT repeat('x', 1900 + n % 2) FROM generate_series(1, 100000) n"
+
+# Each needs about 200 MB, unless it is stopped first.
+NEEDS = {
+    "table": f"CREATE UNLOGGED TABLE big AS {WIDE_ROWS};",
+    "temporary file": f"PERFORM (WITH w AS MATERIALIZED ({WIDE_ROWS}) SELECT count(*) FROM w);",
+    "memory": "PERFORM repeat('x', 200000000 + m.delivery_count);",
+}
+
+
+@pytest.fixture
+def run_short(conn, installation, inapplicable):
+    """run_short(need, limit) has a process with that limit meet a greedy message, and another."""
+
+    def run(need, limit, group=None):
+        if need == "memory" and installation.sanitized:
+            inapplicable("AddressSanitizer aborts when it gets no memory")
+        define(conn, f"{GATE} IF m.body = 'greedy' THEN {NEEDS[need]} END IF; {RECORD}")
+        conn.execute("SELECT pg_advisory_lock(1), jmsq.configure('q', max_deliveries => 1)")
+        for body in ("greedy", "small"):
+            conn.execute("SELECT jmsq.send('q', %s, group_id => %s)", [body, group])
+        conn.execute("SELECT jmsq.handle('q', 'work')")
+        (pid,) = wait_at_gate(conn)
+        (cap_process_memory if need == "memory" else limit_file_size)(pid, limit)
+        conn.execute("SELECT pg_advisory_unlock(1)")
+
+    return run
+
+
+@pytest.mark.parametrize("need", NEEDS)
+@pytest.mark.each_version
 def test_the_servers_failure_spends_no_attempt_and_holds_up_no_other(
-    conn, connect, make_role, sqlstate
+    conn, connect, make_role, run_short, need
 ):
-    fail = f"RAISE 'cannot take %', m.body USING ERRCODE = '{sqlstate}';"
-    define(conn, f"IF m.body = 'secret' THEN {fail} END IF; {RECORD}")
-    conn.execute("SELECT jmsq.configure('q', max_deliveries => 1), jmsq.handle('q', 'work')")
-    conn.execute("SELECT jmsq.send_batch('q', ARRAY['secret', 'small'])")
+    run_short(need, 20 * MB)  # a segment of WAL must still fit
     assert done(conn, 1) == ["small"]
-    assert f"{sqlstate}: cannot take" in wait_until(lambda: finding(conn, "q"))
+    error = "out of memory" if need == "memory" else "could not"
+    wait_until(lambda: error in finding(conn, "q"), what="health() to give the error")
     monitor = connect(user=make_role(options="IN ROLE pg_monitor"))
     problem = wait_until(lambda: finding(monitor, "q"))
-    assert "disk space or memory" in problem and "secret" not in problem
+    assert "disk space or memory" in problem and error not in problem
     define(conn)
-    assert done(conn, 2, "body || attempt") == ["small1", "secret1"]
+    assert done(conn, 2, "body || attempt") == ["small1", "greedy1"]
 
 
-def test_a_limit_that_the_call_itself_passes_does_spend_the_attempt(conn):
-    define(conn, "RAISE USING ERRCODE = 'configuration_limit_exceeded';")
-    conn.execute("SELECT jmsq.configure('q', max_deliveries => 1), jmsq.handle('q', 'work')")
-    conn.execute("SELECT jmsq.send('q', 'a')")
-    assert dead_letter(conn)["JMS_jmsq_detail"].startswith("53400")
+@pytest.mark.parametrize("need", NEEDS)
+@pytest.mark.each_version
+def test_a_message_that_needs_more_than_a_sound_server_has_is_a_dead_letter(conn, run_short, need):
+    run_short(need, 90 * MB, group="g")
+    error = "out of memory" if need == "memory" else "could not"
+    assert error in dead_letter(conn)["JMS_jmsq_detail"]
+    assert done(conn, 1) == ["small"]
+
+
+@pytest.mark.parametrize("sqlstate", ["53000", "53100", "53200", "53400", "58030"])
+def test_a_lack_that_the_function_only_reports_does_spend_the_attempt(conn, sqlstate):
+    define(conn, f"IF m.body = 'bad' THEN RAISE USING ERRCODE = '{sqlstate}'; END IF; {RECORD}")
+    conn.execute("SELECT jmsq.configure('q', max_deliveries => 2), jmsq.handle('q', 'work')")
+    conn.execute("SELECT jmsq.send('q', b, group_id => 'g') FROM unnest('{bad, next}'::text[]) b")
+    assert dead_letter(conn)["JMS_jmsq_detail"].startswith(sqlstate)
+    assert done(conn, 1) == ["next"]
 
 
 @pytest.mark.parametrize("login", ["LOGIN", "NOLOGIN"])

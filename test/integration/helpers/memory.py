@@ -23,8 +23,11 @@ def cap_memory(installation: Installation, conn: Connection, headroom: int) -> N
     if installation.sanitized:
         return
     scalar(conn, "SELECT jmsq.channel('loads the library')")
-    pid = conn.info.backend_pid
+    cap_process_memory(conn.info.backend_pid, headroom)
+
+
+def cap_process_memory(pid: int, headroom: int) -> None:
     size = re.search(r"VmData:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
     assert size
     limit = int(size[1]) * KB + headroom
-    subprocess.run(["prlimit", f"--pid={pid}", f"--data={limit}"], check=True, **unprivileged())
+    subprocess.run(["prlimit", f"--pid={pid}", f"--data={limit}:"], check=True, **unprivileged())
