@@ -244,6 +244,15 @@ maintenance_of_queue(const Destination *queue, int64 limit, int flags)
 	return result;
 }
 
+static void
+leave_to_queue(const MessageRow *row)
+{
+	Effects *effects = effects_of((QueueId){row->queue, store_installation()});
+
+	effects_touch(effects, message_is_unlogged(row), &(Span){row->position, row->position});
+	effects_plan_maintenance(effects, TIME_PAST);
+}
+
 /* A message in flight is left to the maintenance that follows its return. */
 static int64
 expire_table(Changes *changes, bool unlogged, ExpiryProgress *progress, int64 limit,
@@ -266,12 +275,17 @@ expire_table(Changes *changes, bool unlogged, ExpiryProgress *progress, int64 li
 
 		/* The next call starts with the rows of this time, so this one must have got somewhere. */
 		if (moved >= limit ||
-			((moved > 0 || (progress->never_returns && row->expires_at > *since)) &&
+			((moved > 0 || (progress->is_scout && row->expires_at > *since)) &&
 			 clock_monotonic() >= until))
 		{
 			resume = Min(resume, row->expires_at);
 			progress->has_more = true;
 			break;
+		}
+		if (progress->is_scout)
+		{
+			leave_to_queue(row);
+			continue;
 		}
 
 		/* During a restore, a message can be here before its queue's settings are. */
@@ -283,7 +297,7 @@ expire_table(Changes *changes, bool unlogged, ExpiryProgress *progress, int64 li
 			is_allowed = queue == NULL || guard == NULL || guard(queue->id);
 		}
 
-		if (!progress->never_returns && (!is_allowed || row_is_inserted_by_other(row->row)))
+		if (!is_allowed || row_is_inserted_by_other(row->row))
 			resume = Min(resume, row->expires_at);
 		if (queue != NULL && is_allowed && tend(changes, queue, row, &blocker) != ACTION_NONE)
 			count_move(changes, &moved);

@@ -34,8 +34,8 @@ extern void maintenance_of_unusable(QueueId id);
 typedef struct ExpiryProgress
 {
 	TimestampTz since[2];
-	bool has_more;		/* the last call stopped at its limit */
-	bool never_returns; /* to the rows that it has had to leave; another pass does */
+	bool has_more; /* the last call stopped at its limit */
+	bool is_scout; /* it only has the maintenance of each queue look at the rows */
 } ExpiryProgress;
 
 #define EXPIRY_START ((ExpiryProgress){{TIME_PAST, TIME_PAST}})

@@ -44,12 +44,6 @@ moves_begin(QueueId id)
 	return true;
 }
 
-QueueId
-moves_last_queue(void)
-{
-	return suspect;
-}
-
 MovesResult
 moves_try(Step step, const char *activity)
 {

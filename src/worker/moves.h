@@ -14,9 +14,6 @@ extern bool moves_are_possible(void);
 /* Blames the queue for a failure from here on.  Gives false if it has failed lately. */
 extern bool moves_begin(QueueId id);
 
-/* The queue that was last given to that. */
-extern QueueId moves_last_queue(void);
-
 typedef enum MovesResult
 {
 	MOVES_DONE,

@@ -6,8 +6,8 @@
  * long or fails thus holds up neither the others nor notifications.
  *
  * Messages expire in order of time, so one queue's backlog would hold up all that expire after it.
- * While a pass is behind, the next one runs ahead, and leaves out the queues that the earlier ones
- * are busy with.
+ * While that pass is behind, a scout runs ahead of it.  The scout moves nothing, and leaves what it
+ * finds to each queue's maintenance, in which queues take turns.
  */
 #include "postgres.h"
 
@@ -25,7 +25,6 @@
 
 #define INTERVAL_MS 500
 #define THOROUGH_INTERVAL_MS 60000
-#define EXPIRY_PASSES 5
 
 typedef struct PeriodicTask
 {
@@ -35,8 +34,8 @@ typedef struct PeriodicTask
 	int64 due_at;
 } PeriodicTask;
 
-static ExpiryProgress passes[EXPIRY_PASSES] = {{{TIME_PAST, TIME_PAST}}};
-static QueueId busy_with[EXPIRY_PASSES];
+static ExpiryProgress expiry = {{TIME_PAST, TIME_PAST}};
+static ExpiryProgress scout = {{TIME_PAST, TIME_PAST}, .is_scout = true};
 
 static const PeriodicTask *current;
 static bool has_more;
@@ -45,7 +44,7 @@ static TimestampTz retired_since = TIME_PAST;
 void
 periodic_restart_expiry(void)
 {
-	passes[0] = EXPIRY_START;
+	expiry = EXPIRY_START;
 }
 
 static bool
@@ -66,34 +65,10 @@ clear_out(void)
 }
 
 static bool
-begin_moves_past_backlogs(QueueId id)
-{
-	for (int pass = 0; pass < current->progress - passes; pass++)
-		if (queue_id_equal(id, busy_with[pass]))
-			return false;
-	return moves_begin(id);
-}
-
-static bool
 expire(void)
 {
-	maintenance_expire(current->progress, SLICE_ROWS, begin_moves_past_backlogs);
-	busy_with[current->progress - passes] = moves_last_queue();
+	maintenance_expire(current->progress, SLICE_ROWS, moves_begin);
 	return current->progress->has_more;
-}
-
-/* A pass that is not needed keeps level with the one before it. */
-static bool
-rest_if_not_needed(ExpiryProgress *pass)
-{
-	if (pass == NULL || pass == passes)
-		return false;
-	pass->never_returns = true;
-	if (pass[-1].has_more)
-		return false;
-	memcpy(pass->since, pass[-1].since, sizeof(pass->since));
-	pass->has_more = false;
-	return true;
 }
 
 static void
@@ -109,8 +84,11 @@ run_task(const PeriodicTask *task)
 	ExpiryProgress before = task->progress != NULL ? *task->progress : EXPIRY_START;
 	MovesResult result;
 
-	if (rest_if_not_needed(task->progress))
+	if (task->progress == &scout && !expiry.has_more)
+	{
+		memcpy(scout.since, expiry.since, sizeof(scout.since));
 		return INTERVAL_MS;
+	}
 	current = task;
 	has_more = false;
 	result = moves_try(run_slice, task->activity);
@@ -125,13 +103,10 @@ run_task(const PeriodicTask *task)
 int64
 periodic_run(void)
 {
-	static PeriodicTask tasks[3 + EXPIRY_PASSES] = {
+	static PeriodicTask tasks[] = {
 		{clear_out, "clearing out"},
-		{expire, "removing what has expired", &passes[0]},
-		{expire, "removing what has expired", &passes[1]},
-		{expire, "removing what has expired", &passes[2]},
-		{expire, "removing what has expired", &passes[3]},
-		{expire, "removing what has expired", &passes[4]},
+		{expire, "removing what has expired", &expiry},
+		{expire, "looking for what has expired", &scout},
 		{body_sweep, "deleting shared bodies"},
 		{history_trim, "trimming history"},
 	};

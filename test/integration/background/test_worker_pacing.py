@@ -59,9 +59,9 @@ def test_mass_moves_hold_up_no_other_queue(conn, connect, slow_moves, chore):
     assert scalar(conn, MOVES_PER_TRANSACTION) <= 16
 
 
-@pytest.mark.parametrize("backlog", ["n / 4000", "n % 3"], ids=["in_runs", "interleaved"])
+@pytest.mark.parametrize("backlog", ["n / 1000", "n % 12"], ids=["in_runs", "interleaved"])
 def test_several_mass_expiries_hold_up_no_other_queue(conn, slow_moves, backlog):
-    for queue in "bulk0", "bulk1", "bulk2", "q":
+    for queue in [f"bulk{n}" for n in range(12)] + ["q"]:
         conn.execute("SELECT jmsq.configure(%s, expiry_queue => 'expired')", [queue])
     conn.execute(
         f"""SELECT count(jmsq.send('bulk' || {backlog}, 'x', ttl_ms => 1))
