@@ -14,9 +14,11 @@
 #include "base/compat.h"
 #include "base/name.h"
 #include "destination/resolve.h"
+#include "destination/subscription.h"
 #include "message/properties.h"
 #include "ops/receive.h"
 #include "selector/selector.h"
+#include "tables/permission.h"
 #include "session/connection.h"
 #include "session/transaction.h"
 
@@ -221,7 +223,7 @@ arg_name(FunctionCallInfo fcinfo, int number, const char *name)
 {
 	char *value = arg_required_string(fcinfo, number, name);
 
-	name_check(value);
+	resolve_check_name(value);
 	return value;
 }
 
@@ -244,12 +246,24 @@ arg_begin_monitoring(FunctionCallInfo fcinfo)
 	return destination != NULL && resolve_is_listed(destination, true) ? destination : NULL;
 }
 
+static bool
+is_pattern_in_use(const char *pattern)
+{
+	foreach_ptr (const Permission, grant, permission_read_all())
+		if (strcmp(grant->pattern, pattern) == 0)
+			return true;
+	foreach_ptr (const Destination, subscription, subscription_list_durable())
+		if (strcmp(subscription->topic, pattern) == 0)
+			return true;
+	return resolve_name(pattern) != NULL;
+}
+
 char *
 arg_pattern(FunctionCallInfo fcinfo, int number, const char *name)
 {
 	char *value = arg_required_string(fcinfo, number, name);
 
-	name_check_pattern(value);
+	name_check_pattern(value, is_pattern_in_use);
 	return value;
 }
 

@@ -51,13 +51,27 @@ SQL_FUNCTION(jmsq_schedules);
 SQL_FUNCTION(jmsq_schedule_states);
 SQL_FUNCTION(jmsq_cron_times);
 
+/* A restore into another encoding can bring a name that would not be allowed now. */
+static bool
+is_known(const char *name)
+{
+	foreach_ptr (const Schedule, schedule, schedule_list(PG_INT32_MAX))
+		if (strcmp(schedule->name, name) == 0)
+			return true;
+	return false;
+}
+
 /* Starts a call that changes the schedule in its first argument, and gives that name. */
 static char *
 begin_change(FunctionCallInfo fcinfo, const char *function)
 {
+	char *name;
+
 	connection_begin_write(function);
 	transaction_confirm_durably();
-	arg_require(fcinfo, ARG_NAME, "name");
+	name = arg_required_string(fcinfo, ARG_NAME, "name");
+	if (strlen(name) > MAX_SCHEDULE_NAME_BYTES && is_known(name))
+		return name;
 	return arg_string(fcinfo, ARG_NAME, "name", MAX_SCHEDULE_NAME_BYTES);
 }
 
@@ -67,7 +81,8 @@ check_name(const char *name)
 {
 	int length = (int) strlen(name);
 
-	if (length == 0 || name_has_outer_space(name) || name_find_control(name, length) >= 0)
+	if ((length == 0 || name_has_outer_space(name) || name_find_control(name, length) >= 0) &&
+		!is_known(name))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("schedule name \"%s\" is not valid", name),
 				errhint("Use a name that is not empty, has no control character, and has no space "

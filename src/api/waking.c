@@ -82,7 +82,7 @@ read_names(FunctionCallInfo fcinfo, int *count)
 	for (int i = 0; i < *count; i++)
 	{
 		names[i] = TextDatumGetCString(elements[i]);
-		name_check(names[i]);
+		resolve_check_name(names[i]);
 	}
 	return names;
 }

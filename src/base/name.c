@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
@@ -146,9 +147,15 @@ has_dead_letter_suffix(const char *name, int length)
 		   memcmp(name + length - SUFFIX_BYTES, DEAD_LETTER_SUFFIX, SUFFIX_BYTES) == 0;
 }
 
+static bool
+is_excused(const char *name, NameIsStored is_stored)
+{
+	return !pg_is_ascii(name) && is_stored(name);
+}
+
 /* Every name has a dead-letter queue, so the suffix does not count against the limit. */
 static void
-check_length(const char *name, const char *what)
+check_length(const char *name, const char *what, NameIsStored is_stored)
 {
 	int length = (int) strlen(name);
 	int stem = length;
@@ -159,40 +166,40 @@ check_length(const char *name, const char *what)
 
 	while (stem > MAX_NAME_BYTES && has_dead_letter_suffix(name, stem))
 		stem -= SUFFIX_BYTES;
-	if (stem > MAX_NAME_BYTES || length > MAX_DERIVED_NAME_BYTES)
+	if ((stem > MAX_NAME_BYTES || length > MAX_DERIVED_NAME_BYTES) && !is_excused(name, is_stored))
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
 				errmsg("%s is too long: %d bytes", what, length),
 				errhint("Use 1 to %d bytes.", MAX_NAME_BYTES));
 }
 
 static void
-check_text(const char *name, const char *what)
+check_text(const char *name, const char *what, NameIsStored is_stored)
 {
 	int encoding = GetDatabaseEncoding();
 	pg_wchar last = 0;
 
-	check_length(name, what);
+	check_length(name, what, is_stored);
 	for (const char *at = name; *at != '\0';
 		 at += IS_HIGHBIT_SET(*at) ? pg_encoding_mblen_bounded(encoding, at) : 1)
 	{
 		last = code_point(at);
-		if (is_control(last))
+		if (is_control(last) && !is_excused(name, is_stored))
 			ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
 					errmsg("%s contains the control character U+%04X", what, last),
 					errhint("Remove it; a line break left over from a file is the usual cause."));
 	}
-	if (is_space(code_point(name)) || is_space(last))
+	if ((is_space(code_point(name)) || is_space(last)) && !is_excused(name, is_stored))
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
 				errmsg("%s \"%s\" begins or ends with white space", what, name),
 				errhint("Trim it."));
 }
 
 void
-name_check_as(const char *name, const char *what)
+name_check(const char *name, const char *what, NameIsStored is_stored)
 {
 	const char *wildcard;
 
-	check_text(name, what);
+	check_text(name, what, is_stored);
 	wildcard = strpbrk(name, "*#");
 	if (wildcard != NULL)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
@@ -201,15 +208,9 @@ name_check_as(const char *name, const char *what)
 }
 
 void
-name_check(const char *name)
+name_check_pattern(const char *pattern, NameIsStored is_stored)
 {
-	name_check_as(name, "destination name");
-}
-
-void
-name_check_pattern(const char *pattern)
-{
-	check_text(pattern, "name or pattern");
+	check_text(pattern, "name or pattern", is_stored);
 	if (!pattern_is_valid(pattern))
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),
 				errmsg("pattern \"%s\" has a wildcard inside a word", pattern),

@@ -10,10 +10,15 @@
 #define NAME_HINT_INVISIBLE                                                                        \
 	"Type the name again; text pasted from a file or a page is the usual cause."
 
+/*
+ * A name that a dump brings from another encoding can have grown past the limit, or have a
+ * character that only now counts as white space.  So one that is not ASCII passes if it is in use.
+ */
+typedef bool (*NameIsStored)(const char *name);
+
 /* These raise JQ001, with the cause. */
-extern void name_check(const char *name);
-extern void name_check_as(const char *name, const char *what);
-extern void name_check_pattern(const char *pattern);
+extern void name_check(const char *name, const char *what, NameIsStored is_stored);
+extern void name_check_pattern(const char *pattern, NameIsStored is_stored);
 extern void name_check_visible(const char *name); /* at both ends */
 
 /* For a name that is about to be created.  It also warns of likely mistakes. */

@@ -56,7 +56,7 @@ check_target(const char *name, const char *target)
 
 	if (target == NULL)
 		return;
-	name_check(target);
+	resolve_check_name(target);
 	if (strcmp(name, target) == 0 || name_is_generated(target))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("\"%s\" cannot take the dead letters or expired messages of \"%s\"", target,

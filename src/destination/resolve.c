@@ -18,6 +18,7 @@
 #include "destination/cache.h"
 #include "destination/resolve.h"
 #include "lock/locks.h"
+#include "session/connection.h"
 #include "session/rights.h"
 #include "shmem/liveness.h"
 
@@ -238,6 +239,19 @@ bool
 resolve_is_unused_dead_letter_queue(const char *name)
 {
 	return name_is_dead_letter_queue(name) && resolve_name(name_dead_letter_origin(name)) != NULL;
+}
+
+static bool
+is_known(const char *name)
+{
+	connection_begin_read();
+	return resolve_name(name) != NULL || resolve_is_unused_dead_letter_queue(name);
+}
+
+void
+resolve_check_name(const char *name)
+{
+	name_check(name, "destination name", is_known);
 }
 
 bool

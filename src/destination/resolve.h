@@ -9,6 +9,9 @@
 
 #define HINT_ONE_NAMESPACE "Queues, topics and subscriptions share one namespace. Use another name."
 
+/* Raises JQ001 for a name that no destination has or could be given. */
+extern void resolve_check_name(const char *name);
+
 /* These give NULL for what is unknown, or has ended with its connections.  They check no rights. */
 extern Destination *resolve_key(QueueKey key);
 extern Destination *resolve_name(const char *name);

@@ -33,10 +33,16 @@
 #include "session/rights.h"
 #include "shmem/segment.h"
 
+static bool
+is_known(const char *name)
+{
+	return barrier_read(name, NULL) != NULL;
+}
+
 void
 join_check_name(const char *name)
 {
-	name_check_as(name, "barrier name");
+	name_check(name, "barrier name", is_known);
 	name_check_visible(name);
 	if (name_is_generated(name))
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_DESTINATION),

@@ -119,7 +119,7 @@ find_filter(const char *source)
 	if (source == NULL)
 		return NULL;
 	length = (int) strlen(source);
-	tag = length > SELECTOR_MAX_BYTES ? 0 : digest_text(FILTER_SEED, source, length);
+	tag = digest_text(FILTER_SEED, source, length);
 	if (filters == NULL || MemoryContextMemAllocated(cache_context, false) > MAX_CACHE_BYTES)
 		reset_cache();
 

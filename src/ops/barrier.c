@@ -98,17 +98,30 @@ check_target(const char *name)
 		resolve_fail_kind(name, KIND_SUBSCRIPTION, "Name its topic.");
 }
 
-/* Of the properties' text, since their binary form depends on the machine. */
+/* Of their text in any order: jsonb's own form depends on the machine and the encoding. */
+static int64
+digest_properties(Jsonb *properties)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&properties->root);
+	JsonbValue key;
+	JsonbValue value;
+	int64 digest = 0;
+
+	while (properties_next(&iterator, &key, &value))
+		digest ^= digest_string(digest_text(0, key.val.string.val, key.val.string.len),
+								JsonbToCString(NULL, &JsonbValueToJsonb(&value)->root, 0));
+	return digest;
+}
+
 static int64
 digest_arguments(const FollowUp *follow_up)
 {
 	const Message *message = &follow_up->message;
-	Jsonb *properties = (Jsonb *) message->properties;
 	int64 digest = digest_string(message->body_type, follow_up->destination);
 
 	digest = digest_string(digest, follow_up->on_failure != NULL ? follow_up->on_failure : "");
-	digest =
-		digest_string(digest, properties != NULL ? JsonbToCString(NULL, &properties->root, 0) : "");
+	if (message->properties != NULL)
+		digest ^= digest_properties((Jsonb *) message->properties);
 	if (message->body != NULL)
 		return digest_string(digest, text_to_cstring(message->body));
 	if (message->body_bytes != NULL)

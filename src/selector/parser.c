@@ -541,10 +541,6 @@ selector_parse(const char *source, int length)
 	Selector *selector;
 	TreeNode *root;
 
-	if (length > SELECTOR_MAX_BYTES)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("selector of %d bytes is too long", length),
-				errhint("Use at most %d bytes.", SELECTOR_MAX_BYTES));
 	if (length == 0)
 		return NULL;
 

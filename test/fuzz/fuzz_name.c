@@ -41,6 +41,12 @@ hex_encode(const char *src, size_t len, char *dst)
 	abort();
 }
 
+static bool
+is_stored(const char *name)
+{
+	return false;
+}
+
 static void
 try_name(const char *name)
 {
@@ -49,7 +55,7 @@ try_name(const char *name)
 	shim_error_handler = &handler;
 	if (setjmp(handler) == 0)
 	{
-		name_check_pattern(name);
+		name_check_pattern(name, is_stored);
 		name_check_new(name);
 	}
 	else

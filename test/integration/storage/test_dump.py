@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import psycopg
 import pytest
 
 from helpers.additions import Additions
@@ -151,13 +152,85 @@ def test_a_latin1_dump_restores_into_utf8(cluster, make_database, restore):
         assert rows(restored, "SELECT * FROM jmsq.grants") == []
 
 
-def test_a_name_that_outgrows_the_limit_in_utf8_is_still_counted(cluster, make_database, restore):
-    source = make_database("ENCODING LATIN1 TEMPLATE template0")
+@pytest.mark.parametrize(
+    "encoding, name",
+    [("LATIN1", "é" * 198), ("WIN1252", "€" * 198), ("EUC_JP", "\u3000注文")],
+    ids=["twice as long", "three times as long", "white space"],
+)
+def test_names_that_utf8_would_refuse_work_after_a_restore(
+    cluster, make_database, restore, encoding, name
+):
+    source = make_database(f"ENCODING {encoding} TEMPLATE template0")
+    names = {kind: f"{name}.{kind}" for kind in "qtsbc*"}
+    declarations = """SELECT jmsq.grant(%(*)s, 'public', 'browse'), jmsq.subscribe(%(*)s, %(s)s),
+                             jmsq.schedule(%(c)s, '@yearly', %(q)s, 'tick')"""
+    join = """SELECT jmsq.send(%(q)s, 'member',
+                               properties => jsonb_build_object('JMS_jmsq_join', %(b)s::text))"""
     with cluster.connect(source, client_encoding="UTF8") as conn:
-        conn.execute("SELECT jmsq.send(%s, 'first')", ["é" * 150])
+        conn.execute(declarations, names)
+        conn.execute("SELECT jmsq.send(%(q)s, 'first'), jmsq.publish(%(t)s, 'before')", names)
+        conn.execute(join, names)
 
     with restore(source=source)() as restored:
-        assert rows(restored, "SELECT name, ready FROM jmsq.stats") == [("é" * 150, 1)]
+        restored.execute(declarations, names)
+        restored.execute(join, names)
+        restored.execute(
+            """SELECT jmsq.run_schedule(%(c)s), jmsq.publish(%(t)s, 'after'), jmsq.listen(%(q)s),
+                      jmsq.configure(%(s)s, expiry_queue => %(q)s),
+                      jmsq.close_barrier(%(b)s, 'done', 'all')""",
+            names,
+        )
+        assert scalar(restored, "CALL jmsq.wait(%s, 0)", [[names["q"]]]) == names["q"]
+        assert take_bodies(restored, names["q"] + ".DLQ") == []
+        restored.execute("SELECT jmsq.reject(%s)", [lease(restored, names["q"])])
+        assert take_bodies(restored, names["q"] + ".DLQ") == ["first"]
+        assert take_bodies(restored, names["q"]) == ["member", "member", "tick"]
+        assert take_bodies(restored, names["s"]) == ["before", "after"]
+        assert scalar(restored, "SELECT jmsq.receive_body('done', 60000)") == "all"
+
+        restored.execute(
+            """SELECT jmsq.revoke(%(*)s, 'public', 'all'), jmsq.unsubscribe(%(s)s),
+                      jmsq.unschedule(%(c)s), jmsq.drop(%(q)s), jmsq.drop_barrier(%(b)s)""",
+            names,
+        )
+        for call, sqlstates in [
+            ("send(%(q)s, 'x')", ["JQ001"]),
+            ("grant(%(*)s, 'public', 'all')", ["JQ001"]),
+            ("close_barrier(%(b)s, 'done', 'x')", ["JQ001"]),
+            ("schedule(%(c)s, '@yearly', 'q', 'x')", ["54000", "22023"]),
+        ]:
+            with pytest.raises(psycopg.Error) as refused:
+                restored.execute(f"SELECT jmsq.{call}", names)
+            assert refused.value.sqlstate in sqlstates
+
+
+def test_values_that_grow_in_utf8_keep_their_meaning(cluster, make_database, restore):
+    source = make_database("ENCODING LATIN1 TEMPLATE template0")
+    send = """SELECT jmsq.send('q', %s::text, properties => jsonb_build_object(
+                                   'île', %s::text, 'clé', %s::text))"""
+    close = """SELECT jmsq.close_barrier('né', 'fin', 'là', properties => '{"éé": 1, "abc": 2}')"""
+    with cluster.connect(source, client_encoding="UTF8") as conn:
+        selector = f"JMSType = '{'é' * 60000}' OR JMSType IS NULL"
+        conn.execute("SELECT jmsq.subscribe('t', 's', selector => %s)", [selector])
+        conn.execute(
+            """SELECT jmsq.configure('q', tenant_property => 'île', last_value_property => 'clé'),
+                      jmsq.pause_tenant('q', 'Ré')"""
+        )
+        conn.execute(send, ["paused", "Ré", "1"])
+        conn.execute(send, ["old", "Bréhat", "é"])
+        conn.execute("SELECT jmsq.send('long', 'x', group_id => %s)", ["é" * 1024])
+        conn.execute(close)
+
+    with restore(source=source)() as restored:
+        restored.execute(close)
+        restored.execute(send, ["new", "Bréhat", "é"])
+        assert take_bodies(restored, "q") == ["new"]
+        assert scalar(restored, "SELECT jmsq.resume_tenant('q', 'Ré')")
+        assert take_bodies(restored, "q") == ["paused"]
+        restored.execute("SELECT jmsq.publish('t', 'selected')")
+        assert take_bodies(restored, "s") == ["selected"]
+        restored.execute("SELECT jmsq.reject(%s)", [lease(restored, "long")])
+        assert scalar(restored, "SELECT group_id FROM jmsq.receive('long.DLQ')") == "é" * 1024
 
 
 def test_restored_data_reaches_a_consumer_that_found_the_queue_empty(
