@@ -14,9 +14,7 @@
 #include "base/duration.h"
 #include "base/settings.h"
 #include "queue/scan.h"
-
-/* Nothing announces the end of a prepared transaction. */
-#define TRANSACTION_POLL_MS 100
+#include "shmem/prepared.h"
 
 /*
  * A B-tree scan checks every entry of a leaf page that is within its bounds before it gives the

@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "storage/procarray.h"
 
+#include "base/duration.h"
 #include "base/xid.h"
 #include "shmem/prepared.h"
 #include "shmem/waiter.h"
@@ -81,8 +82,16 @@ prepared_settle(void)
 	{
 		Deferred *entry = &list->entries[i];
 
-		if (entry->database != MyDatabaseId || TransactionIdIsInProgress(entry->xid))
+		if (entry->database != MyDatabaseId)
 			continue;
+		if (TransactionIdIsInProgress(entry->xid))
+		{
+			/* Maintenance reads no delayed row, so it may not know that it has to come back. */
+			if (entry->change.notify)
+				stats_plan_maintenance(entry->queue,
+									   duration_add(segment_clock(), TRANSACTION_POLL_MS));
+			continue;
+		}
 		if (xid_fate(entry->xid) != XID_COMMITTED)
 			entry->change =
 				(QueueChange){.booked = entry->change.booked, .maintain_at = TIME_NEVER};

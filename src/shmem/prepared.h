@@ -8,6 +8,9 @@
 #include "shmem/segment.h"
 #include "shmem/stats.h"
 
+/* Nothing announces the end of a prepared transaction. */
+#define TRANSACTION_POLL_MS 100
+
 extern void prepared_attach(SegmentLayout *layout);
 
 /* Keeps a change of the transaction that has just been prepared.  Cannot fail. */

@@ -134,6 +134,20 @@ def test_a_group_is_passed_on_though_the_worker_first_looks_after_the_commit(
     assert received.result(PROMPTLY) == [("second",)]
 
 
+def test_a_group_is_passed_on_when_its_delayed_front_is_cancelled(conn, connect):
+    front = scalar(conn, f"SELECT jmsq.send('q', 'x', delay_ms => {HOUR_MS}, group_id => 'g')")
+    conn.execute("SELECT jmsq.send('q', 'behind', group_id => 'g'), jmsq.listen('q')")
+    listener, other = Listener(conn), connect()
+    listener.forget()
+    with prepared(other, "xa"):
+        other.execute("SELECT jmsq.cancel('q', %s)", [front])
+    listener.forget()
+
+    other.execute("COMMIT PREPARED 'xa'")
+    listener.expect()
+    assert drain(conn) == [("behind", 1)]
+
+
 @each_way_to_free_a_message
 def test_finishing_wakes_a_listener(conn, connect, queue, work, outcome, expected):
     prepare_work(connect(), queue, work)
