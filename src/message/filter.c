@@ -273,18 +273,54 @@ filter_end_pass(const Filter *filter)
 		}
 }
 
+/* A message under evaluation, with the selector's bare names in the case that it has them in. */
+typedef struct Respelt
+{
+	Subject subject;
+	const char *source;
+	SelectorSlip mistake; /* for the last name that differed */
+} Respelt;
+
+static SelectorValue
+look_up_respelt(void *argument, SelectorField field, SelectorString name)
+{
+	Respelt *respelt = argument;
+	SelectorString sent = field == SELECTOR_PROPERTY
+							  ? properties_respell(properties_of(&respelt->subject), name)
+							  : name;
+
+	if (sent.data == name.data ||
+		strstr(respelt->source, psprintf("`%.*s`", name.length, name.data)) != NULL)
+		return look_up(&respelt->subject, field, name);
+	respelt->mistake.problem = psprintf(
+		"selector names \"%.*s\", which the message has in another case", name.length, name.data);
+	respelt->mistake.remedy = "Write it as senders do. If you mean this case, put it in backticks.";
+	return look_up(&respelt->subject, field, sent);
+}
+
 void
 filter_check_match(const Filter *filter, const Message *message)
 {
-	Subject subject = {message, NULL};
-	const SelectorSlip *mistake =
-		filter == NULL ? NULL : selector_blame(filter->selector, look_up, has_property, &subject);
+	Respelt respelt = {{message}};
+	const SelectorSlip *mistake;
+	MemoryContext caller;
 
+	if (filter_takes_all(filter))
+		return;
+	caller = MemoryContextSwitchTo(scratch_context);
+	respelt.source = filter->source;
+	mistake = selector_blame(filter->selector, look_up, has_property, &respelt.subject);
+	if (mistake == NULL && message->properties != NULL &&
+		!selector_matches(filter->selector, look_up_respelt, &respelt) &&
+		respelt.mistake.problem != NULL)
+		mistake = &respelt.mistake;
 	if (mistake != NULL)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_SELECTOR), errmsg("%s", mistake->problem),
 				errdetail("That would select message %lld, so nothing was changed.",
 						  (long long) message->position.id),
 				errhint("%s", mistake->remedy));
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(scratch_context);
 }
 
 void
@@ -292,7 +328,7 @@ filter_check_row(const Filter *filter, const MessageRow *row)
 {
 	Message message;
 
-	if (filter == NULL || selector_slips(filter->selector) == NULL)
+	if (filter_takes_all(filter))
 		return;
 	message_read(row, &message);
 	filter_check_match(filter, &message);

@@ -13,6 +13,9 @@
 /* The most bytes of a name that a remedy repeats. */
 #define MAX_GUESS_BYTES 200
 
+#define FIRST_LIKELY_YEAR 1970
+#define LAST_LIKELY_YEAR 2100
+
 typedef struct Linter
 {
 	SelectorString source;
@@ -88,12 +91,40 @@ lint_strings(const TreeNode *comparison)
 						  "Write a property's name with no quotes, or in backticks.");
 }
 
+/* As in "JMSTimestamp > 2026-12-31", or 31/12/2026. */
+static SelectorSlip *
+lint_date(const TreeNode *arithmetic)
+{
+	TokenKind separator = arithmetic->operands->next->joined_by;
+	int years = 0;
+	int others = 0;
+
+	for (const TreeNode *part = arithmetic->operands; part != NULL; part = part->next)
+	{
+		if (part->kind != TREE_LITERAL || part->literal.type != SELECTOR_INTEGER ||
+			(part != arithmetic->operands && part->joined_by != separator))
+			return NULL;
+		if (part->literal.integer >= FIRST_LIKELY_YEAR && part->literal.integer <= LAST_LIKELY_YEAR)
+			years++;
+		else if (part->literal.integer >= 1 && part->literal.integer <= 31)
+			others++;
+		else
+			return NULL;
+	}
+	if (years != 1 || others != 2 || (separator != TOKEN_MINUS && separator != TOKEN_SLASH))
+		return NULL;
+	return lint_make_slip("selector has a date, which is read as arithmetic",
+						  "Use milliseconds since 1970, or for a text, single quotes.");
+}
+
 static void
 lint_node(Linter *linter, TreeNode *node)
 {
 	CHECK_FOR_INTERRUPTS();
 	if (node->kind == TREE_IDENTIFIER)
 		node->mistake = lint_name(node);
+	else if (node->kind == TREE_ARITHMETIC)
+		node->mistake = lint_date(node);
 	else
 		node->mistake = lint_header_test(node);
 	if (node->mistake == NULL && node->kind == TREE_COMPARISON)

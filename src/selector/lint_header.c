@@ -9,9 +9,14 @@
 
 #include "selector/lint.h"
 
-/* In seconds since 1970 these are the years 2017 and 2096.  In milliseconds both are in 1970. */
-#define FIRST_LIKELY_SECOND 1.5e9
-#define LAST_LIKELY_SECOND 4e9
+/* The times of this century in other units.  As milliseconds they are in 1970, or after 2600. */
+static const double other_units[][2] = {
+	{1.5e9, 4e9},	/* seconds */
+	{1.5e15, 4e15}, /* microseconds */
+	{1.5e18, 4e18}, /* nanoseconds */
+	{2e7, 2.1e7},	/* YYYYMMDD */
+	{2e13, 2.1e13}, /* YYYYMMDDhhmmss */
+};
 
 typedef struct Domain
 {
@@ -81,10 +86,11 @@ number_fits(SelectorField header, double number, bool is_bound)
 {
 	const Domain *domain = &domains[header];
 
-	if (domain->type != SELECTOR_INTEGER ||
-		(header == SELECTOR_JMS_TIMESTAMP && number >= FIRST_LIKELY_SECOND &&
-		 number <= LAST_LIKELY_SECOND))
+	if (domain->type != SELECTOR_INTEGER)
 		return false;
+	for (size_t i = 0; header == SELECTOR_JMS_TIMESTAMP && i < lengthof(other_units); i++)
+		if (number >= other_units[i][0] && number <= other_units[i][1])
+			return false;
 	return is_bound ||
 		   (number >= domain->least && number <= domain->most && number == rint(number));
 }

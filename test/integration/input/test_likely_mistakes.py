@@ -92,6 +92,7 @@ CORRECT_SELECTORS = [
     "JMSTimestamp > 0 AND JMSTimestamp BETWEEN 1700000000000 AND 1900000000000",
     "JMSXGroupSeq = 1 OR JMSXDeliveryCount = 0 OR JMSType = region OR JMSType = ''",
     "JMS_jmsq_reason = 'expired' OR JMS_acme = 1 OR JMSX_acme IS NULL OR jmsbridge = 1",
+    "JMSTimestamp < 9223372036854775807 AND a < 2026 - 12 AND a < 2000 / 10 - 1 AND a < 90-7-1",
     "a-b = 3 OR a - b > c",
     "'1' = '1' AND JMSXProducerTXID = '740'",
 ]
@@ -101,6 +102,18 @@ def test_each_slip_in_a_selector_warns_once(session):
     session.conn.execute("SELECT jmsq.send('q', 'x', correlation_id => 'a')")
     for selector, remedy in SELECTOR_SLIPS.items():
         session.warns_once(remedy, "SELECT jmsq.browse('q', %s)", selector)
+
+
+def test_a_time_that_is_not_in_milliseconds_warns(connect):
+    for selector in [
+        "JMSTimestamp < 1700000000000000",
+        "JMSTimestamp < 1.7e18",
+        "JMSTimestamp BETWEEN 20261230 AND 20261231",
+        "JMSTimestamp < 20261230120000",
+        "JMSTimestamp > 2026-12-31",
+        "day <> 31/12/2026",
+    ]:
+        Session(connect()).warns_once("milliseconds", "SELECT jmsq.browse('q', %s)", selector)
 
 
 def test_correct_selectors_never_warn(session):
@@ -195,6 +208,10 @@ def test_a_purge_that_a_slip_makes_destructive_deletes_nothing(conn):
         "JMSMessageID NOT IN ('1', '2')",
         "JMSPriority <> 10",
         "JMSTimestamp > 1700000000",
+        "JMSTimestamp > 2026-12-31",
+        "JMSTimestamp < 1700000000000000",
+        "Region IS NULL",
+        "REGION <> 'EU' OR REGION IS NULL",
         "(AMQGroupID IS NULL) = TRUE",
     ]:
         with raises_sqlstate("JQ002", "selector"):
@@ -210,6 +227,9 @@ def test_a_purge_runs_if_no_deletion_rests_on_a_slip(conn):
         ("correlation_id IS NULL", {"correlation_id": None}, 1),
         ("JMSRedelivered IS NULL OR region = 'EU'", {"region": "EU"}, 1),
         ("JMSDeliveryMode IN ('PERSISTENT', '2')", {}, 1),
+        ("`Region` IS NULL", {"region": "EU"}, 1),
+        ("Region IS NULL OR region = 'EU'", {"region": "EU"}, 1),
+        ("Region IS NULL", {"Region": None, "region": "EU"}, 1),
     ]:
         conn.execute("SELECT jmsq.send('q', 'x', properties => %s)", [Jsonb(properties)])
         assert scalar(conn, "SELECT jmsq.purge('q', %s)", [selector]) == deleted, selector
