@@ -11,6 +11,7 @@ CREATE TABLE jmsq.retired_value (
     queue bigint NOT NULL,
     keep_until timestamptz,         -- at least; see src/queue/last_value.c
     left_at timestamptz NOT NULL,
+    sent_at timestamptz NOT NULL,
     PRIMARY KEY (key, id, keep_until)
 );
 CREATE INDEX ON jmsq.retired_value (keep_until);

@@ -150,5 +150,5 @@ jmsq_restore(PG_FUNCTION_ARGS)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(row_context);
 	restore_end(&restorer);
-	PG_RETURN_INT64(count);
+	PG_RETURN_INT64(restorer.stored);
 }

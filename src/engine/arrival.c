@@ -125,7 +125,8 @@ publish(Changes *changes, const Arrival *arrival, Message *messages, int count, 
 static bool
 store_last_value(Changes *changes, Origin origin, const Destination *queue, Message *message)
 {
-	if (origin > ORIGIN_FOLLOW_UP && last_value_is_superseded(&changes->tables, queue, message))
+	if ((origin > ORIGIN_FOLLOW_UP && last_value_is_superseded(&changes->tables, message)) ||
+		(origin == ORIGIN_IMPORT && last_value_is_outdated(&changes->tables, message)))
 		return false;
 	last_value_replace_earlier(changes, queue, message);
 	room_book(&changes->enqueuer, queue, 1);
@@ -219,22 +220,28 @@ add_copies(Changes *changes, const Arrival *arrival, Message *messages, int coun
 	return taken;
 }
 
-/*
- * Such a message replaces nothing and waits for nobody.  If its value is superseded later, it is
- * dropped when its time comes.
- */
 static int
 add_again(Changes *changes, const Arrival *arrival, Message *message)
 {
 	const Destination *queue = arrival->target;
+	bool changes_queue = arrival->origin != ORIGIN_REWRITE;
+	bool is_version;
 
-	if (arrival->origin != ORIGIN_REWRITE)
+	if (changes_queue)
+	{
 		tags_set_tenant(queue, message);
-	if (arrival->origin != ORIGIN_DEATH && last_value_come_home(queue, message) &&
-		last_value_is_superseded(&changes->tables, queue, message))
+		last_value_enter(queue, message);
+	}
+	is_version = last_value_is_at_home(queue, message);
+	if (is_version && last_value_is_superseded(&changes->tables, message))
 	{
 		change_discard(changes, queue, message);
 		return 0;
+	}
+	if (is_version && changes_queue)
+	{
+		last_value_replace_earlier(changes, queue, message);
+		change_flush(changes);
 	}
 	if (arrival->origin == ORIGIN_MOVE)
 		room_book(&changes->enqueuer, queue, 1);

@@ -19,8 +19,9 @@ typedef enum Origin
 	ORIGIN_FOLLOW_UP, /* of a barrier */
 	ORIGIN_REPLAY,
 
-	/* A message that keeps its expiry: an imported one, or one for a subscription from the past. */
-	ORIGIN_BACKLOG,
+	/* Messages that keep their expiry. */
+	ORIGIN_BACKLOG, /* for a subscription from the past */
+	ORIGIN_IMPORT,
 
 	/* Messages whose old row this transaction has just deleted. */
 	ORIGIN_MOVE,

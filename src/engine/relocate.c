@@ -17,7 +17,6 @@
 #include "engine/relocate.h"
 #include "lock/locks.h"
 #include "message/properties.h"
-#include "message/tags.h"
 #include "queue/last_value.h"
 
 static const char *const reasons[] = {
@@ -186,7 +185,6 @@ relocate_transfer(Changes *changes, const Destination *queue, MessageRow *row,
 	{
 		message.delivery = (Delivery){0};
 		message.properties = properties_without_history(message.properties);
-		tags_set_last_value(target, &message);
 	}
 	else
 		message.position.due = Max(message.position.due, ready_at);

@@ -333,10 +333,12 @@ amend(Edit *edit, const Destination *queue, Message *message)
 	foreign_header_refuse_new(amendment->properties, message->properties);
 	message->properties = properties_replace(message->properties, amendment->properties);
 	tags_set_tenant(queue, message);
-	if (old.last_value_key != 0 && old.last_value_key == tags_last_value_key(queue, &old))
-		tags_set_last_value(queue, message);
-	if (message->last_value_key != old.last_value_key)
-		last_value_retire(&edit->changes.tables, queue, &old);
+	if (tags_last_value_key(queue, message) == tags_last_value_key(queue, &old))
+		return;
+	last_value_retire(&edit->changes.tables, queue, &old);
+	tags_set_last_value(queue, message);
+	if (message->last_value_key != 0)
+		last_value_replace_earlier(&edit->changes, queue, message);
 }
 
 bool

@@ -119,12 +119,12 @@ restore_add(Restorer *restorer, Message *message, struct varlena *given)
 	/* What has been sent before has its expiry, even if that is none. */
 	restorer->arrival.origin = message->sent_at == TIME_NEVER && message->expires_at == TIME_NEVER
 								   ? ORIGIN_SEND
-								   : ORIGIN_BACKLOG;
+								   : ORIGIN_IMPORT;
 	settle_past(restorer, message, given);
 	settle_sender(restorer, message);
 	join_if_asked(&restorer->changes.enqueuer.members, message, 1);
 	arrival_draw_ids(message, 1);
-	arrival_add(&restorer->changes, &restorer->arrival, message, 1);
+	restorer->stored += arrival_add(&restorer->changes, &restorer->arrival, message, 1);
 }
 
 void

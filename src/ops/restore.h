@@ -14,6 +14,7 @@ typedef struct Restorer
 	Arrival arrival;
 	Changes changes;
 	Message sender; /* what a send would set now */
+	int64 stored;
 	bool keeps_past;
 	bool keeps_sender;
 	bool has_lost_past;

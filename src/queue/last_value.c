@@ -9,8 +9,12 @@
  * The later version is there to be found, or else it has "retired": it has left the queue, and has
  * left a record in the same transaction.  So one snapshot shows the one or the other.  A record is
  * needed only while an earlier version can come back, from a row or from history, so most versions
- * leave none.  A version that is in another queue keeps its key, inverted, so that it can be found.
- * Any history can be replayed into any queue, so the longest retention of all is what counts.
+ * leave none.  Any history can be replayed into any queue, so the longest retention of all is what
+ * counts, from when the last earlier version is found to have gone.
+ *
+ * A version that is in another queue keeps its key, inverted, so that it can be found.  If it needs
+ * the column for that queue's key, it leaves a "marker": a record with the inverted key and its id
+ * negated, which lasts as long as the message.
  *
  * A sender deletes the waiting versions and inserts its own under the value's lock.
  *
@@ -20,6 +24,9 @@
  *   to give way, the other message could go out before this transaction's work is visible.
  * - The other's message may have come and gone with no record since this one drew its id.  Then
  *   nothing shows that its id was higher, and this one counts as the later, which it is.
+ *
+ * A message that is moved or amended keeps its id, so it takes no lock and waits for nobody.  Of
+ *two versions that miss each other, the earlier is dropped when its time comes.
  */
 #include "postgres.h"
 
@@ -169,11 +176,25 @@ last_value_unlock(LastValueLock lock)
 }
 
 /* A key can be stale, as after an amend while the queue had no last values. */
-static bool
-is_at_home(const Destination *queue, const Message *message)
+bool
+last_value_is_at_home(const Destination *queue, const Message *message)
 {
 	return message->last_value_key != 0 &&
 		   message->last_value_key == tags_last_value_key(queue, message);
+}
+
+static RetiredValue
+version_of(const Message *message)
+{
+	return (RetiredValue){message->last_value_key, message->position.id, tags_first_id(message),
+						  .sent_at = message->sent_at};
+}
+
+/* A replayed message has a new id, but is only as recent as the one that it repeats. */
+static bool
+is_later(RetiredValue a, RetiredValue b)
+{
+	return a.first_id != b.first_id ? a.first_id > b.first_id : a.id > b.id;
 }
 
 /* One that is spent or expired is on its way to another queue, and stays on it. */
@@ -195,8 +216,8 @@ last_value_replace_earlier(Changes *changes, const Destination *queue, const Mes
 
 	for (int unlogged = 0; unlogged < 2; unlogged++)
 	{
-		if (!open_versions(&versions, &changes->tables, unlogged, message->last_value_key,
-						   (IdSpan){0, message->position.id - 1}, NULL))
+		if (!open_versions(&versions, &changes->tables, unlogged, message->last_value_key, ALL_IDS,
+						   NULL))
 			continue;
 		while ((version = next_version(&versions)) != NULL)
 		{
@@ -205,7 +226,8 @@ last_value_replace_earlier(Changes *changes, const Destination *queue, const Mes
 			if (!version->row->visible)
 				continue;
 			message_read(version, &earlier);
-			if (!is_at_home(queue, &earlier))
+			if (!last_value_is_at_home(queue, &earlier) ||
+				!is_later(version_of(message), version_of(&earlier)))
 				continue;
 			claim_enter(&changes->claim, version);
 			if (is_waiting(changes, queue, version))
@@ -240,7 +262,7 @@ find_latest(TablePair *tables, int64 key, int64 after_id)
 		if (row != NULL)
 		{
 			message_read(row, &message);
-			latest = (RetiredValue){key, message.position.id, tags_first_id(&message)};
+			latest = version_of(&message);
 		}
 		message_cursor_close(&versions.cursor);
 	}
@@ -248,14 +270,21 @@ find_latest(TablePair *tables, int64 key, int64 after_id)
 	return latest;
 }
 
-/* A replayed message has a new id, but is only as recent as the one that it repeats. */
 bool
-last_value_is_superseded(TablePair *tables, const Destination *queue, const Message *message)
+last_value_is_superseded(TablePair *tables, const Message *message)
 {
-	int64 first_id = tags_first_id(message);
-	RetiredValue latest = find_latest(tables, message->last_value_key, first_id);
+	RetiredValue own = version_of(message);
+	RetiredValue latest = find_latest(tables, own.key, own.first_id);
 
-	return latest.id > message->position.id || latest.first_id > first_id;
+	return latest.id > 0 && is_later(latest, own);
+}
+
+bool
+last_value_is_outdated(TablePair *tables, const Message *message)
+{
+	RetiredValue latest = find_latest(tables, message->last_value_key, 0);
+
+	return latest.id > 0 && latest.sent_at > message->sent_at;
 }
 
 bool
@@ -266,31 +295,35 @@ last_value_row_is_superseded(TablePair *tables, const Destination *queue, const 
 	if (row->last_value_key == 0 || queue->last_value_property == NULL)
 		return false;
 	message_read(row, &message);
-	return is_at_home(queue, &message) && last_value_is_superseded(tables, queue, &message);
+	return last_value_is_at_home(queue, &message) && last_value_is_superseded(tables, &message);
 }
 
 void
 last_value_leave_home(const Destination *queue, Message *message)
 {
-	if (is_at_home(queue, message))
+	if (last_value_is_at_home(queue, message))
 		message->last_value_key = ~message->last_value_key;
 }
 
-bool
-last_value_come_home(const Destination *queue, Message *message)
+void
+last_value_enter(const Destination *queue, Message *message)
 {
-	int64 key = message->last_value_key == 0 ? 0 : tags_last_value_key(queue, message);
+	int64 key = tags_last_value_key(queue, message);
+	int64 old = message->last_value_key;
 
-	if (key != 0 && key == ~message->last_value_key)
-		message->last_value_key = key;
-	return key != 0 && key == message->last_value_key;
+	if (key == 0)
+		return;
+	if (old != 0 && old != key && old != ~key)
+		retired_value_insert(
+			&(RetiredValue){old, -message->position.id, .keep_until = segment_stamp()}, false);
+	message->last_value_key = key;
 }
 
 /* May one of the tables have an earlier version, at home or away? */
 static bool
 has_earlier(TablePair *tables, bool unlogged, const RetiredValue *retired, Snapshot snapshot)
 {
-	bool found = false;
+	bool found = !unlogged && retired_value_latest(~retired->key, PG_INT64_MIN, snapshot).id != 0;
 	Versions versions;
 
 	for (int away = 0; away < 2 && !found; away++)
@@ -308,48 +341,69 @@ void
 last_value_retire(TablePair *tables, const Destination *queue, const Message *message)
 {
 	RetiredValue retired;
-	RetiredValue later;
 	Snapshot snapshot;
 	int64 keep_ms;
-	bool is_logged;
+	bool guards_logged;
 
-	if (!is_at_home(queue, message))
+	if (!last_value_is_at_home(queue, message))
 		return;
-	retired = (RetiredValue){message->last_value_key, message->position.id, tags_first_id(message),
-							 queue->id.key, .left_at = segment_stamp()};
 	keep_ms = destination_longest_retention();
+	retired = version_of(message);
+	retired.queue = queue->id.key;
+	retired.left_at = segment_stamp();
 	retired.keep_until = duration_add(retired.left_at, Min(keep_ms, FIRST_LOOK_MS));
-	snapshot = take_snapshot();
 
-	/* This version's event may outlast the record of a later one that left before it. */
-	if (keep_ms > 0 && (later = retired_value_latest(retired.key, retired.id, snapshot)).id != 0)
-	{
-		retired.id = later.id;
-		retired.first_id = later.first_id;
-	}
-	is_logged = (keep_ms > 0 && !enqueue_is_unlogged(queue, message)) ||
-				has_earlier(tables, false, &retired, snapshot);
-	if (is_logged || keep_ms > 0 || has_earlier(tables, true, &retired, snapshot))
-		retired_value_insert(&retired, !is_logged);
+	snapshot = take_snapshot();
+	guards_logged = has_earlier(tables, false, &retired, snapshot);
+	if (guards_logged || has_earlier(tables, true, &retired, snapshot))
+		retired.left_at = TIME_NEVER;
+	if (keep_ms > 0 || retired.left_at == TIME_NEVER)
+		retired_value_insert(&retired, !guards_logged &&
+										   (keep_ms == 0 || enqueue_is_unlogged(queue, message)));
 	UnregisterSnapshot(snapshot);
+}
+
+static bool
+message_exists(TablePair *tables, int64 id, Snapshot snapshot)
+{
+	bool found = false;
+	MessageCursor cursor;
+
+	for (int unlogged = 0; unlogged < 2 && !found; unlogged++)
+	{
+		message_cursor_open_id(&cursor, table_pair_get(tables, unlogged), id, snapshot);
+		found = message_cursor_next(&cursor) != NULL;
+		message_cursor_close(&cursor);
+	}
+	return found;
 }
 
 static bool
 is_needed(void *tables, RetiredValue *retired, Snapshot snapshot)
 {
-	RetiredValue latest = retired_value_latest(retired->key, retired->id - 1, snapshot);
-	int64 age_ms = (segment_clock() - retired->left_at) / USECS_PER_MSEC;
+	RetiredValue latest;
 	int64 keep_ms;
+	int64 age_ms;
 
+	if (retired->id < 0)
+		return message_exists(tables, -retired->id, snapshot);
+	latest = retired_value_latest(retired->key, retired->id - 1, snapshot);
 	if (latest.id > retired->id || latest.left_at > retired->left_at)
 		return false;
+	if (retired->left_at == TIME_NEVER)
+	{
+		if (has_earlier(tables, false, retired, snapshot) ||
+			has_earlier(tables, true, retired, snapshot))
+			return true;
+		retired->left_at = segment_clock();
+	}
+
 	keep_ms = destination_longest_retention();
-	if (age_ms >= keep_ms)
-		return has_earlier(tables, false, retired, snapshot) ||
-			   has_earlier(tables, true, retired, snapshot);
-	if (age_ms >= FIRST_LOOK_MS)
-		retired->keep_until = duration_add(retired->left_at, Min(keep_ms, 2 * age_ms));
-	return true;
+	age_ms = (segment_clock() - retired->left_at) / USECS_PER_MSEC;
+	if (age_ms < keep_ms)
+		retired->keep_until =
+			duration_add(retired->left_at, Min(keep_ms, Max(2 * age_ms, FIRST_LOOK_MS)));
+	return age_ms < keep_ms;
 }
 
 /* A restore can load the records before the versions that they guard against. */

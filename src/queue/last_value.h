@@ -17,22 +17,27 @@ typedef struct LastValueLock
 extern LastValueLock last_value_lock(Changes *changes, List *queues, const Message *message);
 extern void last_value_unlock(LastValueLock lock);
 
-/* Deletes the waiting versions before a new one, which has its key and its lock. */
+/* Is the message a version in this queue? */
+extern bool last_value_is_at_home(const Destination *queue, const Message *message);
+
+/* Deletes the waiting versions before one that is about to be stored.  No page is claimed. */
 extern void last_value_replace_earlier(Changes *changes, const Destination *queue,
 									   const Message *message);
 
 /* Has the queue had a later version?  The first is for a message that has the queue's key. */
-extern bool last_value_is_superseded(TablePair *tables, const Destination *queue,
-									 const Message *message);
+extern bool last_value_is_superseded(TablePair *tables, const Message *message);
 extern bool last_value_row_is_superseded(TablePair *tables, const Destination *queue,
 										 const MessageRow *row);
+
+/* The same by the time of sending, for an imported copy, whose id says nothing of its age. */
+extern bool last_value_is_outdated(TablePair *tables, const Message *message);
 
 /* A version has left its queue, or lost its value.  No page is claimed. */
 extern void last_value_retire(TablePair *tables, const Destination *queue, const Message *message);
 
-/* For a message that changes queue.  The second gives whether it is a version in the new one. */
+/* For a message that changes queue. */
 extern void last_value_leave_home(const Destination *queue, Message *message);
-extern bool last_value_come_home(const Destination *queue, Message *message);
+extern void last_value_enter(const Destination *queue, Message *message);
 
 /*
  * Deletes the records of retired versions that are no longer needed.  It looks at up to "limit" of

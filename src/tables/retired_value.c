@@ -23,7 +23,8 @@ enum
 	COLUMN_FIRST_ID,
 	COLUMN_QUEUE,
 	COLUMN_KEEP_UNTIL,
-	COLUMN_LEFT_AT
+	COLUMN_LEFT_AT,
+	COLUMN_SENT_AT
 };
 
 static const IndexKey by_key = {3, {COLUMN_KEY, COLUMN_ID, COLUMN_KEEP_UNTIL}};
@@ -51,6 +52,7 @@ retired_value_insert(const RetiredValue *retired, bool unlogged)
 	columns_set(&row, COLUMN_QUEUE, Int64GetDatum(retired->queue));
 	columns_set(&row, COLUMN_KEEP_UNTIL, Int64GetDatum(retired->keep_until));
 	columns_set(&row, COLUMN_LEFT_AT, Int64GetDatum(retired->left_at));
+	columns_set(&row, COLUMN_SENT_AT, Int64GetDatum(retired->sent_at));
 	tuple = columns_form(&row, store->rel->rd_att);
 	store_insert(store, &tuple, 1);
 	table_pair_close(&tables);
@@ -64,7 +66,7 @@ retired_value_latest(int64 key, int64 after_id, Snapshot snapshot)
 
 	for (int unlogged = 0; unlogged < 2 && store_is_readable(tables.id, unlogged); unlogged++)
 	{
-		int64 from[] = {key, Max(after_id, latest.id) + 1, TIME_PAST};
+		int64 from[] = {key, (latest.id != 0 ? latest.id : after_id) + 1, TIME_PAST};
 		int64 to[] = {key, PG_INT64_MAX, TIME_NEVER};
 		Cursor cursor;
 		Row *row;

@@ -17,7 +17,8 @@ typedef struct RetiredValue
 	int64 first_id; /* differs if the message was a replay */
 	QueueKey queue;
 	TimestampTz keep_until; /* at least */
-	TimestampTz left_at;
+	TimestampTz left_at;	/* it and all earlier versions; TIME_NEVER until that is known */
+	TimestampTz sent_at;
 } RetiredValue;
 
 extern void retired_value_insert(const RetiredValue *retired, bool unlogged);

@@ -37,11 +37,25 @@ def records(conn):
     return scalar(conn, f"SELECT count(*) FROM ({both}) r")
 
 
+def records_after(conn, minutes):
+    query = """WITH old AS (DELETE FROM jmsq.retired_value RETURNING *)
+               INSERT INTO jmsq.retired_value
+               SELECT key, id, first_id, queue, keep_until - span, left_at - span, sent_at
+                 FROM old, make_interval(mins => %s) span"""
+    with conn.transaction():
+        conn.execute(query, [minutes])
+        return records(conn)
+
+
 def away(conn, other, way):
     """Take the first version out of reach. Gives the statement that brings it back on `other`."""
     if way in ("purge", "receive"):
         other.execute(f"BEGIN; SELECT jmsq.{way}('q')")
         return "ROLLBACK"
+    if way.startswith("keyed"):
+        for name, key in ("aside", "doc"), ("further", "JMSXGroupID"), ("q.DLQ", "doc"):
+            conn.execute("SELECT jmsq.configure(%s, last_value_property => %s)", [name, key])
+        way = way.split()[1]
     if way == "move":
         conn.execute("SELECT jmsq.move('q', 'aside'), jmsq.move('aside', 'further')")
         return "SELECT jmsq.move('further', 'q')"
@@ -73,6 +87,16 @@ def test_it_stays_away_after_the_later_one_was_consumed(conn, connect, way, late
     assert scalar(conn, "SELECT count(*) FROM jmsq.stored_message") == 0
 
 
+@pytest.mark.parametrize("way", ["keyed move", "keyed redrive"])
+def test_it_stays_away_after_it_has_been_a_version_in_another_queue(conn, way):
+    send(conn, "v1", ", group_id => 'g'")
+    bring_back = away(conn, None, way)
+    send(conn, "v2")
+    assert bodies(conn) == ["v2"] and records(conn) > 0
+    assert scalar(conn, bring_back) == 0 and bodies(conn) == []
+    assert records(conn) == 0
+
+
 @pytest.mark.parametrize("way", ["release", "purge", "redrive"])
 @pytest.mark.parametrize("count", [1, 12])
 def test_it_stays_away_however_many_pass_it_under_an_old_snapshot(conn, connect, way, count):
@@ -102,7 +126,7 @@ def test_only_what_was_sent_back_is_counted(conn, call):
     assert browse(conn, "q.DLQ") == []
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", [*WAYS, "keyed move", "keyed redrive"])
 def test_the_latest_does_come_back(conn, connect, way):
     other = connect()
     send(conn, "v1")
@@ -220,7 +244,7 @@ def test_it_stays_superseded_for_as_long_as_it_can_be_replayed(conn):
     assert bodies(conn) == ["v2"]
     conn.execute("SELECT jmsq.configure('q', retention_ms => %s)", [HOUR])
     conn.execute("SELECT jmsq.ack(%s)", [receipt])
-    assert records(conn) == 1
+    assert records(conn) > 0 and records_after(conn, 2) == 1
     assert replay(conn) == 0 and bodies(conn) == []
 
 
@@ -239,7 +263,7 @@ def test_it_stays_superseded_when_the_retention_is_raised(conn, source, queue_na
     assert scalar(conn, query, [source, queue_name]) == 0
 
     conn.execute("SELECT jmsq.configure(%s, retention_ms => 1)", [source])
-    assert records(conn) == 0
+    assert records_after(conn, 1) == 0
 
 
 def test_a_replay_gives_way_to_a_racing_send(conn, connect, consumed):
@@ -277,22 +301,61 @@ def test_a_replay_of_another_history_leaves_out_what_has_been_passed(conn, sourc
 
 
 def test_each_value_keeps_one_record_until_the_longest_retention_has_passed(conn):
-    def records_after(minutes):
-        query = """WITH old AS (DELETE FROM jmsq.retired_value RETURNING *)
-                   INSERT INTO jmsq.retired_value
-                   SELECT key, id, first_id, queue, keep_until - span, left_at - span
-                     FROM old, make_interval(mins => %s) span"""
-        with conn.transaction():
-            conn.execute(query, [minutes])
-            return records(conn)
-
     conn.execute("SELECT jmsq.configure('log', retention_ms => %s)", [HOUR])
     for doc in "aaab":
         send(conn, doc, doc=doc)
         assert bodies(conn) == [doc]
-    assert records_after(2) == 2
+    assert records_after(conn, 2) == 2
     assert scalar(conn, "SELECT bool_and(keep_until > now()) FROM jmsq.retired_value")
-    assert [records_after(50), records_after(9)] == [2, 0]
+    assert [records_after(conn, 50), records_after(conn, 9)] == [2, 0]
+
+
+@pytest.mark.parametrize("key", ["", "doc"])
+def test_the_retention_counts_from_when_the_last_earlier_version_is_settled(conn, key):
+    query = "SELECT jmsq.configure('aside', retention_ms => %s, last_value_property => %s)"
+    conn.execute(query, [HOUR, key])
+    send(conn, "v1")
+    conn.execute("SELECT jmsq.move('q', 'aside')")
+    send(conn, "v2")
+    assert bodies(conn) == ["v2"]
+    records_after(conn, 120)
+    assert bodies(conn, "aside") == ["v1"]
+    for minutes in 0, 2, 50:
+        records_after(conn, minutes)
+        assert replay(conn, source="aside") == 0
+    assert records_after(conn, 61) == 0
+
+
+@pytest.mark.bulky
+@pytest.mark.parametrize("has_old_snapshot", [False, True])
+@pytest.mark.parametrize("doc", ["1", "n"], ids=["one value", "many"])
+def test_records_for_a_history_cost_the_same_each_and_are_deleted(
+    make_cluster, doc, has_old_snapshot
+):
+    server = make_cluster({"max_worker_processes": 0, "autovacuum": "off"})
+    with server.connect() as conn, server.connect() as old:
+        conn.execute("SELECT jmsq.configure('q', last_value_property => 'doc')")
+        conn.execute("SELECT jmsq.configure('log', retention_ms => %s)", [HOUR])
+        if has_old_snapshot:
+            old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        costs = []
+        for first, last in (1, 1000), (1001, 10_000):
+            conn.execute(
+                f"""DO $$ BEGIN FOR n IN {first}..{last} LOOP
+                      PERFORM jmsq.send('q', 'm', properties => jsonb_build_object('doc', {doc}));
+                      COMMIT;
+                      PERFORM jmsq.receive('q');
+                      SET LOCAL synchronous_commit = off;
+                      COMMIT;
+                    END LOOP; END $$"""
+            )
+            send(conn, "m", doc=1)
+            size = scalar(conn, "SELECT pg_total_relation_size('jmsq.retired_value')")
+            costs.append((buffers_touched(conn, "SELECT * FROM jmsq.receive('q')"), size / last))
+        assert costs[1][0] <= min(costs[0][0] + 10, 60) and costs[1][1] <= min(costs[0][1], 250)
+        old.execute("ROLLBACK")
+        assert records_after(conn, 2) == (1 if doc == "1" else 10_000)
+        assert records_after(conn, 61) == 0
 
 
 def test_a_replay_of_a_topic_leaves_out_what_a_subscription_has_passed(conn):

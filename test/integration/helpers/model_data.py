@@ -216,7 +216,7 @@ class Message:
 
     def is_later_than(self, other: "Message") -> bool:
         """A replayed message is only as recent as the one that it repeats."""
-        return self.id > other.id or self.first_id > other.first_id
+        return (self.first_id, self.id) > (other.first_id, other.id)
 
     def as_new(self, **changes: Any) -> "Message":
         """What it would be if it were sent now, with no delay and no expiry."""

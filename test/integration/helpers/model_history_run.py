@@ -94,6 +94,7 @@ class HistoryRun(EditRun):
         if not letters:
             return
         queue, letter = self.random.choice([pair for pair in letters if pair[1].value] or letters)
+        self.purge_versions(self.observer, [queue], letter.properties.get("document"))
         selector = f"JMSMessageID = 'ID:{letter.id}'"
         query = "SELECT jmsq.redrive(%s, %s)"
         count = self.call(self.observer, query, f"{queue.name}.DLQ", selector)

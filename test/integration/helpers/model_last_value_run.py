@@ -125,9 +125,11 @@ class LastValueRun(FlowRun):
         senders = {m.sender or (m.locker if m.requeued else None) for m in versions}
         if senders - {None, client.transaction}:
             return False
-
-        # A sender looks past only a few dead rows for what it replaces.
-        for version in self.superseded(client.viewpoint, queues):
-            if version in versions:
-                self.purge(client, version)
+        self.purge_versions(client, queues, message.properties.get("document"))
         return True
+
+    def purge_versions(self, client: Client, queues: list[Queue], value: str | None) -> None:
+        """The superseded ones, since a new version looks for them past only a few dead rows."""
+        for version in self.superseded(client.viewpoint, queues):
+            if version.value == value:
+                self.purge(client, version)

@@ -77,21 +77,18 @@ class Model:
         self._place(message, queue)
         if self.is_superseded(transaction, message):
             return False
-        for earlier in self.versions(queue, message.value):
-            if earlier.is_waiting_for(transaction):
-                self.withdraw(transaction, earlier, retires=False)
+        self._replace_earlier(transaction, message)
         self._store(transaction, message)
         return True
 
+    def _replace_earlier(self, transaction: Transaction, message: Message) -> None:
+        for other in self.versions(message.queue, message.value):
+            if other.is_waiting_for(transaction) and message.is_later_than(other):
+                self.withdraw(transaction, other, retires=False)
+
     def redrive(self, transaction: Transaction, queue: Queue, letter: Message) -> bool:
-        """The dead letter goes home, unless it is superseded, and replaces nothing."""
         self.dead_letters[f"{queue.name}.DLQ"].remove(letter)
-        message = letter.as_new(due=self.statements)
-        self._place(message, queue)
-        if self.is_superseded(transaction, message):
-            return False
-        self._store(transaction, message)
-        return True
+        return self.arrive(transaction, queue, letter.as_new(due=self.statements))
 
     @staticmethod
     def _place(message: Message, queue: Queue) -> None:
@@ -356,6 +353,8 @@ class Model:
             successor = self._successor(message)
             change(successor)
             self.withdraw(transaction, message, retires=successor.value != message.value)
+            if successor.value != message.value:
+                self._replace_earlier(transaction, successor)
             if not self.is_superseded(transaction, successor):
                 self._store(transaction, successor)
         return bool(copies)

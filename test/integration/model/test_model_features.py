@@ -52,6 +52,7 @@ def test_random_calls_with_every_feature_match_the_model(server, seed, hints):
     assert run.deliveries > STEPS / 10
     if seed <= USUAL_SEEDS:
         assert {"cancel", "reschedule", "amend", "holder", "superseded", None} <= set(+run.seen)
+        assert {"new value", "moved in"} <= set(+run.seen)
         assert not keeps_history or {"replayed", "backlog", "redriven"} <= set(+run.seen)
     assert evicts or run.seen["turn"] > 0
     with connect() as conn:
