@@ -121,16 +121,32 @@ publish(Changes *changes, const Arrival *arrival, Message *messages, int count, 
 	}
 }
 
+static int64
+book(Changes *changes, const Destination *queue, int count)
+{
+	return queue->max_length == 0 ? 0 : room_book(&changes->enqueuer, queue, count);
+}
+
+static void
+confirm(Changes *changes, const Destination *queue, int64 booked)
+{
+	if (booked > 0)
+		room_confirm(&changes->enqueuer, queue, booked);
+}
+
 /* A send has the highest id by now, so only what comes from the past can be superseded. */
 static bool
 store_last_value(Changes *changes, Origin origin, const Destination *queue, Message *message)
 {
+	int64 booked;
+
 	if ((origin > ORIGIN_FOLLOW_UP && last_value_is_superseded(&changes->tables, message)) ||
 		(origin == ORIGIN_IMPORT && last_value_is_outdated(&changes->tables, message)))
 		return false;
 	last_value_replace_earlier(changes, queue, message);
-	room_book(&changes->enqueuer, queue, 1);
+	booked = book(changes, queue, 1);
 	enqueue_add(&changes->enqueuer, queue, message);
+	confirm(changes, queue, booked);
 	change_flush(changes);
 	return true;
 }
@@ -141,13 +157,14 @@ store_share(Changes *changes, const Arrival *arrival, const Share *share, Messag
 {
 	const Destination *queue = share->queue;
 	Message tags = messages[0];
+	int64 booked = 0;
 	int stored = 0;
 
 	tags_set_tenant(queue, &tags);
 	tags_set_last_value(queue, &tags);
 	tags.expires_at = arrival_expiry(arrival, queue, &tags);
 	if (tags.last_value_key == 0)
-		room_book(&changes->enqueuer, queue, share->count);
+		booked = book(changes, queue, share->count);
 
 	for (Message *message = messages; message < messages + count; message++)
 	{
@@ -163,6 +180,7 @@ store_share(Changes *changes, const Arrival *arrival, const Share *share, Messag
 			continue;
 		stored++;
 	}
+	confirm(changes, queue, booked);
 	effects_of(queue->id)->change.counters[COUNTER_SENT] += stored;
 	return stored;
 }
@@ -220,32 +238,42 @@ add_copies(Changes *changes, const Arrival *arrival, Message *messages, int coun
 	return taken;
 }
 
-static int
-add_again(Changes *changes, const Arrival *arrival, Message *message)
+/* For a message that has had a row.  Gives false if it is superseded. */
+static bool
+admit_last_value(Changes *changes, Origin origin, const Destination *queue, Message *message)
 {
-	const Destination *queue = arrival->target;
-	bool changes_queue = arrival->origin != ORIGIN_REWRITE;
-	bool is_version;
-
-	if (changes_queue)
-	{
-		tags_set_tenant(queue, message);
+	if (origin != ORIGIN_REWRITE)
 		last_value_enter(queue, message);
-	}
-	is_version = last_value_is_at_home(queue, message);
-	if (is_version && last_value_is_superseded(&changes->tables, message))
-	{
-		change_discard(changes, queue, message);
-		return 0;
-	}
-	if (is_version && changes_queue)
+	if (!last_value_is_at_home(queue, message))
+		return true;
+	if (last_value_is_superseded(&changes->tables, message))
+		return false;
+	if (origin != ORIGIN_REWRITE)
 	{
 		last_value_replace_earlier(changes, queue, message);
 		change_flush(changes);
 	}
+	return true;
+}
+
+static int
+add_again(Changes *changes, const Arrival *arrival, Message *message)
+{
+	const Destination *queue = arrival->target;
+	int64 booked = 0;
+
+	if (arrival->origin != ORIGIN_REWRITE)
+		tags_set_tenant(queue, message);
+	if (queue->last_value_property != NULL &&
+		!admit_last_value(changes, arrival->origin, queue, message))
+	{
+		change_discard(changes, queue, message);
+		return 0;
+	}
 	if (arrival->origin == ORIGIN_MOVE)
-		room_book(&changes->enqueuer, queue, 1);
+		booked = book(changes, queue, 1);
 	enqueue_again(&changes->enqueuer, queue, message);
+	confirm(changes, queue, booked);
 	return 1;
 }
 

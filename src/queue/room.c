@@ -12,7 +12,8 @@
  *
  * A restart or an eviction loses the bookings, while their transactions may go on.  So the first
  * count takes in the uncommitted rows too.  Later ones take in those whose ids are no higher than
- * any that the last one found, and soon there are none.
+ * any that the last one found, and soon there are none.  The count misses rows that were booked
+ * and not yet inserted, so a sender that finds its booking lost by then books again.
  */
 #include "postgres.h"
 
@@ -51,29 +52,27 @@ recount(TablePair *tables, const Destination *queue, Growth own)
 	return length.expired;
 }
 
-void
+int64
 room_book(Enqueuer *enqueuer, const Destination *queue, int64 count)
 {
 	Booking *booking;
 	Growth own;
 	int64 rows;
 
-	if (queue->max_length == 0)
-		return;
 	enqueue_flush(enqueuer);
 	prepared_settle();
 	booking = &effects_of(queue->id)->change.booked;
 	own = effects_growth(queue->id);
 	rows = own.net + count - own.booked;
 	if (stats_book_room(queue->id, rows, queue->max_length, booking))
-		return;
+		return rows;
 	do
 	{
 		int64 expired = recount(enqueuer->tables, queue, own);
 
 		if (stats_book_room(queue->id, rows,
 							Min(queue->max_length, PG_INT64_MAX - expired) + expired, booking))
-			return;
+			return rows;
 	} while (stats_facts(queue->id).measured_at == 0);
 
 	ereport(ERROR, errcode(ERRCODE_JMSQ_QUEUE_FULL),
@@ -81,4 +80,16 @@ room_book(Enqueuer *enqueuer, const Destination *queue, int64 count)
 				   queue->name, (long long) queue->max_length),
 			errhint("Try again when consumers have caught up, or raise max_length with "
 					"jmsq.configure."));
+}
+
+void
+room_confirm(Enqueuer *enqueuer, const Destination *queue, int64 booked)
+{
+	Booking *booking = &effects_of(queue->id)->change.booked;
+
+	enqueue_flush(enqueuer);
+	if (booking->ledger == stats_facts(queue->id).ledger)
+		return;
+	booking->rows -= booked;
+	room_book(enqueuer, queue, 0);
 }

@@ -189,14 +189,14 @@ stats_book_room(QueueId id, int64 rows, int64 bound, Booking *booking)
 	return has_room;
 }
 
-/* A count that went by another last_unbooked_id has missed rows, or has some twice. */
+/* A count that went by another ledger or last_unbooked_id has missed rows, or has some twice. */
 void
 stats_set_length(QueueId id, int64 length, int64 last_unbooked_id, const QueueFacts *before)
 {
 	Pool *pool = pool_lock(id);
 	QueueFacts *facts = &pool_enter_queue(pool, id)->facts;
 
-	if (facts->last_unbooked_id == before->last_unbooked_id)
+	if (facts->ledger == before->ledger && facts->last_unbooked_id == before->last_unbooked_id)
 	{
 		facts->length = length + Max(facts->added - before->added, 0);
 		facts->last_unbooked_id = last_unbooked_id;

@@ -6,7 +6,8 @@ from contextlib import suppress
 import psycopg
 import pytest
 
-from helpers.support import raises_sqlstate, scalar
+from helpers.consumers import PROMPTLY
+from helpers.support import in_background, raises_sqlstate, scalar, wait_until_blocked
 
 SEND = "SELECT jmsq.send('q', 'x')"
 LENGTH = "SELECT count(*) FROM jmsq.stored_message"
@@ -54,6 +55,11 @@ def fill(conn):
     raise AssertionError("the queue has no bound")
 
 
+def evict(conn):
+    conn.execute("SELECT jmsq.create_queue('other' || n) FROM generate_series(1, 300) n")
+    conn.execute("SELECT jmsq.receive('other' || n) FROM generate_series(1, 300) n")
+
+
 @pytest.mark.parametrize("ending, room", [("COMMIT", 0), ("ROLLBACK", 2)])
 def test_a_prepared_send_keeps_its_room_through_a_restart(make_cluster, ending, room):
     server = make_cluster()
@@ -76,8 +82,7 @@ def test_an_open_send_keeps_its_room_through_an_eviction(make_cluster, next_send
     with server.connect() as conn, server.connect() as first, server.connect() as second:
         conn.execute("SELECT jmsq.configure('q', max_length => 6)")
         first.execute(f"BEGIN; {SEND}; {SEND}")
-        conn.execute("SELECT jmsq.create_queue('other' || n) FROM generate_series(1, 300) n")
-        conn.execute("SELECT jmsq.receive('other' || n) FROM generate_series(1, 300) n")
+        evict(conn)
         sends = [(first, f"SAVEPOINT s; {SEND}; RELEASE s"), (second, f"BEGIN; {SEND}")]
         for client, statements in sends if next_sender == "same" else reversed(sends):
             client.execute(statements)
@@ -88,6 +93,35 @@ def test_an_open_send_keeps_its_room_through_an_eviction(make_cluster, next_send
         assert [fill(conn), fill(conn)] == [room, 0]
         second.execute("ROLLBACK")
         assert fill(conn) == 1 and scalar(conn, LENGTH) == 6
+
+
+@pytest.mark.parametrize("key", ["{}", '{"k": 1}'], ids=["plain", "last value"])
+@pytest.mark.parametrize("others, outcome", [(2, "00000"), (3, "JQ006")])
+def test_it_holds_through_an_eviction_before_the_insert(make_cluster, key, others, outcome):
+    server = make_cluster({"jmsq.max_tracked_queues": 16})
+    large = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 1000) n)"
+    toast = "SELECT reltoastrelid::regclass FROM pg_class WHERE relname = 'stored_message'"
+
+    def add(client):
+        try:
+            client.execute(f"SELECT jmsq.send('q', {large}, properties => %s)", [key])
+        except psycopg.DatabaseError as error:
+            return error.sqlstate
+        return "00000"
+
+    with server.connect() as conn, server.connect() as slow, server.connect() as blocker:
+        conn.execute("SELECT jmsq.configure('q', max_length => 3, last_value_property => 'k')")
+
+        # Only a large body needs that table, and only once its room is booked.
+        with blocker.transaction(force_rollback=True):
+            blocker.execute(f"REINDEX TABLE {scalar(conn, toast)}")
+            adding = in_background(add, slow)
+            wait_until_blocked(conn, slow.info.backend_pid, "Lock")
+            evict(conn)
+            for _ in range(others):
+                conn.execute(SEND)
+        assert adding.result(PROMPTLY) == outcome and fill(conn) == 0
+        assert scalar(conn, LENGTH) == 3
 
 
 def test_racing_senders_and_consumers_never_pass_it(conn, connect):
