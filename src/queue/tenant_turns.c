@@ -29,12 +29,11 @@
 
 #define USUAL_TENANT_RANGES 256
 
-/* A hint that is further behind with the delays could have very many rows to read. */
-#define MAX_INHERITED_LAG (10 * USECS_PER_SEC)
-
 typedef struct TenantTurns
 {
 	TablePair *tables;
+	const Destination *queue;
+	QueueId round; /* under which the last turn is noted */
 	TimestampTz now;
 	int64 epoch;
 	int64 tag; /* stands for the selector */
@@ -122,32 +121,8 @@ begin_hint(Hint *hint, const Destination *queue, int64 tag)
 	hint_begin(hint);
 }
 
-/*
- * A tenant with nothing for a plain receive has nothing for a selector, so a new hint need cover no
- * more than the plain one.  What is reopened from now on reaches both.
- */
 static void
-start_from_plain(Hint *hint, const Destination *queue, TimestampTz now)
-{
-	Hint plain;
-	bool is_usable;
-
-	begin_hint(&plain, queue, 0);
-	is_usable = hint_check_out(&plain, false, now);
-	for (int i = 0; i < plain.sets[TURNS_DELAYED].count; i++)
-		is_usable &= plain.sets[TURNS_DELAYED].ranges[i].span.first.due > now - MAX_INHERITED_LAG;
-	for (int set = 0; set < 2 && is_usable; set++)
-	{
-		range_set_clear(&hint->sets[set]);
-		for (int i = 0; i < plain.sets[set].count; i++)
-			range_set_push(&hint->sets[set],
-						   &(Range){plain.sets[set].ranges[i].span, BLOCKER_NONE, 0});
-	}
-	hint_end(&plain);
-}
-
-static void
-begin_turns(TenantTurns *turns, const Destination *queue, const ScanOptions *options)
+begin_turns(TenantTurns *turns, const ScanOptions *options)
 {
 	Hint *hint = &turns->hint;
 	RangeSet *tenants = &hint->sets[TURNS_TENANTS];
@@ -156,11 +131,9 @@ begin_turns(TenantTurns *turns, const Destination *queue, const ScanOptions *opt
 	turns->tag = options->tag;
 	turns->epoch = liveness_epoch();
 
-	begin_hint(hint, queue, options->tag);
+	begin_hint(hint, turns->queue, options->tag);
 	turns->uses_hint = options->purpose == SCAN_RECEIVE && scan_may_use_hints() &&
 					   hint_check_out(hint, true, options->now);
-	if (turns->uses_hint && hint->is_new && options->tag != 0)
-		start_from_plain(hint, queue, options->now);
 
 	for (int i = 0; i < 2; i++)
 		range_set_start(&turns->sets[i], USUAL_TENANT_RANGES, hint->most_ranges);
@@ -257,7 +230,7 @@ visit_range(TenantTurns *turns, const Range *range, const Span *window)
 		if (turns->outcome == TURN_PASSED)
 			note_delayed(turns, place.rank, left.first_delayed);
 		if (turns->outcome == TURN_SERVED || turns->outcome == TURN_SERVED_LAST)
-			turn_note_tenant(turns->hint.owner.queue, turns->tag, place.rank, tenant);
+			turn_note_tenant(turns->round, turns->tag, place.rank, tenant);
 		keep(turns, place, place, turns->outcome == TURN_PASSED ? left.blocker : BLOCKER_NONE);
 		rest.first = position_after(place);
 	}
@@ -305,17 +278,24 @@ has_candidates(const TenantTurns *turns, int rank)
 }
 
 static void
+serve_rank(TenantTurns *turns, int rank)
+{
+	turns->outcome = TURN_PASSED;
+	if (has_candidates(turns, rank))
+	{
+		TenantKey last = turn_last_tenant(turns->round, turns->tag, rank);
+
+		make_pass(turns, rank, last + 1, TENANT_LAST);
+		make_pass(turns, rank, TENANT_NONE, last);
+	}
+}
+
+static void
 serve_next(TenantTurns *turns)
 {
 	turns->outcome = TURN_PASSED;
 	for (int rank = 0; rank <= MAX_PRIORITY && turns->outcome == TURN_PASSED; rank++)
-		if (has_candidates(turns, rank))
-		{
-			TenantKey last = turn_last_tenant(turns->hint.owner.queue, turns->tag, rank);
-
-			make_pass(turns, rank, last + 1, TENANT_LAST);
-			make_pass(turns, rank, TENANT_NONE, last);
-		}
+		serve_rank(turns, rank);
 }
 
 /* Gives the first time at which a tenant that was skipped may have something. */
@@ -346,14 +326,68 @@ end_turns(TenantTurns *turns)
 	return next;
 }
 
+/* An offer that takes nothing, and ends the round at a tenant with a row that is due. */
+static TurnOutcome
+look_for_row(void *argument, int rank, TenantKey tenant, ScanResult *left)
+{
+	TenantTurns *turns = argument;
+	ScanOptions options = {SCAN_RECEIVE, .is_for_tenant = true, .rank = rank, .now = turns->now};
+	bool found = false;
+
+	*left = SCAN_LEFT_NOTHING;
+	for (TenantKey key = tenant == TENANT_NONE ? TENANT_UNTAGGED : tenant; key <= tenant; key++)
+	{
+		ScanResult result;
+		Scan *scan;
+
+		options.subset.tenant = key;
+		scan = scan_begin(turns->tables, turns->queue, &options);
+		if (scan_next(scan) != NULL)
+		{
+			scan_keep(scan, BLOCKER_NONE);
+			found = true;
+		}
+		result = scan_end(scan);
+		left->blocker = blocker_merge(&left->blocker, &result.blocker, turns->epoch);
+		left->first_delayed = Min(left->first_delayed, result.first_delayed);
+	}
+	return found ? TURN_SERVED_LAST : TURN_PASSED;
+}
+
+/*
+ * A tenant with nothing for a plain receive has nothing for a selector, so a new hint need cover no
+ * more than the plain one.  What is reopened from now on reaches both.  There may be no plain
+ * receives to keep that hint narrow, so this takes it one tenant further, in a round of its own.
+ */
+static void
+start_from_plain(TenantTurns *turns)
+{
+	QueueId round = {~turns->round.key, turns->round.installation};
+	TenantTurns plain = {turns->tables, turns->queue, round, .offer = look_for_row,
+						 .argument = &plain};
+
+	begin_turns(&plain, &(ScanOptions){SCAN_RECEIVE, .now = turns->now});
+	for (int rank = 0; rank <= MAX_PRIORITY; rank++)
+	{
+		serve_rank(&plain, rank);
+		turns->first_delayed[rank] = plain.first_delayed[rank];
+	}
+	range_set_clear(turns->ranges);
+	for (int i = 0; i < plain.ranges->count; i++)
+		range_set_push(turns->ranges, &(Range){plain.ranges->ranges[i].span, BLOCKER_NONE, 0});
+	end_turns(&plain);
+}
+
 TurnOutcome
 tenant_turns_serve(TablePair *tables, const Destination *queue, const ScanOptions *options,
 				   TurnOffer offer, void *argument)
 {
-	TenantTurns turns = {.tables = tables, .offer = offer, .argument = argument};
+	TenantTurns turns = {tables, queue, queue->id, .offer = offer, .argument = argument};
 	TimestampTz next;
 
-	begin_turns(&turns, queue, options);
+	begin_turns(&turns, options);
+	if (turns.hint.is_new && options->tag != 0 && scan_may_use_hints())
+		start_from_plain(&turns);
 	do
 		serve_next(&turns);
 	while (turns.outcome == TURN_SERVED);

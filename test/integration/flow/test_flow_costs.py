@@ -58,6 +58,27 @@ def test_delayed_tenants_cost_nothing_until_they_fall_due(conn):
         assert cost_of_one(conn, f", selector => 'JMSPriority <> {tenant}'") < 60
 
 
+@pytest.mark.parametrize("ready", [0, 3])
+def test_new_selectors_need_no_plain_receive_among_delayed_tenants(make_cluster, ready):
+    server = make_cluster({"max_worker_processes": 0})
+    with server.connect() as conn:
+        make_fair(conn)
+        send_to_each(conn, 20_000 * SCALE, 1, ", delay_ms => 3600000 + t")
+        for tenant in range(ready):
+            send(conn, tenant, 1, f", priority => {4 + tenant % 2}")
+    server.restart()
+
+    # Between them, the first few read the tenants once.
+    with server.connect() as conn:
+        for n in range(ready + 1):
+            assert take(conn, 1, f", selector => 'a = {n}'") == []
+        for tenant in range(10, 40):
+            send(conn, tenant, 1, ", delay_ms => 20")
+            sleep_until_due(conn)
+            assert cost_of_one(conn, f", selector => 'tenant = {tenant}'") < 60
+        assert len(take(conn, 9)) == ready
+
+
 @pytest.mark.parametrize("options", ["", ", persistent => false", ", priority => t %% 10"])
 def test_each_delayed_message_comes_when_it_is_due(conn, options):
     make_fair(conn)
@@ -128,6 +149,17 @@ def test_the_receives_after_a_large_batch_need_no_warm_up(alone, setting, room, 
         costs.append(cost_of_one(conn, options))
     print(costs)
     assert max(costs) < 100
+
+
+def test_the_count_of_small_batches_is_paid_once(alone):
+    alone.execute("SELECT jmsq.configure('q', max_in_flight => 50000)")
+    send(alone, "a", 50_100)
+    query = f"SELECT receipt FROM jmsq.receive('q', max_messages => 200 {LEASED})"
+    receipts = [receipt for _ in range(250) for receipt in column(alone, query)]
+    assert buffers_touched(alone, EMPTY) < len(receipts) / 25
+    for receipt in random.sample(receipts, 20):
+        alone.execute("SELECT jmsq.ack(%s)", [receipt])
+        assert cost_of_one(alone, LEASED) + buffers_touched(alone, EMPTY) < 60
 
 
 @pytest.mark.parametrize("hold", ["pause_tenant('q', 'a')", "configure_tenant('q', 'a', 1)"])
