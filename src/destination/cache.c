@@ -226,15 +226,29 @@ keep_subscribers(QueueKey topic, KeySet set)
 	*entry = kept;
 }
 
-QueueKey *
-cache_subscribers(const Destination *topic, int *count)
+static inline const Subscribers *
+find_subscribers(const Destination *topic)
 {
 	const Subscribers *known;
-	KeySet set;
 
 	catch_up();
 	known = hash_search(topics, &topic->id.key, HASH_FIND, NULL);
-	if (known != NULL && known->made_after == dropped_routes)
+	return known != NULL && known->made_after == dropped_routes ? known : NULL;
+}
+
+bool
+cache_knows_subscribers(const Destination *topic)
+{
+	return find_subscribers(topic) != NULL;
+}
+
+QueueKey *
+cache_subscribers(const Destination *topic, int *count)
+{
+	const Subscribers *known = find_subscribers(topic);
+	KeySet set;
+
+	if (known != NULL)
 		set = copy_keys(CurrentMemoryContext, known->subscriptions);
 	else
 	{

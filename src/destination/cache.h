@@ -13,4 +13,7 @@ extern Destination *cache_destination(QueueKey key);
 /* The keys of the subscriptions that may match the topic, in order, each once.  Also a copy. */
 extern QueueKey *cache_subscribers(const Destination *topic, int *count);
 
+/* If so, no other transaction is making a subscription that matches the topic. */
+extern bool cache_knows_subscribers(const Destination *topic);
+
 #endif

@@ -179,7 +179,7 @@ one_in_the_way(Others others, bool may_leave_tombstone)
 void
 removal_take_back_if_ended(const Destination *queue)
 {
-	if (queue->transient && resolve_key(queue->id.key) == NULL)
+	if (resolve_key(queue->id.key) == NULL)
 		pass_over(queue, REMOVE_ALWAYS, PASS_DELETE_OWN);
 }
 

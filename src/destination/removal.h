@@ -29,7 +29,7 @@ extern void removal_make_way(Destination *replacement);
 /* Frees the name of one that has ended with its connections, or has left a tombstone. */
 extern void removal_remove_ended(const Destination *destination);
 
-/* A sender calls this after it has inserted its rows. */
+/* A sender calls this after it has inserted its rows, if the queue ends with its connections. */
 extern void removal_take_back_if_ended(const Destination *queue);
 
 /* Forgets ended connections, and removes what they left behind and tombstones.  Never waits. */

@@ -4,52 +4,50 @@
  *
  * A publisher does not see a subscription until it commits, and the subscriber does not see an
  * event until that commits.  If the two overlapped, neither would hand the message over.  So a
- * publisher that records an event holds a shared lock, and a subscriber that copies history takes
- * it alone, each until its transaction ends.  A prepared transaction keeps its locks.
+ * subscriber that copies history has a gate, which publishers find by its uncommitted row.
  *
- * - The publisher is first.  The subscriber waits, then reads the history under a new snapshot, and
- *	 finds the event.  The publisher cannot have seen the subscription, so there is one copy.
- * - The subscriber is first.  The publisher waits, then reads the subscriptions, and finds the new
- *	 one.  The history was copied before the event was written, so again there is one copy.
+ * - A publisher that comes before the gate is set up has its topic's history locked until its event
+ *	 is in.  The subscriber waits for that call, and then for the transaction of each such event.
+ * - One that finds the gate open goes in until its transaction ends, and is waited for too.
+ * - The subscriber then closes the gate, and reads the history under a new snapshot.  None of those
+ *	 publishers can have seen the subscription, so there is one copy.
+ * - One that finds the gate closed waits, then reads the subscriptions, and finds the new one.  The
+ *	 history was copied before the event was written, so again there is one copy.
  *
- * A subscriber takes a single lock, since two could deadlock with a publisher that wants them in
- * the other order.  A topic therefore has three: for its name, for its first word, and for all
- * topics.  They come after the locks on routes, which a subscriber has if it replaces another.
+ * Gates come after the locks on routes, which a subscriber has if it replaces another.
  */
 #include "postgres.h"
 
-#include "base/digest.h"
-#include "base/pattern.h"
+#include "destination/cache.h"
 #include "destination/since.h"
 #include "destination/subscription.h"
 #include "lock/locks.h"
+#include "tables/event.h"
 
-/*
- * Names share keys, since a transaction must keep its locks and the server's lock table is small.
- */
-#define KEY_COUNT 251
-
-typedef enum Scope
+/* Gives false, with the history unlocked, if it had to wait for a subscriber. */
+static bool
+try_begin_change(const Destination *topic)
 {
-	SCOPE_NAME,
-	SCOPE_FIRST_WORD,
-	SCOPE_ALL
-} Scope;
+	KeySet coming;
 
-static int64
-key_of(Scope scope, const char *name)
-{
-	size_t length = scope == SCOPE_ALL ? 0 : strcspn(name, scope == SCOPE_NAME ? "" : ".");
-
-	return 1 + (int64) scope * KEY_COUNT +
-		   (int64) ((uint64) digest_text(0, name, (int) length) % KEY_COUNT);
+	lock_history(topic->id.key);
+	if (cache_knows_subscribers(topic))
+		return true;
+	coming = destination_read_coming_subscribers(topic->name);
+	return lock_pass_gates(topic->id.key, coming.keys, coming.count);
 }
 
 void
-since_exclude_subscribers(const Destination *topic)
+since_begin_change(const Destination *topic)
 {
-	for (Scope scope = SCOPE_NAME; scope <= SCOPE_ALL; scope++)
-		lock_destination_until_end(key_of(scope, topic->name));
+	while (!try_begin_change(topic))
+		;
+}
+
+void
+since_end_change(const Destination *topic)
+{
+	lock_release_history(topic->id.key);
 }
 
 List *
@@ -59,19 +57,24 @@ since_route(const Destination *topic)
 
 	if (topic->retention_ms == 0)
 		return subscriptions;
-	since_exclude_subscribers(topic);
+	while (!try_begin_change(topic))
+		list_free(subscription_route(topic));
 	list_free(subscriptions);
 	return subscription_route(topic);
 }
 
 void
-since_exclude_publishers(const char *pattern)
+since_exclude_publishers(const Destination *subscription, TimestampTz since)
 {
-	Scope scope = !pattern_has_wildcard(pattern) ? SCOPE_NAME
-				  : strcspn(pattern, "*#") > 0	 ? SCOPE_FIRST_WORD
-												 : SCOPE_ALL;
-	int64 key = key_of(scope, pattern);
+	QueueKey gate = lock_set_up_gate(subscription->id.key);
+	KeySet topics = destination_read_recording_topics(subscription->topic);
+	ListCell *cell;
 
-	lock_wait_for_slow_senders(key);
-	lock_destination_removal(key);
+	for (int i = 0; i < topics.count; i++)
+	{
+		lock_wait_for_history(topics.keys[i]);
+		foreach (cell, event_list_writers(topics.keys[i], since))
+			lock_wait_for_transaction(lfirst_oid(cell));
+	}
+	lock_close_gate(gate);
 }

@@ -7,16 +7,17 @@
 
 #include "tables/destination.h"
 
-/* For one who changes a topic's history.  It holds until the transaction ends. */
-extern void since_exclude_subscribers(const Destination *topic);
+/* These bracket a change of a topic's history.  Its rows must be in before the second. */
+extern void since_begin_change(const Destination *topic);
+extern void since_end_change(const Destination *topic);
 
-/* The subscriptions that get a publish.  If the topic keeps history, it is locked as such. */
+/* The subscriptions that get a publish.  If the topic keeps history, this begins a change. */
 extern List *since_route(const Destination *topic);
 
 /*
- * Waits for the transactions that have added to the history of a topic, or of any that a pattern
- * may match.  Keeps further ones out until this transaction ends.
+ * For a subscription that this transaction has just made: waits for the transactions that have
+ * added to the history of its topics.  Keeps further ones out until this transaction ends.
  */
-extern void since_exclude_publishers(const char *pattern);
+extern void since_exclude_publishers(const Destination *subscription, TimestampTz since);
 
 #endif

@@ -293,7 +293,10 @@ arrival_end(const Arrival *arrival)
 	ListCell *cell;
 
 	foreach (cell, arrival->queues)
-		removal_take_back_if_ended(lfirst(cell));
+		if (((const Destination *) lfirst(cell))->transient)
+			removal_take_back_if_ended(lfirst(cell));
+	if (arrival->target->kind == KIND_TOPIC && arrival->target->retention_ms != 0)
+		since_end_change(arrival->target);
 }
 
 bool

@@ -158,7 +158,8 @@ send_follow_up(FollowUp *follow_up, const char *name, MemberCounts counts)
 							   (long long) counts.failed,
 							   (long long) counts.failed + counts.acknowledged, name));
 	change_end(&changes);
-	arrival_end(&arrival);
+	if (is_sent)
+		arrival_end(&arrival);
 }
 
 static void

@@ -23,6 +23,8 @@
 #define LOCK_MAINTENANCE 0x4A12
 #define LOCK_QUEUE_ROWS 0x4A13
 #define LOCK_RESTORE 0x4A14
+#define LOCK_HISTORY 0x4A15
+#define LOCK_GATE 0x4A16
 #define LOCK_RIGHTS 0x4A1E
 #define LOCK_WIDE_REMOVAL 0x4A1F
 
@@ -31,6 +33,10 @@
  * many removals.  A call that needs as many again takes one lock on all destinations instead.
  */
 #define MAX_DESTINATION_LOCKS 64
+
+/* A transaction's further subscriptions share a gate, whose key is no destination's. */
+#define MAX_GATES 256
+#define SHARED_GATE 1
 
 #define SLOW_SENDER_MS 100
 #define SLOW_SENDER_ROUNDS 5
@@ -53,6 +59,7 @@ typedef struct Usage
 	FullTransactionId xid;
 	int kept_uses;
 	int64 removals;
+	int64 gates;
 	int call_lock_count;
 } Usage;
 
@@ -120,6 +127,17 @@ release(int class, int64 key, LOCKMODE mode)
 	LOCKTAG tag = make_tag(class, key);
 
 	LockRelease(&tag, mode, false);
+}
+
+/* In a mode that conflicts with this one. */
+static bool
+is_held_by_others(int class, int64 key, LOCKMODE mode)
+{
+	LOCKTAG tag = make_tag(class, key);
+	int count;
+
+	pfree(GetLockConflicts(&tag, mode, &count));
+	return count > 0;
 }
 
 /*
@@ -210,12 +228,6 @@ lock_end_call(CallLocks call)
 	}
 }
 
-void
-lock_destination_until_end(int64 key)
-{
-	acquire(LOCK_DESTINATION, key, RowExclusiveLock, true);
-}
-
 bool
 lock_may_hold_destinations(void)
 {
@@ -227,25 +239,30 @@ lock_may_hold_destinations(void)
  * This waits for whole transactions, and another removal may let go of the lock in order to wait
  * for this one.  So it leaves that case to the lock's line.
  */
-void
-lock_wait_for_slow_senders(QueueKey key)
+static void
+wait_for_slow_holders(int class, int64 key)
 {
-	LOCKTAG tag = make_tag(LOCK_DESTINATION, key);
+	LOCKTAG tag = make_tag(class, key);
 
 	/* Not for ever, since they may always overlap. */
 	for (int round = 0; round < SLOW_SENDER_ROUNDS; round++)
 	{
 		TimestampTz start = GetCurrentTimestamp();
-		int removals;
 
-		GetLockConflicts(&tag, RowShareLock, &removals);
-		if (removals > 0)
+		if (is_held_by_others(class, key, RowShareLock))
 			return;
 		WaitForLockers(tag, ShareLock, false);
-		WaitForLockers(make_tag(LOCK_ALL_DESTINATIONS, 0), ShareLock, false);
+		if (class == LOCK_DESTINATION)
+			WaitForLockers(make_tag(LOCK_ALL_DESTINATIONS, 0), ShareLock, false);
 		if (!TimestampDifferenceExceeds(start, GetCurrentTimestamp(), SLOW_SENDER_MS))
 			return;
 	}
+}
+
+void
+lock_wait_for_slow_senders(QueueKey key)
+{
+	wait_for_slow_holders(LOCK_DESTINATION, key);
 }
 
 /*
@@ -300,6 +317,71 @@ lock_wait_for_wide_removal(TransactionId xid)
 	acquire(LOCK_WIDE_REMOVAL, top, ShareLock, true);
 	release(LOCK_WIDE_REMOVAL, top, ShareLock);
 	return !TransactionIdIsInProgress(xid);
+}
+
+void
+lock_history(QueueKey topic)
+{
+	acquire(LOCK_HISTORY, topic, RowExclusiveLock, true);
+}
+
+void
+lock_release_history(QueueKey topic)
+{
+	release(LOCK_HISTORY, topic, RowExclusiveLock);
+}
+
+void
+lock_wait_for_history(QueueKey topic)
+{
+	acquire(LOCK_HISTORY, topic, ShareLock, true);
+	release(LOCK_HISTORY, topic, ShareLock);
+}
+
+/* This mode keeps nobody out.  It only shows that the gate is worth going in by. */
+QueueKey
+lock_set_up_gate(QueueKey subscription)
+{
+	QueueKey gate;
+
+	update_usage(GetTopFullTransactionId());
+	gate = ++usage.gates <= MAX_GATES ? subscription : SHARED_GATE;
+	acquire(LOCK_GATE, gate, AccessShareLock, true);
+	return gate;
+}
+
+void
+lock_close_gate(QueueKey gate)
+{
+	wait_for_slow_holders(LOCK_GATE, gate);
+	acquire(LOCK_GATE, gate, ExclusiveLock, true);
+}
+
+/* Whoever has closed one gate may go on to wait for the topic, or for those inside another. */
+bool
+lock_pass_gates(QueueKey topic, const QueueKey *subscriptions, int count)
+{
+	List *entered = NIL;
+
+	for (int i = 0; count > 0 && i <= count; i++)
+	{
+		static const QueueKey shared = SHARED_GATE;
+		const QueueKey *gate = i < count ? &subscriptions[i] : &shared;
+
+		if (acquire(LOCK_GATE, *gate, RowExclusiveLock, false) == LOCKACQUIRE_NOT_AVAIL)
+		{
+			foreach_ptr (const QueueKey, other, entered)
+				release(LOCK_GATE, *other, RowExclusiveLock);
+			lock_release_history(topic);
+			acquire(LOCK_GATE, *gate, RowExclusiveLock, true);
+			return false;
+		}
+		if (is_held_by_others(LOCK_GATE, *gate, AccessExclusiveLock))
+			entered = lappend(entered, unconstify(QueueKey *, gate));
+		else
+			release(LOCK_GATE, *gate, RowExclusiveLock);
+	}
+	return true;
 }
 
 bool

@@ -42,9 +42,6 @@ typedef int CallLocks;
 extern CallLocks lock_begin_call(void);
 extern void lock_end_call(CallLocks call);
 
-/* The same lock, for one who must keep it to the end.  Callers must share a few hundred keys. */
-extern void lock_destination_until_end(int64 key);
-
 /* Might a removal be waiting for this transaction, or a sender for its removals? */
 extern bool lock_may_hold_destinations(void);
 
@@ -63,6 +60,22 @@ extern void lock_release_destination_removal(QueueKey key);
  */
 extern bool lock_count_removal(void);
 extern bool lock_wait_for_wide_removal(TransactionId xid);
+
+/* A call that adds to a topic's history holds this meanwhile.  The third waits for such calls. */
+extern void lock_history(QueueKey topic);
+extern void lock_release_history(QueueKey topic);
+extern void lock_wait_for_history(QueueKey topic);
+
+/* See destination/since.c.  Closing waits for those inside, and lasts until the transaction ends.
+ */
+extern QueueKey lock_set_up_gate(QueueKey subscription);
+extern void lock_close_gate(QueueKey gate);
+
+/*
+ * Goes in by the gates that these subscriptions have, until the transaction ends.  If one is
+ * closed, releases the topic's history, waits, and gives false.
+ */
+extern bool lock_pass_gates(QueueKey topic, const QueueKey *subscriptions, int count);
 
 /* The worker holds the maintenance lock while it moves messages. */
 extern bool lock_try_maintenance(void);

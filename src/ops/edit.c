@@ -235,7 +235,7 @@ run(Edit *edit, const char *name, int64 id)
 		return false;
 	keeps_history = destination->kind == KIND_TOPIC && destination->retention_ms > 0;
 	if (keeps_history)
-		since_exclude_subscribers(destination);
+		since_begin_change(destination);
 	edit->destination = destination;
 	edit->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "jmsq edit", ALLOCSET_DEFAULT_SIZES);
@@ -252,6 +252,8 @@ run(Edit *edit, const char *name, int64 id)
 		if (TransactionIdIsValid(edit->other))
 			lock_wait_for_transaction(edit->other);
 	} while (edit->must_repeat);
+	if (keeps_history)
+		since_end_change(destination);
 	MemoryContextDelete(edit->scratch);
 	return edit->is_done;
 }

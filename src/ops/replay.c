@@ -144,7 +144,7 @@ replay_backlog(const char *name, TimestampTz since)
 	Replayer replayer;
 	ListCell *cell;
 
-	since_exclude_publishers(subscription->topic);
+	since_exclude_publishers(subscription, since);
 	begin_choosing(&replayer);
 	query.filter = filter_compile(subscription->selector);
 	foreach (cell, find_topics(subscription))

@@ -217,6 +217,7 @@ send_may_wait(const SendRequest *request, int64 *ttl_ms)
 		*ttl_ms = destination->default_ttl_ms;
 
 	arrival = arrival_begin(ORIGIN_SEND, destination);
+	arrival_end(&arrival);
 	foreach (cell, arrival.queues)
 		if (((Destination *) lfirst(cell))->max_length != 0)
 			return false;

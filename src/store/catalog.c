@@ -119,9 +119,9 @@ catalog_read_latest(StoreId id, AttrNumber column, int64 first, int64 last)
 }
 
 List *
-catalog_read_with_coming(StoreId id, AttrNumber column, int64 value, Snapshot snapshot)
+catalog_read_with_coming(StoreId id, AttrNumber column, int64 first, int64 last, Snapshot snapshot)
 {
-	return read_rows(id, (RowRange){column, value, value, PG_INT64_MIN, true}, snapshot);
+	return read_rows(id, (RowRange){column, first, last, PG_INT64_MIN, true}, snapshot);
 }
 
 List *

@@ -31,7 +31,7 @@ extern List *catalog_read(StoreId id, AttrNumber column, int64 first, int64 last
 						  Snapshot snapshot);
 
 /* Also gives the rows that the snapshot does not show, but a later one may. */
-extern List *catalog_read_with_coming(StoreId id, AttrNumber column, int64 value,
+extern List *catalog_read_with_coming(StoreId id, AttrNumber column, int64 first, int64 last,
 									  Snapshot snapshot);
 
 /* The rows with a key that is in one table of the pair at most.  Mostly only the logged one has to

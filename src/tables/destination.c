@@ -14,6 +14,7 @@
 #include "base/compat.h"
 #include "base/digest.h"
 #include "base/name.h"
+#include "base/pattern.h"
 #include "store/catalog.h"
 #include "store/invalidation.h"
 #include "tables/destination.h"
@@ -352,11 +353,21 @@ route_of(const char *topic)
 	return pattern_route(topic, Max(head - 1, 0), *tail == '.' ? tail + 1 : tail);
 }
 
+static List *
+read_with_coming(int column, int64 first, int64 last)
+{
+	Snapshot snapshot = catalog_snapshot();
+	List *rows =
+		catalog_read_with_coming(STORE_DESTINATION, (AttrNumber) column, first, last, snapshot);
+
+	UnregisterSnapshot(snapshot);
+	return rows;
+}
+
 KeySet
 destination_read_route(int64 route, bool *is_growing)
 {
-	Snapshot snapshot = catalog_snapshot();
-	List *rows = catalog_read_with_coming(STORE_DESTINATION, DESTINATION_ROUTE, route, snapshot);
+	List *rows = read_with_coming(DESTINATION_ROUTE, route, route);
 	KeySet set = {palloc(list_length(rows) * sizeof(QueueKey)), 0};
 
 	foreach_ptr (const CatalogRow, row, rows)
@@ -367,15 +378,14 @@ destination_read_route(int64 route, bool *is_growing)
 			*is_growing = true;
 	}
 	list_free_deep(rows);
-	UnregisterSnapshot(snapshot);
 	return set;
 }
 
 static void
-add_route(KeySet *routes, int64 route)
+add_key(KeySet *set, int64 key)
 {
-	routes->keys = repalloc(routes->keys, (routes->count + 1) * sizeof(int64));
-	routes->keys[routes->count++] = route;
+	set->keys = repalloc(set->keys, (set->count + 1) * sizeof(int64));
+	set->keys[set->count++] = key;
 }
 
 KeySet
@@ -384,7 +394,7 @@ destination_routes(const char *topic)
 	KeySet routes = {palloc(0), 0};
 	int length = (int) strlen(topic);
 
-	add_route(&routes, route_of(topic));
+	add_key(&routes, route_of(topic));
 
 	/* Try each run of leading words with each run of trailing ones.  Either can be empty. */
 	for (int head = 0; head <= length; head++)
@@ -393,9 +403,39 @@ destination_routes(const char *topic)
 			continue;
 		for (int tail = head; tail <= length; tail++)
 			if (tail == 0 || tail == length || topic[tail - 1] == '.')
-				add_route(&routes, pattern_route(topic, head, topic + tail));
+				add_key(&routes, pattern_route(topic, head, topic + tail));
 	}
 	return routes;
+}
+
+KeySet
+destination_read_coming_subscribers(const char *topic)
+{
+	KeySet routes = destination_routes(topic);
+	KeySet set = {palloc(0), 0};
+
+	for (int i = 0; i < routes.count; i++)
+		foreach_ptr (const CatalogRow, row,
+					 read_with_coming(DESTINATION_ROUTE, routes.keys[i], routes.keys[i]))
+			if (!row->exists && pattern_matches(catalog_string(row, DESTINATION_TOPIC), topic))
+				add_key(&set, catalog_int64(row, CATALOG_KEY));
+	return set;
+}
+
+KeySet
+destination_read_recording_topics(const char *pattern)
+{
+	QueueKey key = name_key(pattern);
+	List *rows = pattern_has_wildcard(pattern)
+					 ? read_with_coming(setting_table[SETTING_RETENTION_MS].column, 1, PG_INT64_MAX)
+					 : read_with_coming(CATALOG_KEY, key, key);
+	KeySet set = {palloc(0), 0};
+
+	foreach_ptr (const CatalogRow, row, rows)
+		if (kind_of(row) == KIND_TOPIC &&
+			pattern_matches(pattern, catalog_string(row, DESTINATION_NAME)))
+			add_key(&set, catalog_int64(row, CATALOG_KEY));
+	return set;
 }
 
 static void

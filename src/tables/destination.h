@@ -123,4 +123,10 @@ extern KeySet destination_routes(const char *topic);
 /* The keys of those with one route.  Sets the flag if another transaction is adding one. */
 extern KeySet destination_read_route(int64 route, bool *is_growing);
 
+/* Those that match a topic, and that other transactions are making or changing. */
+extern KeySet destination_read_coming_subscribers(const char *topic);
+
+/* The topics that match and may keep history, if only by what others have yet to commit. */
+extern KeySet destination_read_recording_topics(const char *pattern);
+
 #endif

@@ -189,6 +189,29 @@ event_cursor_close(EventCursor *cursor)
 	cursor_close(&cursor->cursor);
 }
 
+List *
+event_list_writers(QueueKey log, TimestampTz first)
+{
+	TablePair tables = table_pair_open(STORE_EVENT, AccessShareLock);
+	List *writers = NIL;
+
+	for (int unlogged = 0; unlogged < 2; unlogged++)
+	{
+		EventCursor events;
+		const Row *row;
+
+		event_cursor_open(&events, table_pair_get(&tables, unlogged), log, first, TIME_NEVER,
+						  ForwardScanDirection, NULL);
+		while ((row = cursor_next(&events.cursor)) != NULL)
+			if (row_is_inserted_by_other(row) &&
+				(writers == NIL || llast_oid(writers) != row->inserter))
+				writers = lappend_oid(writers, row->inserter);
+		event_cursor_close(&events);
+	}
+	table_pair_close(&tables);
+	return writers;
+}
+
 bool
 event_delete(Store *store, QueueKey log, TimestampTz *first, TimestampTz last, Snapshot snapshot,
 			 int64 *budget)

@@ -61,6 +61,9 @@ extern void event_cursor_open_message(EventCursor *cursor, Store *store, QueueKe
 extern Event *event_cursor_next(EventCursor *cursor);
 extern void event_cursor_close(EventCursor *cursor);
 
+/* The other transactions that have uncommitted events from a time on, as a list of OIDs. */
+extern List *event_list_writers(QueueKey log, TimestampTz first);
+
 /*
  * Deletes the rows that the snapshot sees and nobody else has, and moves *first on.  Each row that
  * it reads is taken from *budget.  Gives false if that runs out first.

@@ -229,6 +229,69 @@ def test_only_the_publishers_of_its_topics_wait_for_an_open_subscriber(conn, con
     assert waiting(conn) == ["held up"]
 
 
+@pytest.mark.parametrize("pattern", ["t.a", "t.*", "*.a", "t.#.a", "*.*"])
+def test_since_and_the_publishers_of_other_topics_ignore_each_other(conn, connect, pattern):
+    others = "FROM (SELECT 't.' || n || '.b' AS name FROM generate_series(1, 1000) n) t"
+    publish_all = f"SELECT count(jmsq.publish(name, 'other')) {others}"
+    keep(conn, "t.a")
+    conn.execute(f"SELECT jmsq.create_topic(name) {others}")
+    conn.execute(f"SELECT jmsq.configure(name, retention_ms => 3600000) {others}")
+    publish(conn, "kept")
+    subscriber, publisher = connect(), connect()
+    for user in conn, subscriber, publisher:
+        user.execute("SET lock_timeout = '5s'")
+    with publisher.transaction(), subscriber.transaction():
+        publisher.execute(publish_all)
+        subscriber.execute(SUBSCRIBE, [pattern])
+        conn.execute(publish_all)
+        assert scalar(conn, "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'") < 100
+    assert waiting(conn) == ["kept"]
+
+
+def test_since_waits_for_a_wide_publisher_whose_topics_are_not_committed(conn, connect):
+    subscriber, publisher = connect(), connect()
+    topics = [f"t.n{n}" for n in range(200)]
+    with publisher.transaction():
+        keep(publisher, *topics)
+        publish(publisher, "first", topic=topics[-1])
+        subscribing = execute_in_background(subscriber, SUBSCRIBE, ["t.*"])
+        wait_until_blocked(conn, subscriber.info.backend_pid, "Lock")
+        for topic in topics:
+            publish(publisher, topic, topic=topic)
+    subscribing.result(60)
+    assert waiting(conn) == ["first", *topics]
+
+
+def test_a_transaction_subscribes_again_while_a_publisher_waits_for_it(conn, connect):
+    keep(conn, "t.a")
+    publish(conn, "kept")
+    subscriber, publisher = connect(), connect()
+    subscribe = "SELECT jmsq.subscribe(%s, %s, since => '-infinity')"
+    with subscriber.transaction():
+        subscriber.execute(subscribe, ["t.#", "s"])
+        publishing = in_background(lambda: publish(publisher, "held up"))
+        wait_until_blocked(conn, publisher.info.backend_pid, "Lock")
+        subscriber.execute(subscribe, ["t.a", "s2"])
+    publishing.result(60)
+    assert waiting(conn) == waiting(conn, "s2") == ["kept", "held up"]
+
+
+def test_a_transaction_makes_any_number_of_subscriptions_with_since(conn, connect):
+    keep(conn, "t.a")
+    subscriber, publisher = connect(), connect()
+    with subscriber.transaction():
+        subscriber.execute(
+            """SELECT jmsq.subscribe(CASE WHEN n = 600 THEN 't.a' ELSE 'u' END, 's' || n,
+                                     since => '-infinity') FROM generate_series(1, 600) n"""
+        )
+        gates = "SELECT count(DISTINCT (classid, objid)) FROM pg_locks WHERE locktype = 'advisory'"
+        assert scalar(conn, gates) < 300
+        publishing = in_background(lambda: publish(publisher, "held up"))
+        wait_until_blocked(conn, publisher.info.backend_pid, "Lock")
+    publishing.result(60)
+    assert waiting(conn, "s600") == ["held up"]
+
+
 def test_there_is_no_gap_and_no_double_while_publishers_run(conn, connect):
     keep(conn, "t.a", "t.b")
     stop = threading.Event()
