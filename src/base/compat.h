@@ -62,6 +62,8 @@
 #endif
 
 #if PG_VERSION_NUM < 180000
+#define LockAcquireExtended(tag, mode, session, dont_wait, report, local, log)                     \
+	LockAcquireExtended(tag, mode, session, dont_wait, report, local)
 #define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys)                       \
 	index_beginscan(heap, index, snapshot, nkeys, norderbys)
 #endif

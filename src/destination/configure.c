@@ -29,7 +29,7 @@
 static DestinationRows
 begin_change(const Destination *destination)
 {
-	DestinationRows rows = removal_lock_for_change(destination->id.key, destination->kind);
+	DestinationRows rows = removal_lock_for_change(destination->id.key, destination->kind, NULL);
 
 	if (rows.current == NULL)
 		resolve_fail_unknown(destination->name);

@@ -24,9 +24,13 @@
  * the copies that commit later.  If it rolls back, the subscription has missed nothing.  Whoever
  * removes the tombstone has the route's lock, so that no publisher still acts on the old row, and
  * has found no uncommitted copy.  A tombstone outlasts a crash if the copies can.
+ *
+ * One that makes way for a new subscription cannot leave copies behind: see yield.c.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "storage/procarray.h"
@@ -61,7 +65,9 @@ typedef struct Removal
 	const Destination *destination;
 	RemovalMode mode;
 	bool may_leave_tombstone;
-	Destination *replacement; /* gets its settings; may be NULL */
+	Destination *replacement; /* or NULL */
+	Yield *yield;			  /* set if there is a replacement */
+	CommandId own_before;	  /* for PASS_DELETE_OWN */
 	bool has_route;			  /* its lock */
 	bool is_done;
 } Removal;
@@ -74,7 +80,7 @@ typedef struct Others
 } Others;
 
 DestinationRows
-removal_lock_for_change(QueueKey key, DestinationKind kind)
+removal_lock_for_change(QueueKey key, DestinationKind kind, Yield *yield)
 {
 	for (;;)
 	{
@@ -90,6 +96,8 @@ removal_lock_for_change(QueueKey key, DestinationKind kind)
 		if (!TransactionIdIsValid(other))
 			return rows;
 		lock_release(LOCK_CATALOG_KEY, key);
+		if (yield != NULL)
+			yield_begin(yield);
 		lock_wait_for_transaction(other);
 	}
 }
@@ -135,8 +143,11 @@ check_message(const Destination *queue, const MessageRow *message, RemovalMode m
 
 /* The rows that other transactions have are left. */
 static Others
-pass_over(const Destination *queue, RemovalMode mode, Pass pass)
+pass_over(const Destination *queue, const Removal *removal, Pass pass)
 {
+	RemovalMode mode = removal->mode;
+	List *inserters = NIL;
+	ListCell *cell;
 	Others others = {InvalidTransactionId, InvalidTransactionId};
 	MessageRow *message;
 	Scan *scan;
@@ -152,11 +163,16 @@ pass_over(const Destination *queue, RemovalMode mode, Pass pass)
 		if (row->visible && !state_is_being_cleared(message, queue, changes.now))
 			check_message(queue, message, mode, changes.now);
 		if (row_is_inserted_by_other(row))
-			others.inserter = row->inserter;
+		{
+			if (inserters == NIL || llast_oid(inserters) != row->inserter)
+				inserters = lappend_oid(inserters, row->inserter);
+		}
 		else if (TransactionIdIsValid(row->locker) && !row_is_locked_by_me(row))
 			others.locker = row->locker;
-		else if (row->visible && (pass == PASS_DELETE ||
-								  (pass == PASS_DELETE_OWN && TransactionIdIsValid(row->inserter))))
+		else if (row->visible &&
+				 (pass == PASS_DELETE ||
+				  (pass == PASS_DELETE_OWN && TransactionIdIsValid(row->inserter) &&
+				   HeapTupleHeaderGetCmin(row->tuple.t_data) < removal->own_before)))
 		{
 			/* A hold of this transaction's may have been counted as in flight already. */
 			pending_apply(message);
@@ -166,6 +182,11 @@ pass_over(const Destination *queue, RemovalMode mode, Pass pass)
 	}
 	scan_end(scan);
 	change_end(&changes);
+
+	foreach (cell, inserters)
+		if (removal->yield == NULL || !yield_overtake(removal->yield, lfirst_oid(cell)))
+			others.inserter = lfirst_oid(cell);
+	list_free(inserters);
 	return others;
 }
 
@@ -177,10 +198,16 @@ one_in_the_way(Others others, bool may_leave_tombstone)
 }
 
 void
+removal_take_back(const Destination *queue, CommandId before)
+{
+	pass_over(queue, &(Removal){.mode = REMOVE_ALWAYS, .own_before = before}, PASS_DELETE_OWN);
+}
+
+void
 removal_take_back_if_ended(const Destination *queue)
 {
 	if (resolve_key(queue->id.key) == NULL)
-		pass_over(queue, REMOVE_ALWAYS, PASS_DELETE_OWN);
+		removal_take_back(queue, InvalidCommandId);
 }
 
 static bool
@@ -249,22 +276,32 @@ let_senders_in(const Removal *removal)
 	lock_release_destination_removal(removal->destination->id.key);
 }
 
+/* Another replacement may have made it what this one wants. */
+static bool
+is_as_expected(const Destination *current, const Removal *removal)
+{
+	const Destination *expected = removal->destination;
+
+	return current != NULL && current->route == expected->route &&
+		   current->is_removed == expected->is_removed &&
+		   (removal->replacement == NULL || current->row_id == expected->row_id);
+}
+
 /* Gives a transaction that is in the way, if the destination is there and could not be removed. */
 static TransactionId
 try_remove(Removal *removal)
 {
 	const Destination *expected = removal->destination;
-	DestinationRows rows = removal_lock_for_change(expected->id.key, KIND_SUBSCRIPTION);
+	DestinationRows rows = removal_lock_for_change(expected->id.key, KIND_SUBSCRIPTION, NULL);
 	TransactionId other = InvalidTransactionId;
 
-	if (check_destination(rows.current, removal->mode) && rows.current->route == expected->route &&
-		rows.current->is_removed == expected->is_removed)
+	if (is_as_expected(rows.current, removal) && check_destination(rows.current, removal->mode))
 	{
-		Others others = pass_over(rows.current, removal->mode, PASS_DELETE);
+		Others others = pass_over(rows.current, removal, PASS_DELETE);
 
 		other = one_in_the_way(others, removal->may_leave_tombstone);
 		removal->is_done = !TransactionIdIsValid(other);
-		if (removal->is_done && removal->replacement != NULL)
+		if (removal->is_done && removal->mode == REMOVE_TO_REPLACE)
 		{
 			destination_hand_over(&rows, removal->replacement);
 			lock_release(LOCK_CATALOG_KEY, expected->id.key);
@@ -278,16 +315,42 @@ try_remove(Removal *removal)
 	return other;
 }
 
+/* A replacement waits only once it has yielded, and then never with the turn. */
+static bool
+try_to_start(Removal *removal)
+{
+	const Destination *destination = removal->destination;
+
+	if (removal->yield != NULL && !removal->yield->has_begun)
+	{
+		if (!lock_try_destination_removal(destination->route))
+			return false;
+		removal->has_route = lock_try_destination_removal(destination->id.key);
+		if (!removal->has_route)
+			lock_release_destination_removal(destination->route);
+		return removal->has_route;
+	}
+
+	lock_senders_out(removal);
+	if (removal->yield == NULL || yield_try_turn(removal->yield))
+		return true;
+	let_senders_in(removal);
+	lock_turn(true);
+	lock_release_turn();
+	return false;
+}
+
 /* Gives false if the destination must be looked up again. */
 static bool
 lock_and_remove(Removal *removal)
 {
 	TransactionId other;
 
-	lock_senders_out(removal);
+	if (!try_to_start(removal))
+		return false;
 
 	/* A consumer at work may need more rows, and would deadlock if those were deleted now. */
-	other = one_in_the_way(pass_over(removal->destination, removal->mode, PASS_LOOK),
+	other = one_in_the_way(pass_over(removal->destination, removal, PASS_LOOK),
 						   removal->may_leave_tombstone);
 	while (!TransactionIdIsValid(other) || ends_soon(other))
 	{
@@ -299,7 +362,9 @@ lock_and_remove(Removal *removal)
 	if (!removal->is_done)
 	{
 		let_senders_in(removal);
-		if (TransactionIdIsValid(other))
+		if (removal->yield != NULL)
+			yield_give_up_turn(removal->yield);
+		if (TransactionIdIsValid(other) && (removal->yield == NULL || removal->yield->has_begun))
 			lock_wait_for_transaction(other);
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -311,7 +376,8 @@ lock_and_remove(Removal *removal)
 bool
 removal_remove(QueueKey key, RemovalMode mode)
 {
-	bool may_leave_tombstone = mode >= REMOVE_IF_UNUSED && lock_may_hold_destinations();
+	bool may_leave_tombstone =
+		mode >= REMOVE_IF_UNUSED && TransactionIdIsValid(GetTopTransactionIdIfAny());
 	Destination *destination;
 
 	while ((destination = resolve_key(key)) != NULL)
@@ -322,12 +388,15 @@ removal_remove(QueueKey key, RemovalMode mode)
 }
 
 void
-removal_make_way(Destination *replacement)
+removal_make_way(const Destination *old, Destination *replacement, Yield *yield)
 {
-	Destination *old = resolve_key(replacement->id.key);
+	Removal removal = {old, old->is_removed ? REMOVE_IF_ENDED : REMOVE_TO_REPLACE,
+					   .replacement = replacement, .yield = yield};
 
-	if (old != NULL && old->kind == KIND_SUBSCRIPTION)
-		lock_and_remove(&(Removal){old, REMOVE_TO_REPLACE, .replacement = replacement});
+	if (lock_and_remove(&removal))
+		replacement->revision = old->revision + REVISIONS_A_GENERATION;
+	else
+		yield_begin(yield);
 }
 
 void
@@ -348,8 +417,8 @@ static void
 remove_unless_busy(QueueKey key, const DestinationRows *rows)
 {
 	if (!TransactionIdIsValid(rows->changer) &&
-		!TransactionIdIsValid(
-			one_in_the_way(pass_over(rows->current, REMOVE_IF_ENDED, PASS_DELETE), false)))
+		!TransactionIdIsValid(one_in_the_way(
+			pass_over(rows->current, &(Removal){.mode = REMOVE_IF_ENDED}, PASS_DELETE), false)))
 		delete_rows(rows, false);
 	else
 		lock_release(LOCK_CATALOG_KEY, key);

@@ -5,6 +5,7 @@
 #ifndef JMSQ_REMOVAL_H
 #define JMSQ_REMOVAL_H
 
+#include "destination/yield.h"
 #include "tables/destination.h"
 
 typedef enum RemovalMode
@@ -20,11 +21,10 @@ typedef enum RemovalMode
 extern bool removal_remove(QueueKey key, RemovalMode mode);
 
 /*
- * Removes the subscription that has this one's name, with its backlog, and gives this one its
- * settings.  Its history stays.  It may only wait for another transaction, so look again
- * afterwards.
+ * Removes a subscription with its backlog, and gives a namesake its settings.  Its history stays.
+ * Or removes a tombstone.  It may only wait for another transaction, so look again afterwards.
  */
-extern void removal_make_way(Destination *replacement);
+extern void removal_make_way(const Destination *old, Destination *replacement, Yield *yield);
 
 /* Frees the name of one that has ended with its connections, or has left a tombstone. */
 extern void removal_remove_ended(const Destination *destination);
@@ -32,13 +32,16 @@ extern void removal_remove_ended(const Destination *destination);
 /* A sender calls this after it has inserted its rows, if the queue ends with its connections. */
 extern void removal_take_back_if_ended(const Destination *queue);
 
+/* Deletes the rows that this transaction put in the queue before a command. */
+extern void removal_take_back(const Destination *queue, CommandId before);
+
 /* Forgets ended connections, and removes what they left behind and tombstones.  Never waits. */
 extern void removal_clean_up(void);
 
 /*
  * Takes the key's brief lock, once no other transaction is changing the destination.  One that is
- * only making a queue or topic of this kind on first use is not waited for.
+ * only making a queue or topic of this kind on first use is not waited for.  The last can be NULL.
  */
-extern DestinationRows removal_lock_for_change(QueueKey key, DestinationKind kind);
+extern DestinationRows removal_lock_for_change(QueueKey key, DestinationKind kind, Yield *yield);
 
 #endif

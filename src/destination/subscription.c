@@ -133,7 +133,7 @@ is_abandoned(const Destination *subscription)
 
 /* Creates or joins.  Gives what stands in the way of that, if anything. */
 static Destination *
-try_subscribe(Destination *wanted, bool *is_new)
+try_subscribe(Destination *wanted, bool *is_new, Yield *yield)
 {
 	const Destination *known = resolve_key(wanted->id.key);
 	DestinationRows rows;
@@ -142,7 +142,7 @@ try_subscribe(Destination *wanted, bool *is_new)
 	if (!wanted->transient &&
 		(known == NULL || known->kind != KIND_SUBSCRIPTION || is_abandoned(known)))
 		reach_prepare(GetUserId());
-	rows = removal_lock_for_change(wanted->id.key, KIND_SUBSCRIPTION);
+	rows = removal_lock_for_change(wanted->id.key, KIND_SUBSCRIPTION, yield);
 	current = rows.current;
 	*is_new = current == NULL;
 	if (current == NULL)
@@ -169,11 +169,14 @@ try_subscribe(Destination *wanted, bool *is_new)
 
 /* A replacement starts from the settings of what it replaces. */
 static void
-clear_way(const Destination *current, Destination *wanted, bool replace)
+clear_way(const Destination *current, Destination *wanted, bool replace, Yield *yield)
 {
 	if (!resolve_is_alive(current))
 	{
-		removal_remove_ended(current);
+		if (current->is_removed)
+			removal_make_way(current, wanted, yield);
+		else
+			removal_remove_ended(current);
 		return;
 	}
 	if (!replace)
@@ -185,7 +188,7 @@ clear_way(const Destination *current, Destination *wanted, bool replace)
 	require_creator_or_manager(current);
 	if (!wanted->transient)
 		reach_prepare(GetUserId());
-	removal_make_way(wanted);
+	removal_make_way(current, wanted, yield);
 }
 
 char *
@@ -194,6 +197,7 @@ subscription_subscribe(const SubscribeRequest *request, bool *is_new)
 	bool has_selector = filter_accept(request->selector) != NULL;
 	Destination *wanted;
 	Destination *in_the_way;
+	Yield yield = {0};
 
 	check_request(request);
 	prepare_topic(request);
@@ -209,11 +213,12 @@ subscription_subscribe(const SubscribeRequest *request, bool *is_new)
 	wanted->shared = request->shared;
 	wanted->no_local = request->no_local;
 
-	while ((in_the_way = try_subscribe(wanted, is_new)) != NULL)
+	while ((in_the_way = try_subscribe(wanted, is_new, &yield)) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
-		clear_way(in_the_way, wanted, request->replace);
+		clear_way(in_the_way, wanted, request->replace, &yield);
 	}
+	yield_end(&yield);
 	return wanted->name;
 }
 
@@ -229,7 +234,7 @@ subscription_check_consumer(const Destination *queue, bool attach_if_idle)
 	if (!attach_if_idle)
 		return;
 
-	current = removal_lock_for_change(queue->id.key, KIND_SUBSCRIPTION).current;
+	current = removal_lock_for_change(queue->id.key, KIND_SUBSCRIPTION, NULL).current;
 	if (current != NULL && resolve_is_alive(current))
 		attach(current);
 	lock_release(LOCK_CATALOG_KEY, queue->id.key);
@@ -278,7 +283,7 @@ subscription_unsubscribe(const char *name)
 static DestinationRows
 lock_subscription(QueueKey key)
 {
-	DestinationRows rows = removal_lock_for_change(key, KIND_SUBSCRIPTION);
+	DestinationRows rows = removal_lock_for_change(key, KIND_SUBSCRIPTION, NULL);
 
 	if (rows.current != NULL &&
 		(rows.current->kind != KIND_SUBSCRIPTION || !resolve_is_alive(rows.current)))

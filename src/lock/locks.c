@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/procarray.h"
+#include "utils/resowner.h"
 #include "utils/timestamp.h"
 
 #include "base/compat.h"
@@ -25,6 +26,8 @@
 #define LOCK_RESTORE 0x4A14
 #define LOCK_HISTORY 0x4A15
 #define LOCK_GATE 0x4A16
+#define LOCK_YIELDING 0x4A17
+#define LOCK_TURN 0x4A18
 #define LOCK_RIGHTS 0x4A1E
 #define LOCK_WIDE_REMOVAL 0x4A1F
 
@@ -228,11 +231,40 @@ lock_end_call(CallLocks call)
 	}
 }
 
-bool
-lock_may_hold_destinations(void)
+/* A lock is held once for each time that it was taken, by the subtransaction that took it. */
+static void
+release_all_uses(const LOCKTAG *tag)
 {
-	update_usage(GetTopFullTransactionIdIfAny());
-	return usage.kept_uses > 0 || usage.removals > 0;
+	ResourceOwner caller = CurrentResourceOwner;
+	LOCALLOCK *lock;
+
+	LockAcquireExtended(tag, RowExclusiveLock, false, false, true, &lock, false);
+	for (int64 count = lock->nLocks; count > 0; count--)
+	{
+		CurrentResourceOwner = lock->lockOwners[0].owner;
+		LockRelease(tag, RowExclusiveLock, false);
+	}
+	CurrentResourceOwner = caller;
+}
+
+/* The server lists them, so that a send need not. */
+void
+lock_release_destination_uses(void)
+{
+	const LockData *all = GetLockStatusData();
+
+	for (int i = 0; i < all->nelements; i++)
+	{
+		const LOCKTAG *tag = &all->locks[i].locktag;
+
+		if (all->locks[i].pid == MyProcPid && tag->locktag_type == LOCKTAG_ADVISORY &&
+			(tag->locktag_field4 == LOCK_DESTINATION ||
+			 tag->locktag_field4 == LOCK_ALL_DESTINATIONS) &&
+			lock_is_held_by_me(tag, RowExclusiveLock))
+			release_all_uses(tag);
+	}
+	pfree(all->locks);
+	usage.call_lock_count = 0;
 }
 
 /*
@@ -317,6 +349,36 @@ lock_wait_for_wide_removal(TransactionId xid)
 	acquire(LOCK_WIDE_REMOVAL, top, ShareLock, true);
 	release(LOCK_WIDE_REMOVAL, top, ShareLock);
 	return !TransactionIdIsInProgress(xid);
+}
+
+void
+lock_begin_yielding(void)
+{
+	acquire(LOCK_YIELDING, GetTopTransactionId(), ExclusiveLock, true);
+}
+
+void
+lock_end_yielding(void)
+{
+	release(LOCK_YIELDING, GetTopTransactionId(), ExclusiveLock);
+}
+
+bool
+lock_is_yielding(TransactionId xid)
+{
+	return is_held_by_others(LOCK_YIELDING, SubTransGetTopmostTransaction(xid), ShareLock);
+}
+
+bool
+lock_turn(bool wait)
+{
+	return acquire(LOCK_TURN, 0, ExclusiveLock, wait) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+void
+lock_release_turn(void)
+{
+	release(LOCK_TURN, 0, ExclusiveLock);
 }
 
 void

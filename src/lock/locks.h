@@ -42,8 +42,8 @@ typedef int CallLocks;
 extern CallLocks lock_begin_call(void);
 extern void lock_end_call(CallLocks call);
 
-/* Might a removal be waiting for this transaction, or a sender for its removals? */
-extern bool lock_may_hold_destinations(void);
+/* Between calls, the rows that are in can stand in for all those locks. */
+extern void lock_release_destination_uses(void);
 
 /* Waits for most users, and unlike the next function holds up no new one meanwhile. */
 extern void lock_wait_for_slow_senders(QueueKey key);
@@ -60,6 +60,13 @@ extern void lock_release_destination_removal(QueueKey key);
  */
 extern bool lock_count_removal(void);
 extern bool lock_wait_for_wide_removal(TransactionId xid);
+
+/* See destination/yield.c.  Unless it is to wait, lock_turn() can give false. */
+extern void lock_begin_yielding(void);
+extern void lock_end_yielding(void);
+extern bool lock_is_yielding(TransactionId xid);
+extern bool lock_turn(bool wait);
+extern void lock_release_turn(void);
 
 /* A call that adds to a topic's history holds this meanwhile.  The third waits for such calls. */
 extern void lock_history(QueueKey topic);

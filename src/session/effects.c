@@ -109,6 +109,17 @@ effects_exist(void)
 	return stack != NULL;
 }
 
+List *
+effects_list_added_to(void)
+{
+	List *ids = NIL;
+
+	for (Record *record = stack; record != NULL; record = record->older)
+		if (record->effects.change.added > 0)
+			ids = lappend(ids, &record->id);
+	return ids;
+}
+
 void
 effects_touch(Effects *effects, bool unlogged, const Span *span)
 {

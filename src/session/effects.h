@@ -5,6 +5,8 @@
 #ifndef JMSQ_EFFECTS_H
 #define JMSQ_EFFECTS_H
 
+#include "nodes/pg_list.h"
+
 #include "shmem/range.h"
 #include "shmem/stats.h"
 
@@ -36,6 +38,9 @@ extern Effects *effects_of(QueueId id);
 
 /* Has this transaction done anything to any queue? */
 extern bool effects_exist(void);
+
+/* Pointers to the ids of the queues that it has put rows in.  An id can come twice. */
+extern List *effects_list_added_to(void);
 
 extern void effects_touch(Effects *effects, bool unlogged, const Span *span);
 extern void effects_plan_maintenance(Effects *effects, TimestampTz time);

@@ -513,7 +513,6 @@ destination_hand_over(const DestinationRows *old, Destination *replacement)
 
 	for (SettingId id = 0; id < SETTING_COUNT; id++)
 		setting_set(replacement, id, setting_get(current, id));
-	replacement->revision = current->revision + 1;
 	replacement->paused = current->paused;
 	replacement->has_tenant_limits = current->has_tenant_limits;
 	if (replacement->transient != current->transient)

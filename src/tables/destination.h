@@ -23,6 +23,9 @@ typedef enum DestinationKind
 #define MAX_DELIVERIES_UNSET (-1)
 #define DEFAULT_RATE_PERIOD_MS 1000
 
+/* A subscription's revision rises by this much when it is replaced, and otherwise by one. */
+#define REVISIONS_A_GENERATION (INT64CONST(1) << 32)
+
 typedef struct Destination
 {
 	QueueId id;

@@ -1,0 +1,150 @@
+/*
+ * yield.c
+ *	  Lets two transactions that have each published replace a subscription.
+ *
+ * A replacement waits for the uncommitted copies of the old subscription, so each would wait for
+ * the other.  Instead, one that has to wait first yields: it notes the subscriptions that it has
+ * copies in, shows that it is yielding, and lets its rows stand in for its locks.  Of two that do
+ * so, the later sees the earlier, and overtakes it: it goes on as if those copies were not there.
+ *
+ * Only one transaction at a time has the turn to overtake, and if it does, it keeps the turn until
+ * it ends.  One that has yielded takes the turn before it goes on, so it knows how that came out.
+ * It then deletes its copies from each subscription that has been replaced.  They therefore never
+ * commit, and neither a crash nor a prepared transaction can leave any behind.
+ *
+ * A rollback to a savepoint can cut that short or undo it.  Then it is done before the commit.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "base/compat.h"
+#include "destination/removal.h"
+#include "destination/yield.h"
+#include "lock/locks.h"
+#include "session/effects.h"
+
+/* This transaction's rows in one subscription, when it yielded. */
+typedef struct Copies
+{
+	QueueKey subscription;
+	int64 generation;
+	CommandId before;
+	TransactionId checked_by; /* the subtransaction, if any has */
+} Copies;
+
+/* In TopTransactionContext. */
+static List *noted = NIL;
+
+static bool
+is_checked(const Copies *copies)
+{
+	return TransactionIdIsCurrentTransactionId(copies->checked_by);
+}
+
+/* Needs the turn. */
+static void
+take_back_if_replaced(Copies *copies)
+{
+	const Destination *current = destination_read(copies->subscription);
+
+	if (current != NULL && current->revision / REVISIONS_A_GENERATION != copies->generation)
+		removal_take_back(current, copies->before);
+	copies->checked_by = GetCurrentTransactionId();
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		foreach_ptr (Copies, copies, noted)
+			if (!is_checked(copies))
+			{
+				lock_turn(true);
+				PushActiveSnapshot(GetTransactionSnapshot());
+				take_back_if_replaced(copies);
+				PopActiveSnapshot();
+				lock_release_turn();
+			}
+	noted = NIL;
+}
+
+static void
+note_copies(const Destination *subscription)
+{
+	static bool has_callback = false;
+	Copies copies = {subscription->id.key, subscription->revision / REVISIONS_A_GENERATION,
+					 GetCurrentCommandId(false)};
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	/* Callbacks run newest first, so this one's deletes are seen by session/transaction.c's. */
+	if (!has_callback)
+		RegisterXactCallback(on_transaction_event, NULL);
+	has_callback = true;
+	noted = lappend(noted, memcpy(palloc(sizeof(Copies)), &copies, sizeof(Copies)));
+	MemoryContextSwitchTo(caller);
+}
+
+void
+yield_begin(Yield *yield)
+{
+	if (yield->has_begun)
+		return;
+	CommandCounterIncrement();
+	foreach_ptr (const QueueId, id, effects_list_added_to())
+	{
+		const Destination *queue = destination_read(id->key);
+
+		if (queue != NULL && queue->kind == KIND_SUBSCRIPTION)
+		{
+			note_copies(queue);
+			yield->has_copies = true;
+		}
+	}
+	if (yield->has_copies)
+		lock_begin_yielding();
+	lock_release_destination_uses();
+	yield->has_begun = true;
+}
+
+void
+yield_end(Yield *yield)
+{
+	if (!yield->has_copies)
+		return;
+	if (!yield->has_turn)
+		lock_turn(true);
+	foreach_ptr (Copies, copies, noted)
+		if (!is_checked(copies))
+			take_back_if_replaced(copies);
+	lock_end_yielding();
+	if (!yield->has_overtaken)
+		lock_release_turn();
+}
+
+bool
+yield_try_turn(Yield *yield)
+{
+	if (yield->has_copies && !yield->has_turn)
+		yield->has_turn = lock_turn(false);
+	return yield->has_turn || !yield->has_copies;
+}
+
+void
+yield_give_up_turn(Yield *yield)
+{
+	if (yield->has_turn)
+		lock_release_turn();
+	yield->has_turn = yield->has_overtaken = false;
+}
+
+bool
+yield_overtake(Yield *yield, TransactionId xid)
+{
+	if (!yield->has_turn || !lock_is_yielding(xid))
+		return false;
+	yield->has_overtaken = true;
+	return true;
+}
