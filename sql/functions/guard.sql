@@ -15,6 +15,17 @@ DECLARE
     c record;
     trigger_name name;
 BEGIN
+    -- What a restore gives an ordinary role in the schema: see before/10-schema.sql.
+    IF tg_tag IN ('GRANT', 'ALTER FUNCTION', 'ALTER PROCEDURE', 'ALTER AGGREGATE', 'ALTER DOMAIN') THEN
+        IF current_setting('is_superuser')::boolean AND NOT current_setting('row_security')::boolean
+           AND EXISTS (SELECT FROM pg_event_trigger_ddl_commands()
+                        WHERE schema_name = 'jmsq' OR object_type = 'SCHEMA')
+        THEN
+            CALL jmsq._secure_schema(false);
+        END IF;
+        RETURN;
+    END IF;
+
     SELECT oid, extnamespace INTO extension, home FROM pg_extension WHERE extname = 'jmsq';
     IF tg_tag = 'ALTER SCHEMA' THEN
         PERFORM FROM pg_event_trigger_ddl_commands() d
@@ -78,7 +89,7 @@ BEGIN
       FROM pg_event_trigger_dropped_objects()
      WHERE object_type = 'trigger' AND address_names[1] = 'jmsq'
        AND address_names[3] IN ('refuse_update', 'notice', 'notice_delete', 'notice_truncate',
-                                'anchor_owner');
+                                'anchor_owner', 'part_twins');
     IF FOUND THEN
         RAISE 'cannot drop trigger %, which jmsq needs', dropped
             USING ERRCODE = 'JQ005', HINT = 'For a restore, it may be disabled.';

@@ -74,10 +74,13 @@ def assert_indexes_are_sound(conn: Connection) -> None:
 
 
 def double_a_primary_key(conn: Connection, queue: str) -> None:
-    """Store the message "doubled" three times under one key, as release 1.0 could."""
+    """Store the dead letter "doubled" three times under one key, as release 1.0 could."""
     set_unique = """UPDATE pg_index SET indisunique = %s
                      WHERE indexrelid = 'jmsq.stored_message_pkey'::regclass"""
-    conn.execute("SELECT jmsq.send(%s, 'doubled')", [queue])
+    conn.execute("SELECT jmsq.subscribe('twins', 'twin')")
+    conn.execute("SELECT jmsq.configure('twin', dead_letter_queue => %s)", [queue])
+    conn.execute("SELECT jmsq.publish('twins', 'doubled')")
+    conn.execute("SELECT jmsq.reject(%s)", [lease(conn, "twin")])
     with conn.transaction():
         conn.execute(set_unique, [False])
         conn.execute(

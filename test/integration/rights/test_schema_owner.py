@@ -49,6 +49,16 @@ def test_an_install_takes_back_the_right_to_create(admin, owner, role):
         owner.execute("CREATE TABLE jmsq.mine ()")
 
 
+def test_an_install_displaces_what_a_former_owner_has_left(admin, owner):
+    owner.execute("CREATE FUNCTION jmsq.send(text, text) RETURNS bigint RETURN 0")
+    admin.execute("ALTER SCHEMA jmsq OWNER TO CURRENT_USER")
+    assert warnings_of(admin, "CREATE EXTENSION jmsq") == [
+        "jmsq.send(text,text) has been renamed to displaced_send"
+    ]
+    admin.execute("SELECT jmsq.send('q', 'sent')")
+    assert take_bodies(admin, "q") == ["sent"]
+
+
 def test_an_update_takes_the_schema_over_and_runs_nothing_of_the_roles(cluster, admin, owner, role):
     admin.execute("CREATE EXTENSION jmsq VERSION '1.0'")
     fails = "LANGUAGE plpgsql AS $$ BEGIN RAISE 'the role''s code ran'; END $$"

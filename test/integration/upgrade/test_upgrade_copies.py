@@ -8,7 +8,7 @@ import pytest
 from harness.build import RELEASES
 from helpers.additions import Contents
 from helpers.catalog import catalog
-from helpers.lifecycle import UPDATE, double_a_primary_key, take_bodies
+from helpers.lifecycle import UPDATE, double_a_primary_key, lease, take_bodies
 from helpers.support import REPOSITORY, HarnessError, column, raises_sqlstate, scalar, wait_until
 
 MANUAL = REPOSITORY / "docs/upgrading.md"
@@ -48,15 +48,6 @@ def restore(server, dump, dbname):
     return partial(server.connect, dbname)
 
 
-def restore_by_the_manual(server, dump, heading):
-    """Restore between the two SQL blocks that docs/upgrading.md has under a heading."""
-    section = MANUAL.read_text().split(f"# {heading}\n")[1]
-    before, after = re.findall(r"```sql\n(.*?)```", section.split("\n#")[0], re.S)
-    server.sql(before)
-    assert server.run("psql", "-Xq", input=dump).stderr == 'ERROR:  schema "jmsq" already exists\n'
-    server.sql(after)
-
-
 @pytest.fixture
 def new_cluster(make_cluster, old_cluster):
     """A server that has this release's files, but no extension yet. Both have the role "app"."""
@@ -81,29 +72,67 @@ def test_an_old_dump_restores_into_the_new_schema(release, files, old_cluster, n
 
 
 @pytest.mark.parametrize("release", ["1.0"])
-def test_the_manual_restores_an_old_dump_with_doubled_keys(old_cluster, new_cluster):
+@pytest.mark.parametrize("order", [list, reversed])
+def test_an_old_dump_with_doubled_keys_restores_whole_and_only_once(
+    old_cluster, new_cluster, order
+):
+    keys = "SELECT count(DISTINCT (lane, due, id)) FROM jmsq.stored_message"
     with old_cluster.connect() as old:
-        double_a_primary_key(old, "q")
-    dump = old_cluster.run("pg_dump").stdout
-    with pytest.raises(HarnessError, match="duplicate key"):
-        restore(new_cluster, dump, "postgres")
+        double_a_primary_key(old, "dead")
+        receipt = lease(old, "dead")
+        assert scalar(old, keys) == 1
+    copy = r"(COPY jmsq.stored_message .*?\n)(.*?)(\\\.\n)"
+    dump = re.sub(
+        copy,
+        lambda m: m[1] + "".join(order(m[2].splitlines(True))) + m[3],
+        old_cluster.run("pg_dump").stdout,
+        flags=re.S,
+    )
 
-    restore_by_the_manual(new_cluster, dump, "A dump with doubled keys")
-    with new_cluster.connect() as conn:
-        assert take_bodies(conn, "q") == ["doubled"] * 3
-        assert_is_like_a_fresh_install(new_cluster, conn)
+    with restore(new_cluster, dump, "postgres")() as conn:
+        with pytest.raises(HarnessError, match="duplicate key"):
+            restore(new_cluster, re.search(copy, dump, re.S)[0], "postgres")
+        assert scalar(conn, keys) == 3
+        assert take_bodies(conn, "dead") == ["doubled"] * 2
+        conn.execute("SELECT jmsq.ack(%s)", [receipt])
+        assert scalar(conn, keys) == 0
+
+
+@pytest.mark.parametrize("release", ["1.0"])
+def test_an_old_dump_takes_the_schema_from_an_ordinary_owner(old_cluster, new_cluster):
+    old_cluster.sql(
+        """SELECT jmsq.send('q', 'before');
+           ALTER SCHEMA jmsq OWNER TO app;
+           SET ROLE app;
+           CREATE FUNCTION jmsq.send(text, text) RETURNS bigint RETURN 0;
+           CREATE DOMAIN jmsq.purge AS text;
+           CREATE DOMAIN jmsq.amount AS int;
+           CREATE TABLE jmsq.own AS SELECT 7::jmsq.amount"""
+    )
+    connect = restore(new_cluster, old_cluster.run("pg_dump").stdout, "postgres")
+    with connect() as conn:
+        conn.execute("SELECT jmsq.send('q', 'after')")
+        assert take_bodies(conn, "q") == ["before", "after"]
+        assert scalar(conn, "SELECT jmsq.purge('q')") == 0
+        assert scalar(conn, "TABLE jmsq.own") == 7
+    for statement in ("CREATE TABLE jmsq.mine ()", "ALTER SCHEMA jmsq RENAME TO mine"):
+        with connect(user="app") as app, raises_sqlstate("42501"):
+            app.execute(statement)
 
 
 @pytest.mark.parametrize("release", ["1.0"])
 def test_the_manual_restores_an_old_dump_with_rights_on_configure(old_cluster, new_cluster):
+    old_cluster.sql("SELECT jmsq.send('q', 'kept')")
     old_cluster.sql("REVOKE EXECUTE ON FUNCTION jmsq.configure FROM PUBLIC")
     old_cluster.sql("GRANT EXECUTE ON FUNCTION jmsq.configure TO app")
     dump = old_cluster.run("pg_dump").stdout
-    with pytest.raises(HarnessError, match=r"function jmsq.configure\(.*\) does not exist"):
-        restore(new_cluster, dump, "postgres")
+    errors = new_cluster.run("psql", "-Xq", input=dump).stderr
+    assert re.fullmatch(r"(ERROR:  function jmsq.configure\(.*\) does not exist\n){2}", errors)
 
-    restore_by_the_manual(new_cluster, dump, "A dump with rights on `configure` or `subscribe`")
+    section = MANUAL.read_text().split("# Restoring an old dump")[1]
+    new_cluster.sql(re.search(r"```sql\n(.*?)```", section, re.S)[1])
     with new_cluster.connect() as conn:
+        assert take_bodies(conn, "q") == ["kept"]
         may = "SELECT has_function_privilege(%s, 'jmsq.configure'::regproc, 'EXECUTE')"
         assert (scalar(conn, may, ["app"]), scalar(conn, may, ["public"])) == (True, False)
 
