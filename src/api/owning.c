@@ -59,7 +59,7 @@ jmsq_guard_owners(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* The same for REASSIGN OWNED, which fires no event trigger.  jmsq_login.c calls this. */
+/* REASSIGN OWNED fires no event trigger, so jmsq_login.c calls this before it runs. */
 void
 jmsq_guard_reassign(const ReassignOwnedStmt *command)
 {
@@ -70,7 +70,7 @@ jmsq_guard_reassign(const ReassignOwnedStmt *command)
 		Oid role = get_rolespec_oid(spec, false);
 
 		if (has_privs_of_role(GetUserId(), role) && has_privs_of_role(GetUserId(), heir))
-			ownership_check_reassign(role, heir);
+			ownership_reassign(role, heir);
 	}
 }
 

@@ -118,27 +118,56 @@ ownership_check_drop(Oid role)
 		anchor_drop(lfirst(cell));
 }
 
-/* The server would refuse too, but would only name the schema, as if a grant were missing. */
-void
-ownership_check_reassign(Oid role, Oid heir)
+static bool
+has_rights_for(Oid role, const Owned *owned)
 {
-	const char *name = GetUserNameFromId(role, false);
-	const char *owned;
+	int needed = owned->table == STORE_SCHEDULE ? RIGHTS_OF_SCHEDULE : RIGHTS_OF_HANDLER;
+	const Destination *subscription;
+	const char *reach;
 
-	if (role == heir || anchor_list(role) == NIL ||
-		DatumGetBool(DirectFunctionCall3(has_schema_privilege_id_name, ObjectIdGetDatum(heir),
-										 CStringGetTextDatum("jmsq"),
-										 CStringGetTextDatum("CREATE"))))
+	if (owned->table != STORE_CREATOR)
+		return (rights_on(role, owned->destination) & needed) == needed;
+	subscription = resolve_key(owned->key);
+	if (subscription == NULL)
+		return true;
+	reach = reach_of_role(role, subscription->topic);
+	return strcmp(reach_join(reach, reach_of(subscription)), reach) == 0;
+}
+
+/*
+ * The server would give an anchor only to a role that may create objects in jmsq's schema, so they
+ * change hands before it looks.  Passing rights on is granting them, which not everybody may do.
+ */
+void
+ownership_reassign(Oid role, Oid heir)
+{
+	bool may_grant;
+
+	if (role == heir || anchor_list(role) == NIL)
 		return;
-	owned = describe_owned(role);
-	if (owned != NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg("only a superuser can reassign what role \"%s\" owns in jmsq: %s", name, owned),
-			errhint("Have a superuser run this command. Or remove them with jmsq.unsubscribe, "
-					"jmsq.unschedule and jmsq.unhandle, and make them again as %s. Do not "
-					"grant CREATE on the schema jmsq.",
-					quote_identifier(GetUserNameFromId(heir, false))));
+	connection_begin_write("REASSIGN OWNED");
+	check_can_set_role(GetUserId(), heir);
+	reach_prepare(heir);
+	may_grant = rights_is_administrator(GetUserId());
+
+	foreach_ptr (const Owned, owned, ownership_list())
+	{
+		if (stored_role_id(&owned->owner) != role)
+			continue;
+		if (!may_grant && !has_rights_for(heir, owned))
+			ereport(
+				ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("role \"%s\" lacks rights to take over what role \"%s\" owns in jmsq: %s",
+					   GetUserNameFromId(heir, false), GetUserNameFromId(role, false),
+					   describe_owned(role)),
+				errhint("Grant it the same patterns with jmsq.grant, or have a superuser or the "
+						"database's owner run this command."));
+		if (owned->table == STORE_CREATOR)
+			subscription_change_owner(owned, heir, NULL);
+		else
+			owner_change_job(owned, heir, may_grant);
+	}
+	connection_announce_jobs();
 }
 
 void

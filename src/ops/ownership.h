@@ -16,8 +16,9 @@ extern int64 ownership_adopt(const char *missing_role, const char *role);
 /* For DROP OWNED.  Raises 2BP01 if the role owns any. */
 extern void ownership_check_drop(Oid role);
 
-/* For REASSIGN OWNED by a role that is no superuser.  Raises 42501 if the role owns any. */
-extern void ownership_check_reassign(Oid role, Oid heir);
+/* For REASSIGN OWNED by a role that is no superuser.  Raises 42501 if the heir would gain rights.
+ */
+extern void ownership_reassign(Oid role, Oid heir);
 
 /* For the update from release 1.1, which stored neither anchors nor reaches. */
 extern void ownership_record_all(void);

@@ -68,7 +68,7 @@ def test_they_pass_to_the_heir_with_the_rights_that_they_had(conn, connect, app,
 
 
 @pytest.mark.each_version
-def test_a_reassignment_by_an_ordinary_role_is_refused_with_the_names(
+def test_an_ordinary_role_reassigns_them_to_an_heir_that_has_the_rights(
     conn, connect, app, make_role
 ):
     heir, admin = make_role("heir"), make_role("admin")
@@ -78,21 +78,41 @@ def test_a_reassignment_by_an_ordinary_role_is_refused_with_the_names(
         with pytest.raises(Exception) as caught:
             connect(user=admin).execute(reassign)
         assert caught.value.sqlstate == "42501"
+        assert owners(conn) == {app}
         return str(caught.value).replace('"', "")
 
-    conn.execute(f"GRANT {heir} TO {admin}")
+    conn.execute(f"GRANT {heir} TO {admin}; GRANT CREATE ON SCHEMA public TO {heir}")
     assert "ticks" not in denial()
     conn.execute(f"GRANT {app} TO {admin}")
     text = denial()
-    for part in ("subscription svc.audit", "schedule ticks", "handler jobs", "Have a superuser"):
+    for part in ("subscription svc.audit", "schedule ticks", "handler jobs", "jmsq.grant"):
         assert part in text
-    assert owners(conn) == {app}
+    for pattern, right in ("shop.#", "receive"), ("ticks", "send"), ("jobs", "manage"):
+        grant_all_three(conn, heir)
+        conn.execute("SELECT jmsq.revoke(%s, %s, %s)", [pattern, heir, right])
+        assert "lacks rights" in denial()
 
-    conn.execute(
-        """SELECT jmsq.unsubscribe('svc.audit'), jmsq.unschedule('ticks'), jmsq.unhandle('jobs')"""
-    )
-    conn.execute(f"GRANT CREATE ON SCHEMA public TO {heir}")
+    grant_all_three(conn, heir)
     connect(user=admin).execute(reassign)
+    conn.execute(f"DROP OWNED BY {app}; DROP ROLE {app}")
+    assert owners(conn) == {heir}
+    assert collects(conn, "shop.paid") and not collects(conn, "payroll")
+    assert_jobs_run_as(conn, heir)
+    refusal(conn, f"DROP ROLE {heir}")
+
+
+def test_the_owner_of_the_database_reassigns_them_with_their_rights(
+    conn, connect, database, app, make_role
+):
+    heir = make_role("heir")
+    owner = make_role(options=f"IN ROLE {app}, {heir}")
+    conn.execute(f"ALTER DATABASE {database} OWNER TO {owner}")
+    conn.execute(f"GRANT CREATE ON SCHEMA public TO {heir}")
+    connect(user=owner).execute(f"REASSIGN OWNED BY {app} TO {heir}; DROP OWNED BY {app}")
+    conn.execute(f"DROP ROLE {app}")
+    assert owners(conn) == {heir}
+    assert collects(conn, "shop.paid") and not collects(conn, "payroll")
+    assert_jobs_run_as(conn, heir)
 
 
 def test_a_reassignment_that_rolls_back_changes_nothing(conn, app, make_role):
