@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import psycopg
 import pytest
+from psycopg.pq import ExecStatus
 
 from helpers.support import raises_sqlstate, rows
 
@@ -15,9 +16,18 @@ NESTED = f"""DO $$ DECLARE b text; BEGIN {RECEIVE} INTO b;
 
 
 def pipeline(conn):
-    with conn.pipeline():
-        conn.execute("SELECT 1")
-        conn.execute(RECEIVE)
+    """Through libpq, since psycopg's pipeline loses an error that the commit raises."""
+    libpq, failure = conn.pgconn, None
+    libpq.enter_pipeline_mode()
+    for statement in "SELECT 1", RECEIVE:
+        libpq.send_query_params(statement.encode(), None)
+    libpq.pipeline_sync()
+    while (result := libpq.get_result()) is None or result.status != ExecStatus.PIPELINE_SYNC:
+        if result is not None and result.status == ExecStatus.FATAL_ERROR:
+            failure = psycopg.errors.error_from_result(result)
+    libpq.exit_pipeline_mode()
+    if failure:
+        raise failure
 
 
 FORMS = {
