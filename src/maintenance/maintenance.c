@@ -274,9 +274,8 @@ expire_table(Changes *changes, bool unlogged, ExpiryProgress *progress, int64 li
 		Blocker blocker;
 
 		/* The next call starts with the rows of this time, so this one must have got somewhere. */
-		if (moved >= limit ||
-			((moved > 0 || (progress->is_scout && row->expires_at > *since)) &&
-			 clock_monotonic() >= until))
+		if (moved >= limit || ((moved > 0 || (progress->is_scout && row->expires_at > *since)) &&
+							   clock_monotonic() >= until))
 		{
 			resume = Min(resume, row->expires_at);
 			progress->has_more = true;
