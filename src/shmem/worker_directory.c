@@ -31,6 +31,17 @@ worker_directory_find(Oid database)
 	return NULL;
 }
 
+/* What would be lost with a record.  Without members, nobody changes it. */
+static int
+worth_of(const WorkerState *state)
+{
+	if (state->members > 0)
+		return 4;
+	if (state->is_listed)
+		return state->jobs != JOBS_NONE ? 3 : 2;
+	return OidIsValid(state->database) ? 1 : 0;
+}
+
 WorkerState *
 worker_directory_enter(Oid database)
 {
@@ -38,10 +49,10 @@ worker_directory_enter(Oid database)
 
 	if (state != NULL)
 		return state;
-	state = worker_directory_find(InvalidOid);
-	if (state == NULL)
-		for (state = worker_directory->states; state->members > 0; state++)
-			;
+	state = worker_directory->states;
+	for (int i = 1; i < MaxBackends; i++)
+		if (worth_of(&worker_directory->states[i]) < worth_of(state))
+			state = &worker_directory->states[i];
 	*state = (WorkerState){.database = database, .status = WORKER_ABSENT};
 	SpinLockInit(&state->mutex);
 	return state;

@@ -10,91 +10,147 @@
  * With a preloaded library the launcher is permanent, since that is what has the server start it
  * again after a crash.  It first gives each database a worker, which stays if it finds jobs.
  *
+ * Before PostgreSQL 17, a template's copy lacks the settings by which a connection starts a worker.
+ * Only a process in a new database can tell whether it is such a copy, so each gets a worker once,
+ * which makes the settings (autostart.c).  Any worker that hears of one calls the launcher.
+ *
  * Users and the manual know this process by its title, "jmsq sentry".
  */
 #include "postgres.h"
 
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "catalog/pg_database.h"
-#include "catalog/pg_tablespace.h"
 #include "common/relpath.h"
 #include "miscadmin.h"
-#include "storage/fd.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "base/compat.h"
 #include "session/connection.h"
 #include "shmem/launch.h"
 #include "shmem/launcher_list.h"
+#include "worker/autostart.h"
 #include "worker/database_lock.h"
 #include "worker/launcher.h"
 
 #define WATCH_INTERVAL_MS 250
-#define RESTART_SECONDS 5
 
-/* At server start, so few databases are tried at a time that worker slots stay free. */
+/* So few databases are tried at a time that worker slots stay free. */
 #define TRIED_PER_ROUND 2
+
+static bool is_permanent;
+static bool have_databases_changed = false;
+
+/* OIDs, in TopMemoryContext. */
+static List *databases = NIL;
+static List *untried = NIL;
 
 PGDLLEXPORT void jmsq_sentry_main(Datum argument);
 
 void
 launcher_initialize(void)
 {
-	BackgroundWorker process = launch_describe("sentry", true);
+	BackgroundWorker process = launcher_list_describe();
 
 	/* See launch_is_allowed(). */
 	if (!process_shared_preload_libraries_in_progress || IsBinaryUpgrade)
 		return;
 	process.bgw_main_arg = BoolGetDatum(true);
-	process.bgw_restart_time = RESTART_SECONDS;
 	RegisterBackgroundWorker(&process);
 }
 
-/* Templates are left out: their jobs are meant for their copies. */
-static List *
-list_databases(void)
+static void
+on_database_change(Datum arg, int cache, uint32 hash)
 {
-	List *databases = NIL;
-	Relation catalog;
-	TableScanDesc scan;
+	have_databases_changed = true;
+}
+
+void
+launcher_watch_databases(void)
+{
+	CacheRegisterSyscacheCallback(DATABASEOID, on_database_change, (Datum) 0);
+}
+
+void
+launcher_call_for_copies(void)
+{
+	if (!HAS_LOGIN_TRIGGERS && have_databases_changed)
+		launcher_list_call();
+	have_databases_changed = false;
+}
+
+/* Was it made since the server started?  The catalog has no such time. */
+static bool
+is_recent(const FormData_pg_database *database)
+{
+	char *path = psprintf("%s/PG_VERSION", GetDatabasePath(database->oid, database->dattablespace));
+	struct stat file;
+
+	return database->oid >= FirstNormalObjectId && stat(path, &file) == 0 &&
+		   file.st_mtime >= timestamptz_to_time_t(PgStartTime);
+}
+
+/* At server start, templates are left out: their jobs are meant for their copies. */
+static bool
+should_try(const FormData_pg_database *database)
+{
+	if (databases != NIL)
+		return !HAS_LOGIN_TRIGGERS && !list_member_oid(databases, database->oid);
+	if (is_permanent)
+		return database->datallowconn && !database->datistemplate;
+	return !HAS_LOGIN_TRIGGERS && is_recent(database);
+}
+
+static void
+read_databases(void)
+{
+	Relation catalog = table_open(DatabaseRelationId, AccessShareLock);
+	TableScanDesc scan = table_beginscan_catalog(catalog, 0, NULL);
+	List *found = NIL;
 	HeapTuple tuple;
 
-	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
-	StartTransactionCommand();
-	catalog = table_open(DatabaseRelationId, AccessShareLock);
-	scan = table_beginscan_catalog(catalog, 0, NULL);
-	MemoryContextSwitchTo(TopMemoryContext);
 	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
 		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
+		bool is_untried = should_try(database);
+		MemoryContext caller;
 
-		if (database->datallowconn && !database->datistemplate && database->datconnlimit >= -1)
-			databases = lappend_oid(databases, database->oid);
+		/* Its drop was interrupted. */
+		if (database->datconnlimit < -1)
+			continue;
+		caller = MemoryContextSwitchTo(TopMemoryContext);
+		found = lappend_oid(found, database->oid);
+		if (is_untried)
+			untried = lappend_oid(untried, database->oid);
+		MemoryContextSwitchTo(caller);
 	}
 	table_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	CommitTransactionCommand();
-	return databases;
+	list_free(databases);
+	databases = found;
 }
 
-/* It may have been moved to another tablespace since its worker left. */
-static bool
-database_exists(Oid database)
+/* The start of a transaction takes in the invalidations. */
+static void
+refresh_databases(void)
 {
-	bool exists = access(GetDatabasePath(database, DEFAULTTABLESPACE_OID), F_OK) == 0;
-	DIR *tablespaces = exists ? NULL : AllocateDir("pg_tblspc");
-	const struct dirent *entry;
+	MemoryContext caller = CurrentMemoryContext;
 
-	while (!exists && (entry = ReadDir(tablespaces, "pg_tblspc")) != NULL)
-		exists = OidIsValid(atooid(entry->d_name)) &&
-				 access(GetDatabasePath(database, atooid(entry->d_name)), F_OK) == 0;
-	FreeDir(tablespaces);
-	return exists;
+	StartTransactionCommand();
+	while (have_databases_changed || databases == NIL)
+	{
+		have_databases_changed = false;
+		read_databases();
+	}
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -102,7 +158,8 @@ look_after(Oid database)
 {
 	if (!database_lock_try(database))
 		return;
-	if (database_exists(database))
+	refresh_databases();
+	if (list_member_oid(databases, database))
 		launcher_list_start_worker(database);
 	else
 		launcher_list_remove(database);
@@ -120,29 +177,31 @@ jmsq_sentry_main(Datum argument)
 {
 	MemoryContext round_context =
 		AllocSetContextCreate(TopMemoryContext, "jmsq launcher", ALLOCSET_SMALL_SIZES);
-	bool is_permanent = DatumGetBool(argument);
-	List *untried = NIL;
 
+	is_permanent = DatumGetBool(argument);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	database_lock_initialize();
-	if (is_permanent)
-		untried = list_databases();
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	launcher_watch_databases();
 	segment_attach();
 	before_shmem_exit(on_launcher_exit, (Datum) 0);
 
 	MemoryContextSwitchTo(round_context);
 	for (;;)
 	{
-		List *listed;
+		List *listed = launcher_list_read(is_permanent);
 		ListCell *cell;
 
-		for (int i = 0; i < TRIED_PER_ROUND && untried != NIL; i++)
-		{
-			launcher_list_add(linitial_oid(untried));
-			untried = list_delete_first(untried);
-		}
-		listed = launcher_list_read(is_permanent);
+		/* In this order, a database is either seen here or made once another can be called. */
+		refresh_databases();
+		for (int tried = 0; tried < TRIED_PER_ROUND && untried != NIL;
+			 untried = list_delete_first(untried))
+			if (launcher_list_add(linitial_oid(untried)))
+			{
+				listed = lappend_oid(listed, linitial_oid(untried));
+				tried++;
+			}
 		if (listed == NIL && !is_permanent)
 			return;
 		foreach (cell, listed)
