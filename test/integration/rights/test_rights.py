@@ -147,6 +147,8 @@ CALLS = {
     "_refuse_update": ("SELECT jmsq._refuse_update()", set()),
     "_notice_message": ("SELECT jmsq._notice_message()", set()),
     "_notice_change": ("SELECT jmsq._notice_change()", set()),
+    "_part_twins": ("SELECT jmsq._part_twins()", set()),
+    "_secure_schema": ("CALL jmsq._secure_schema(true)", PROFILES),
 }
 
 # Every view and each function behind one, which refuse nobody: the profiles that get any rows.
