@@ -46,6 +46,7 @@ static int invalidation_count = 0;
 static bool is_block;
 static bool next_is_block = false;
 static bool needs_block = false;
+static bool has_seen_command = false;
 
 /* When the first and the last of this transaction's delayed messages are due. */
 static TimestampTz first_due = TIME_NEVER;
@@ -82,6 +83,7 @@ transaction_note_command(const TransactionStmt *command)
 	is_block |=
 		command->kind == TRANS_STMT_BEGIN || command->kind == TRANS_STMT_START || command->chain;
 	next_is_block = command->chain;
+	has_seen_command = true;
 }
 
 void
@@ -143,6 +145,10 @@ before_commit(void)
 
 	if (needs_block)
 		transaction_require_block();
+
+	/* A COMMIT that loaded the library, as through a deferred trigger, may have had AND CHAIN. */
+	if (!has_seen_command && IsTransactionBlock())
+		next_is_block = true;
 	pending_write();
 	effects_before_commit();
 	invalidation_count =

@@ -70,3 +70,18 @@ def test_the_message_stays_until_a_receive_follows_begin(conn, connect, past):
         form(allowed)
         allowed.execute("COMMIT")
         assert rows(conn, waiting) == []
+
+
+def test_a_chain_counts_if_its_commit_loads_the_library(conn, connect):
+    conn.execute("""
+        CREATE TABLE orders (id int);
+        CREATE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN PERFORM jmsq.send('q', 'x'); RETURN NULL; END $$;
+        CREATE CONSTRAINT TRIGGER announce AFTER INSERT ON orders INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION announce()""")
+    fresh = connect()
+    for statement in ["BEGIN", "INSERT INTO orders VALUES (1)", "COMMIT AND CHAIN"]:
+        fresh.execute(statement)
+    assert rows(fresh, RECEIVE) == [("x",)]
+    fresh.execute("COMMIT")
+    assert rows(conn, "SELECT body FROM jmsq.browse('q')") == []
