@@ -279,6 +279,7 @@ typedef struct Respelt
 	Subject subject;
 	const char *source;
 	SelectorSlip mistake; /* for the last name that differed */
+	SelectorString sent;  /* that name as the message has it */
 } Respelt;
 
 static SelectorValue
@@ -295,7 +296,20 @@ look_up_respelt(void *argument, SelectorField field, SelectorString name)
 	respelt->mistake.problem = psprintf(
 		"selector names \"%.*s\", which the message has in another case", name.length, name.data);
 	respelt->mistake.remedy = "Write it as senders do. If you mean this case, put it in backticks.";
+	respelt->sent = sent;
 	return look_up(&respelt->subject, field, sent);
+}
+
+/* A selector whose match needs the sender's spelling too tells the two apart on purpose. */
+static SelectorValue
+look_up_without_sent(void *argument, SelectorField field, SelectorString name)
+{
+	Respelt *respelt = argument;
+
+	if (name.length == respelt->sent.length &&
+		memcmp(name.data, respelt->sent.data, name.length) == 0)
+		return (SelectorValue){.type = SELECTOR_NULL};
+	return look_up(&respelt->subject, field, name);
 }
 
 void
@@ -312,7 +326,8 @@ filter_check_match(const Filter *filter, const Message *message)
 	mistake = selector_blame(filter->selector, look_up, has_property, &respelt.subject);
 	if (mistake == NULL && message->properties != NULL &&
 		!selector_matches(filter->selector, look_up_respelt, &respelt) &&
-		respelt.mistake.problem != NULL)
+		respelt.mistake.problem != NULL &&
+		selector_matches(filter->selector, look_up_without_sent, &respelt))
 		mistake = &respelt.mistake;
 	if (mistake != NULL)
 		ereport(ERROR, errcode(ERRCODE_JMSQ_INVALID_SELECTOR), errmsg("%s", mistake->problem),

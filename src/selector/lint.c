@@ -91,9 +91,9 @@ lint_strings(const TreeNode *comparison)
 						  "Write a property's name with no quotes, or in backticks.");
 }
 
-/* As in "JMSTimestamp > 2026-12-31", or 31/12/2026. */
+/* As in "JMSTimestamp > 2026-12-31", or 31/12/2026.  With spaces it is meant as arithmetic. */
 static SelectorSlip *
-lint_date(const TreeNode *arithmetic)
+lint_date(const TreeNode *arithmetic, SelectorString source)
 {
 	TokenKind separator = arithmetic->operands->next->joined_by;
 	int years = 0;
@@ -101,8 +101,11 @@ lint_date(const TreeNode *arithmetic)
 
 	for (const TreeNode *part = arithmetic->operands; part != NULL; part = part->next)
 	{
-		if (part->kind != TREE_LITERAL || part->literal.type != SELECTOR_INTEGER ||
-			(part != arithmetic->operands && part->joined_by != separator))
+		if (part->kind != TREE_LITERAL || part->literal.type != SELECTOR_INTEGER)
+			return NULL;
+		if (part != arithmetic->operands &&
+			(part->joined_by != separator ||
+			 !isdigit((unsigned char) source.data[part->offset - 2])))
 			return NULL;
 		if (part->literal.integer >= FIRST_LIKELY_YEAR && part->literal.integer <= LAST_LIKELY_YEAR)
 			years++;
@@ -124,7 +127,7 @@ lint_node(Linter *linter, TreeNode *node)
 	if (node->kind == TREE_IDENTIFIER)
 		node->mistake = lint_name(node);
 	else if (node->kind == TREE_ARITHMETIC)
-		node->mistake = lint_date(node);
+		node->mistake = lint_date(node, linter->source);
 	else
 		node->mistake = lint_header_test(node);
 	if (node->mistake == NULL && node->kind == TREE_COMPARISON)

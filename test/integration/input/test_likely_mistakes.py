@@ -93,6 +93,7 @@ CORRECT_SELECTORS = [
     "JMSXGroupSeq = 1 OR JMSXDeliveryCount = 0 OR JMSType = region OR JMSType = ''",
     "JMS_jmsq_reason = 'expired' OR JMS_acme = 1 OR JMSX_acme IS NULL OR jmsbridge = 1",
     "JMSTimestamp < 9223372036854775807 AND a < 2026 - 12 AND a < 2000 / 10 - 1 AND a < 90-7-1",
+    "a > 2000 - 15 - 5 OR a > 2000 / 10 / 2 OR a > 2000 -15 -5",
     "a-b = 3 OR a - b > c",
     "'1' = '1' AND JMSXProducerTXID = '740'",
 ]
@@ -211,6 +212,7 @@ def test_a_purge_that_a_slip_makes_destructive_deletes_nothing(conn):
         "JMSTimestamp > 2026-12-31",
         "JMSTimestamp < 1700000000000000",
         "Region IS NULL",
+        "Region IS NULL OR region = 'none'",
         "REGION <> 'EU' OR REGION IS NULL",
         "(AMQGroupID IS NULL) = TRUE",
     ]:
@@ -227,6 +229,9 @@ def test_a_purge_runs_if_no_deletion_rests_on_a_slip(conn):
         ("correlation_id IS NULL", {"correlation_id": None}, 1),
         ("JMSRedelivered IS NULL OR region = 'EU'", {"region": "EU"}, 1),
         ("JMSDeliveryMode IN ('PERSISTENT', '2')", {}, 1),
+        ("region IS NULL AND Region IS NOT NULL", {"Region": "EU"}, 1),
+        ("Region = 'EU' AND (region IS NULL OR region = 'US')", {"Region": "EU"}, 1),
+        ("cents > 2000 - 15 - 5", {"cents": 5000}, 1),
         ("`Region` IS NULL", {"region": "EU"}, 1),
         ("Region IS NULL OR region = 'EU'", {"region": "EU"}, 1),
         ("Region IS NULL", {"Region": None, "region": "EU"}, 1),
