@@ -12,7 +12,8 @@
  * It then deletes its copies from each subscription that has been replaced.  They therefore never
  * commit, and neither a crash nor a prepared transaction can leave any behind.
  *
- * A rollback to a savepoint can cut that short or undo it.  Then it is done before the commit.
+ * A rollback to a savepoint can cut that short or undo it.  Then it is done again before the next
+ * call that could receive or rewrite such a copy, or else before the commit.
  */
 #include "postgres.h"
 
@@ -24,6 +25,7 @@
 #include "destination/removal.h"
 #include "destination/yield.h"
 #include "lock/locks.h"
+#include "session/connection.h"
 #include "session/effects.h"
 
 /* This transaction's rows in one subscription, when it yielded. */
@@ -38,51 +40,48 @@ typedef struct Copies
 /* In TopTransactionContext. */
 static List *noted = NIL;
 
-static bool
-is_checked(const Copies *copies)
-{
-	return TransactionIdIsCurrentTransactionId(copies->checked_by);
-}
-
-/* Needs the turn. */
 static void
 take_back_if_replaced(Copies *copies)
 {
-	const Destination *current = destination_read(copies->subscription);
+	const Destination *current;
 
+	lock_turn(true);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	current = destination_read(copies->subscription);
 	if (current != NULL && current->revision / REVISIONS_A_GENERATION != copies->generation)
 		removal_take_back(current, copies->before);
 	copies->checked_by = GetCurrentTransactionId();
+	PopActiveSnapshot();
+	lock_release_turn();
+}
+
+static void
+check_noted(void)
+{
+	foreach_ptr (Copies, copies, noted)
+		if (!TransactionIdIsCurrentTransactionId(copies->checked_by))
+			take_back_if_replaced(copies);
 }
 
 static void
 on_transaction_event(XactEvent event, void *arg)
 {
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		foreach_ptr (Copies, copies, noted)
-			if (!is_checked(copies))
-			{
-				lock_turn(true);
-				PushActiveSnapshot(GetTransactionSnapshot());
-				take_back_if_replaced(copies);
-				PopActiveSnapshot();
-				lock_release_turn();
-			}
+		check_noted();
 	noted = NIL;
 }
 
 static void
 note_copies(const Destination *subscription)
 {
-	static bool has_callback = false;
 	Copies copies = {subscription->id.key, subscription->revision / REVISIONS_A_GENERATION,
 					 GetCurrentCommandId(false)};
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
 	/* Callbacks run newest first, so this one's deletes are seen by session/transaction.c's. */
-	if (!has_callback)
+	if (connection_write_hook == NULL)
 		RegisterXactCallback(on_transaction_event, NULL);
-	has_callback = true;
+	connection_write_hook = check_noted;
 	noted = lappend(noted, memcpy(palloc(sizeof(Copies)), &copies, sizeof(Copies)));
 	MemoryContextSwitchTo(caller);
 }
@@ -97,11 +96,13 @@ yield_begin(Yield *yield)
 	{
 		const Destination *queue = destination_read(id->key);
 
-		if (queue != NULL && queue->kind == KIND_SUBSCRIPTION)
-		{
+		if (queue == NULL || queue->kind != KIND_SUBSCRIPTION)
+			continue;
+		yield->has_copies = true;
+
+		/* Nobody else can replace one that this transaction has changed, but a rollback can. */
+		if (!TransactionIdIsValid(queue->inserter))
 			note_copies(queue);
-			yield->has_copies = true;
-		}
 	}
 	if (yield->has_copies)
 		lock_begin_yielding();
@@ -116,9 +117,7 @@ yield_end(Yield *yield)
 		return;
 	if (!yield->has_turn)
 		lock_turn(true);
-	foreach_ptr (Copies, copies, noted)
-		if (!is_checked(copies))
-			take_back_if_replaced(copies);
+	check_noted();
 	lock_end_yielding();
 	if (!yield->has_overtaken)
 		lock_release_turn();

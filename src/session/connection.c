@@ -26,6 +26,8 @@
 #include "store/version.h"
 #include "tables/delivery.h"
 
+void (*connection_write_hook)(void) = NULL;
+
 static ProcessUtility_hook_type next_utility_hook;
 static bool attached = false;
 static bool has_changed_jobs = false;
@@ -123,6 +125,8 @@ connection_begin_write(const char *function)
 	delivery_check_settings();
 	connection_begin_read();
 	replica_prevent_command(function);
+	if (connection_write_hook != NULL)
+		connection_write_hook();
 }
 
 ConnectionToken

@@ -16,6 +16,9 @@ extern void connection_attach(void);
 extern void connection_begin_read(void);
 extern void connection_begin_write(const char *function);
 
+/* The second also calls this, if it is set.  See destination/yield.c. */
+extern void (*connection_write_hook)(void);
+
 /* This connection's token, which is made when it is first needed. */
 extern ConnectionToken connection_token(void);
 

@@ -119,9 +119,56 @@ def test_a_replacement_that_rolls_back_costs_no_copy(conn, connect, undo):
     assert backlog(conn, "b") == ["old", "first"] + ["second"] * ("COMMIT" in undo)
 
 
+@pytest.mark.parametrize("change", [REPLACE, RENEW], ids=["replace", "renew"])
+def test_its_own_replacement_that_rolls_back_costs_no_copy(conn, connect, change):
+    conn.execute("SELECT jmsq.subscribe('t', 'a', selector => '1 = 1'), jmsq.subscribe('u', 'b')")
+    conn.execute("SELECT jmsq.subscribe('t', 'a', replace => true)")
+    user, other = connect(), connect()
+    with other.transaction():
+        publish(other, "in the way", "u")
+        user.execute("BEGIN")
+        publish(user, "kept")
+        user.execute("SAVEPOINT replacing; " + change.format("a"))
+        waiting = start_waiting(conn, user, REPLACE.format("b"))
+    waiting.result(60)
+    user.execute("ROLLBACK TO replacing; COMMIT")
+    assert backlog(conn, "a") == ["kept"]
+
+
+def test_a_replacement_that_is_not_durable_leaves_no_old_copy(conn, connect):
+    first, second = both_publish(conn, connect)
+    waiting = start_waiting(conn, first, REPLACE.format("a"))
+    second.execute("SELECT jmsq.subscribe('t', 'b', durable => false, replace => true); COMMIT")
+    waiting.result(60)
+    first.execute("COMMIT")
+    assert scalar(conn, "SELECT count(*) FROM jmsq.stored_message") == len(backlog(conn, "steady"))
+
+
+@pytest.mark.parametrize(
+    "use, result",
+    [
+        ("SELECT body FROM jmsq.receive('b')", []),
+        ("SELECT jmsq.amend('t', max(id), 'amended'::text) FROM jmsq.browse('steady')", [True]),
+    ],
+    ids=["receive", "amend"],
+)
+def test_an_old_copy_cannot_be_used_after_a_savepoint(conn, connect, use, result):
+    first, second = both_publish(conn, connect)
+    publish(first, "last")
+    first.execute("SAVEPOINT replacing")
+    waiting = start_waiting(conn, first, REPLACE.format("a"))
+    second.execute(REPLACE.format("b") + "; COMMIT")
+    waiting.result(60)
+    first.execute("ROLLBACK TO replacing")
+    assert column(first, use) == result
+    first.execute("COMMIT")
+    assert backlog(conn, "b") == []
+
+
 @pytest.mark.parametrize("end", ["COMMIT", "PREPARE TRANSACTION 'p'"])
 @pytest.mark.parametrize("is_cancelled", [True, False])
-def test_a_savepoint_brings_no_old_copy_back(conn, connect, is_cancelled, end):
+@pytest.mark.parametrize("later", [[], ["new"]], ids=["at_once", "after_a_publish"])
+def test_a_savepoint_brings_no_old_copy_back(conn, connect, later, is_cancelled, end):
     first, second = both_publish(conn, connect)
     waiting = start_waiting(conn, first, REPLACE.format("a"))
     second.execute(REPLACE.format("b"))
@@ -132,12 +179,13 @@ def test_a_savepoint_brings_no_old_copy_back(conn, connect, is_cancelled, end):
     second.execute("COMMIT")
     waiting.exception(60)
     first.execute("ROLLBACK TO replacing")
-    publish(first, "new")
+    for body in later:
+        publish(first, body)
     first.execute(end)
     if end != "COMMIT":
         conn.execute("COMMIT PREPARED 'p'")
-    assert backlog(conn, "a") == ["old", "first", "second", "new"]
-    assert backlog(conn, "b") == ["new"]
+    assert backlog(conn, "a") == ["old", "first", "second", *later]
+    assert backlog(conn, "b") == later
 
 
 @pytest.mark.parametrize("outcome, kept", [("COMMIT", []), ("ROLLBACK", ["old", "first"])])
