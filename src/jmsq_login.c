@@ -35,7 +35,7 @@ on_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 		   ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment *environment,
 		   DestReceiver *receiver, QueryCompletion *completion)
 {
-	if (IsA(statement->utilityStmt, ReassignOwnedStmt) && !superuser())
+	if (IsA(statement->utilityStmt, ReassignOwnedStmt))
 	{
 		ReassignGuard guard =
 			(ReassignGuard) load_external_function("jmsq", "jmsq_guard_reassign", false, NULL);

@@ -17,6 +17,7 @@
 #include "session/connection.h"
 #include "session/rights.h"
 #include "store/anchor.h"
+#include "store/replica.h"
 
 /* As many as DROP ROLE lists. */
 #define MAX_LISTED 100
@@ -134,9 +135,17 @@ has_rights_for(Oid role, const Owned *owned)
 	return strcmp(reach_join(reach, reach_of(subscription)), reach) == 0;
 }
 
+static bool
+may_run(const Owned *job)
+{
+	return stored_role_keeps_rights(&job->owner) ||
+		   has_rights_for(stored_role_id(&job->owner), job);
+}
+
 /*
  * The server would give an anchor only to a role that may create objects in jmsq's schema, so they
  * change hands before it looks.  Passing rights on is granting them, which not everybody may do.
+ * A job that has lost its rights has none to pass on, which a moved anchor alone could not tell.
  */
 void
 ownership_reassign(Oid role, Oid heir)
@@ -144,6 +153,11 @@ ownership_reassign(Oid role, Oid heir)
 	bool may_grant;
 
 	if (role == heir || anchor_list(role) == NIL)
+		return;
+
+	/* A logical subscriber's rows are the publisher's, so only the anchors move. */
+	connection_begin_read();
+	if (superuser() && replica_is_subscriber())
 		return;
 	connection_begin_write("REASSIGN OWNED");
 	check_can_set_role(GetUserId(), heir);
@@ -165,7 +179,8 @@ ownership_reassign(Oid role, Oid heir)
 		if (owned->table == STORE_CREATOR)
 			subscription_change_owner(owned, heir, NULL);
 		else
-			owner_change_job(owned, heir, may_grant);
+			owner_change_job(owned, heir,
+							 (may_grant && may_run(owned)) || owner_owns_database(heir));
 	}
 	connection_announce_jobs();
 }

@@ -16,8 +16,7 @@ extern int64 ownership_adopt(const char *missing_role, const char *role);
 /* For DROP OWNED.  Raises 2BP01 if the role owns any. */
 extern void ownership_check_drop(Oid role);
 
-/* For REASSIGN OWNED by a role that is no superuser.  Raises 42501 if the heir would gain rights.
- */
+/* For REASSIGN OWNED.  Raises 42501 if the heir would gain rights that the user cannot grant. */
 extern void ownership_reassign(Oid role, Oid heir);
 
 /* For the update from release 1.1, which stored neither anchors nor reaches. */

@@ -115,6 +115,28 @@ def test_the_owner_of_the_database_reassigns_them_with_their_rights(
     assert_jobs_run_as(conn, heir)
 
 
+@pytest.mark.parametrize("by_superuser", [True, False])
+def test_a_reassignment_does_not_undo_a_revoke(
+    conn, connect, database, app, make_role, by_superuser
+):
+    heir = make_role("heir")
+    owner = make_role(options=f"IN ROLE {app}, {heir}")
+    conn.execute(f"ALTER DATABASE {database} OWNER TO {owner}")
+    conn.execute(f"GRANT CREATE ON SCHEMA public TO {heir}")
+    conn.execute("SELECT jmsq.revoke('ticks', %s, 'send')", [app])
+    conn.execute("SELECT jmsq.revoke('jobs', %s, 'receive')", [app])
+    (connect() if by_superuser else connect(user=owner)).execute(
+        f"REASSIGN OWNED BY {app} TO {heir}"
+    )
+    assert owners(conn) == {heir}
+    with raises_sqlstate("42501", "no send right"):
+        conn.execute("SELECT jmsq.run_schedule('ticks')")
+    wait_until(lambda: "has no receive right" in finding(conn, "jobs"), what="the finding")
+
+    grant_all_three(conn, heir)
+    assert_jobs_run_as(conn, heir)
+
+
 def test_a_reassignment_that_rolls_back_changes_nothing(conn, app, make_role):
     heir = make_role()
     with conn.transaction(force_rollback=True):
