@@ -28,6 +28,7 @@
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #else
+#define RelFileLocator RelFileNode
 #define check_can_set_role(member, role) check_is_member_of_role(member, role)
 #define object_aclcheck(class, object, role, mode)                                                 \
 	((class) == ProcedureRelationId	 ? pg_proc_aclcheck                                            \
@@ -36,6 +37,7 @@
 #endif
 
 #if PG_VERSION_NUM < 170000
+#define INVALID_PROC_NUMBER InvalidBackendId
 #define MyProcNumber (MyProc->pgprocno)
 #define TransamVariables ShmemVariableCache
 #define WaitEventExtensionNew(name) PG_WAIT_EXTENSION

@@ -25,8 +25,8 @@
  * - The other's message may have come and gone with no record since this one drew its id.  Then
  *   nothing shows that its id was higher, and this one counts as the later, which it is.
  *
- * A message that is moved or amended keeps its id, so it takes no lock and waits for nobody.  Of
- *two versions that miss each other, the earlier is dropped when its time comes.
+ * A message that is moved or amended keeps its id, so it takes no lock and waits for nobody.
+ * Of two versions that miss each other, the earlier is dropped when its time comes.
  */
 #include "postgres.h"
 

@@ -8,11 +8,11 @@
  * leaves when it has none to watch or a worker needs its slot.
  *
  * With a preloaded library the launcher is permanent, since that is what has the server start it
- * again after a crash.  It first gives each database a worker, which stays if it finds jobs.
+ * again after a crash.  It first gives each database with jmsq a worker, which stays for jobs.
  *
  * Before PostgreSQL 17, a template's copy lacks the settings by which a connection starts a worker.
- * Only a process in a new database can tell whether it is such a copy, so each gets a worker once,
- * which makes the settings (autostart.c).  Any worker that hears of one calls the launcher.
+ * So each new database that may have jmsq (peek.c) gets a worker once, which makes the settings
+ * (autostart.c).  Any worker that hears of a new database calls the launcher.
  *
  * Users and the manual know this process by its title, "jmsq sentry".
  */
@@ -39,6 +39,7 @@
 #include "worker/autostart.h"
 #include "worker/database_lock.h"
 #include "worker/launcher.h"
+#include "worker/peek.h"
 
 #define WATCH_INTERVAL_MS 250
 
@@ -120,12 +121,8 @@ read_databases(void)
 	{
 		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
 		bool is_untried = should_try(database);
-		MemoryContext caller;
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 
-		/* Its drop was interrupted. */
-		if (database->datconnlimit < -1)
-			continue;
-		caller = MemoryContextSwitchTo(TopMemoryContext);
 		found = lappend_oid(found, database->oid);
 		if (is_untried)
 			untried = lappend_oid(untried, database->oid);
@@ -153,17 +150,25 @@ refresh_databases(void)
 	MemoryContextSwitchTo(caller);
 }
 
-static void
+/* Gives false if it has taken the database off the list. */
+static bool
 look_after(Oid database)
 {
+	MemoryContext caller = CurrentMemoryContext;
+	bool may_have_jmsq;
+
 	if (!database_lock_try(database))
-		return;
-	refresh_databases();
-	if (list_member_oid(databases, database))
+		return true;
+	StartTransactionCommand();
+	may_have_jmsq = peek_may_have_jmsq(database);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	if (may_have_jmsq)
 		launcher_list_start_worker(database);
 	else
 		launcher_list_remove(database);
 	database_lock_release();
+	return may_have_jmsq;
 }
 
 static void
@@ -197,7 +202,7 @@ jmsq_sentry_main(Datum argument)
 		refresh_databases();
 		for (int tried = 0; tried < TRIED_PER_ROUND && untried != NIL;
 			 untried = list_delete_first(untried))
-			if (launcher_list_add(linitial_oid(untried)))
+			if (launcher_list_add(linitial_oid(untried)) && look_after(linitial_oid(untried)))
 			{
 				listed = lappend_oid(listed, linitial_oid(untried));
 				tried++;

@@ -97,12 +97,26 @@ def test_a_templates_copy_needs_no_jmsq_call(make_cluster, running):
         wait_until_arranged(admin, "copied")
         admin.execute("ALTER DATABASE copied SET jmsq.run_jobs = on")
         assert_plain_sql_sees_a_tick(server, "copied")
-        wait_until(lambda: not worker_pids(admin, "plain"), what="the other database to be left")
         untouched = """SELECT datname FROM pg_database
                         WHERE oid NOT IN (SELECT setdatabase FROM pg_db_role_setting)"""
         assert {"plain", "template1"} <= set(column(admin, untouched))
     server.restart()
     assert_plain_sql_sees_a_tick(server, "copied")
+
+
+def test_a_database_with_no_jmsq_gets_no_worker(make_cluster):
+    """Its owner could not end one, as test suites do with all processes before a drop."""
+    server = make_cluster({"autovacuum": "off", "shared_preload_libraries": "jmsq"})
+    server.sql("CREATE DATABASE earlier")
+    server.sql("VACUUM FULL pg_extension")  # a catalog that cannot be read from outside
+    server.restart()
+    with server.connect("template1") as admin:
+        admin.execute("CREATE DATABASE plain TEMPLATE template0")
+        for copy in ("first", "second", "third"):
+            admin.execute(f"CREATE DATABASE {copy} TEMPLATE postgres")
+            wait_until_arranged(admin, copy)
+        commits = "SELECT xact_commit FROM pg_stat_database WHERE datname IN ('earlier', 'plain')"
+        assert column(admin, commits) == [0, 0]
 
 
 def test_a_copy_of_a_fresh_install_is_arranged_once_the_settings_catalog_is_free(make_cluster):
