@@ -318,3 +318,23 @@ def test_there_is_no_gap_and_no_double_while_publishers_run(conn, connect):
         publisher.result(60)
     for n in range(6):
         assert sorted(waiting(conn, f"s{n}", "id")) == sorted(ids)
+
+
+@pytest.mark.parametrize("prepared", ["publish", "subscribe"])
+def test_since_meets_a_prepared_transaction_after_a_crash(make_cluster, prepared):
+    steps = {
+        "publish": "SELECT jmsq.publish('t.a', 'x'::text)",
+        "subscribe": "SELECT jmsq.subscribe('t.*', 's', since => '-infinity')",
+    }
+    cluster = make_cluster()
+    with cluster.connect() as conn:
+        keep(conn, "t.a")
+        conn.execute(f"BEGIN; SAVEPOINT s; {steps.pop(prepared)}; PREPARE TRANSACTION 'p'")
+    cluster.crash()
+    cluster.start()
+    with cluster.connect() as conn, cluster.connect() as other:
+        later = execute_in_background(other, *steps.values())
+        wait_until_blocked(conn, other.info.backend_pid, "Lock")
+        conn.execute("COMMIT PREPARED 'p'")
+        later.result(60)
+        assert waiting(conn) == ["x"]
