@@ -191,13 +191,38 @@ clear_way(const Destination *current, Destination *wanted, bool replace, Yield *
 	removal_make_way(current, wanted, yield);
 }
 
+/* Gives whether the subscription is new. */
+static bool
+subscribe_or_replace(Destination *wanted, bool replace)
+{
+	Yield *yield = palloc0(sizeof(Yield));
+	bool is_new;
+
+	PG_TRY();
+	{
+		Destination *in_the_way;
+
+		while ((in_the_way = try_subscribe(wanted, &is_new, yield)) != NULL)
+		{
+			CHECK_FOR_INTERRUPTS();
+			clear_way(in_the_way, wanted, replace, yield);
+		}
+		yield_end(yield);
+	}
+	PG_CATCH();
+	{
+		yield_fail(yield);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	return is_new;
+}
+
 char *
 subscription_subscribe(const SubscribeRequest *request, bool *is_new)
 {
 	bool has_selector = filter_accept(request->selector) != NULL;
 	Destination *wanted;
-	Destination *in_the_way;
-	Yield yield = {0};
 
 	check_request(request);
 	prepare_topic(request);
@@ -213,12 +238,7 @@ subscription_subscribe(const SubscribeRequest *request, bool *is_new)
 	wanted->shared = request->shared;
 	wanted->no_local = request->no_local;
 
-	while ((in_the_way = try_subscribe(wanted, is_new, &yield)) != NULL)
-	{
-		CHECK_FOR_INTERRUPTS();
-		clear_way(in_the_way, wanted, request->replace, &yield);
-	}
-	yield_end(&yield);
+	*is_new = subscribe_or_replace(wanted, request->replace);
 	return wanted->name;
 }
 

@@ -123,6 +123,14 @@ yield_end(Yield *yield)
 		lock_release_turn();
 }
 
+/* An abort frees locks only after it has undone changes, which leaves time to be overtaken. */
+void
+yield_fail(const Yield *yield)
+{
+	if (yield->has_begun && yield->has_copies)
+		lock_end_yielding();
+}
+
 bool
 yield_try_turn(Yield *yield)
 {

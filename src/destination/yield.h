@@ -14,9 +14,10 @@ typedef struct Yield
 	bool has_overtaken;
 } Yield;
 
-/* Call the first before each wait for a transaction, and the second before the call returns. */
+/* Call the first before each wait for a transaction, and one of the others as the call ends. */
 extern void yield_begin(Yield *yield);
 extern void yield_end(Yield *yield);
+extern void yield_fail(const Yield *yield);
 
 /* Keep the turn for no longer than a look, unless the subscription is removed. */
 extern bool yield_try_turn(Yield *yield);
