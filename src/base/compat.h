@@ -11,8 +11,7 @@
 #include "storage/proc.h"
 #include "utils/wait_event.h"
 
-/* store/page_log.c and store/leaf.c must be compared with a new version's generic WAL and B-tree.
- */
+/* store/page_log.c and store/leaf.c must be checked against each new version. */
 #if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
 #error "jmsq needs PostgreSQL 15 to 18"
 #endif

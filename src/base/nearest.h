@@ -7,8 +7,7 @@
 
 #include "nodes/pg_list.h"
 
-/* A hint with those of the names, which are C strings, that are nearest; or NULL if none is near.
- */
+/* A hint with the nearest of the names, which are C strings; or NULL if none is near. */
 extern char *nearest_hint(const char *typed, List *names);
 
 #endif

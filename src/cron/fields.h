@@ -70,8 +70,7 @@ extern bool fields_are_equal(const CronFields *a, const CronFields *b);
 /* Reads a valid day-of-week field as a dialect does.  False if that one would refuse it. */
 extern bool fields_parse_weekdays(const char *text, Dialect dialect, CronSets *sets);
 
-/* In dialect.c.  Takes the six texts of an expression that has six, and what crontab makes of it.
- */
+/* In dialect.c.  Takes the texts of a six-field expression, and what crontab makes of it. */
 extern Ambiguity fields_compare_dialects(const char *const *texts, const CronFields *fields);
 
 /* Spells the days of the week that the sets have, by their names. */

@@ -242,8 +242,7 @@ parse_range(Parser *parser, int first)
 	add_range(parser, first, last < first ? last + DAYS_IN_WEEK : last, parse_step(parser));
 }
 
-/* A value with a step.  Dialects differ on where the week ends, and Quartz ignores a name's step.
- */
+/* A value with a step.  Dialects differ on the week's end, and Quartz ignores a name's step. */
 static void
 parse_open_range(Parser *parser, int first)
 {

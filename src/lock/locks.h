@@ -73,8 +73,7 @@ extern void lock_history(QueueKey topic);
 extern void lock_release_history(QueueKey topic);
 extern void lock_wait_for_history(QueueKey topic);
 
-/* See destination/since.c.  Closing waits for those inside, and lasts until the transaction ends.
- */
+/* See destination/since.c.  Closing waits for those inside, and lasts for the transaction. */
 extern QueueKey lock_set_up_gate(QueueKey subscription);
 extern void lock_close_gate(QueueKey gate);
 

@@ -23,8 +23,7 @@ extern bool foreign_header_is_known(const char *name);
 /* The properties need not have been checked. */
 extern bool foreign_header_has_dedupe_key(Jsonb *properties);
 
-/* For a call that cannot act on them: raises 22023 for one that "earlier" does not have as it is.
- */
+/* For a call that cannot act on them: raises 22023 for one that "earlier" does not have. */
 extern void foreign_header_refuse_new(struct varlena *properties, struct varlena *earlier);
 
 #endif

@@ -191,8 +191,7 @@ poll_for(List *missing, int64 until)
 	}
 }
 
-/* It gives up by an error, since only the end of a subtransaction also frees the locks on standbys.
- */
+/* It gives up by an error, since only a subtransaction's end also frees the locks on standbys. */
 static void
 try_to_lock(void *argument)
 {

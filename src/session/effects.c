@@ -191,8 +191,7 @@ effects_settle(Effects *effects, TimestampTz received_at)
 		(double) (GetCurrentTransactionStartTimestamp() - received_at);
 }
 
-/* A settlement counts until the transaction's end, and effects_settle() has counted to its start.
- */
+/* A settlement counts to the transaction's end; effects_settle() has counted to its start. */
 static QueueChange
 change_after_commit(const Effects *effects)
 {

@@ -48,8 +48,7 @@ extern void effects_plan_maintenance(Effects *effects, TimestampTz time);
 /* The commit ends a delivery that was made at this time. */
 extern void effects_settle(Effects *effects, TimestampTz received_at);
 
-/* By how much this transaction has changed the number of rows in a queue, and what it has booked.
- */
+/* By how many rows this transaction has changed a queue's length, and what it has booked. */
 typedef struct Growth
 {
 	int64 net;

@@ -116,8 +116,7 @@ find_hint(Pool *pool, OwnerEntry *owner, HintKind kind, int64 tag)
 	return NULL;
 }
 
-/* Maintenance's hint is seldom used but costly to rebuild, so only its own successor displaces it.
- */
+/* Maintenance's hint is seldom used but costly to rebuild, so only its successor displaces it. */
 static void
 make_room(Pool *pool, OwnerEntry *owner, const Hint *hint)
 {
