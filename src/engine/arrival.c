@@ -141,7 +141,7 @@ store_last_value(Changes *changes, Origin origin, const Destination *queue, Mess
 	int64 booked;
 
 	if ((origin > ORIGIN_FOLLOW_UP && last_value_is_superseded(&changes->tables, message)) ||
-		(origin == ORIGIN_IMPORT && last_value_is_outdated(&changes->tables, message)))
+		(origin == ORIGIN_IMPORT && last_value_is_outdated(&changes->tables, message, true)))
 		return false;
 	last_value_replace_earlier(changes, queue, message);
 	booked = book(changes, queue, 1);
@@ -248,11 +248,12 @@ admit_last_value(Changes *changes, Origin origin, const Destination *queue, Mess
 		return true;
 	if (last_value_is_superseded(&changes->tables, message))
 		return false;
-	if (origin != ORIGIN_REWRITE)
-	{
-		last_value_replace_earlier(changes, queue, message);
-		change_flush(changes);
-	}
+	if (origin == ORIGIN_REWRITE)
+		return true;
+	if (last_value_is_outdated(&changes->tables, message, false))
+		return false;
+	last_value_replace_earlier(changes, queue, message);
+	change_flush(changes);
 	return true;
 }
 

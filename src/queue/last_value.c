@@ -280,11 +280,12 @@ last_value_is_superseded(TablePair *tables, const Message *message)
 }
 
 bool
-last_value_is_outdated(TablePair *tables, const Message *message)
+last_value_is_outdated(TablePair *tables, const Message *message, bool by_replay)
 {
 	RetiredValue latest = find_latest(tables, message->last_value_key, 0);
 
-	return latest.id > 0 && latest.sent_at > message->sent_at;
+	return latest.id > 0 && latest.sent_at > message->sent_at &&
+		   (by_replay || latest.first_id == latest.id);
 }
 
 bool

@@ -29,8 +29,11 @@ extern bool last_value_is_superseded(TablePair *tables, const Message *message);
 extern bool last_value_row_is_superseded(TablePair *tables, const Destination *queue,
 										 const MessageRow *row);
 
-/* The same by the time of sending, for an imported copy, whose id says nothing of its age. */
-extern bool last_value_is_outdated(TablePair *tables, const Message *message);
+/*
+ * The same by the time of sending, since the id of what was once imported says nothing of its age.
+ * Nor does the time of a replay, so one of those counts only if "by_replay".
+ */
+extern bool last_value_is_outdated(TablePair *tables, const Message *message, bool by_replay);
 
 /* A version has left its queue, or lost its value.  No page is claimed. */
 extern void last_value_retire(TablePair *tables, const Destination *queue, const Message *message);

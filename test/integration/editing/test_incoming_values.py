@@ -140,3 +140,22 @@ def test_one_from_before_the_setting_stays_ordinary_while_it_keeps_its_value(con
     conn.execute(AMEND, [id, '{"doc": "a", "more": 1}'])
     send(conn, "after")
     assert bodies(conn) == ["before", "after"]
+
+
+@pytest.mark.parametrize("last", ["imported", "sent"])
+def test_an_import_that_comes_through_another_queue_keeps_its_age(conn, last):
+    for body in sorted(["imported", "sent"], key=last.__eq__):
+        send(conn, body, to="q" if body == "sent" else "other")
+    conn.execute("SELECT jmsq.restore('staging', array_agg(m)) FROM jmsq.browse('other') m")
+    assert scalar(conn, "SELECT jmsq.move('staging', 'q')") == (last == "imported")
+    assert drain(conn) == [(last, 1)]
+
+
+def test_a_replay_of_an_earlier_value_does_not_keep_a_moved_one_out(conn):
+    conn.execute("SELECT jmsq.configure('past', retention_ms => %s)", [HOUR])
+    send(conn, "earlier", to="past")
+    drain(conn, "past")
+    send(conn, "later", to="other")
+    assert scalar(conn, "SELECT jmsq.replay('past', 'q', now() - interval '1 minute')") == 1
+    assert scalar(conn, "SELECT jmsq.move('other', 'q')") == 1
+    assert drain(conn) == [("later", 1)]
