@@ -27,7 +27,6 @@
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #else
-#define RelFileLocator RelFileNode
 #define check_can_set_role(member, role) check_is_member_of_role(member, role)
 #define object_aclcheck(class, object, role, mode)                                                 \
 	((class) == ProcedureRelationId	 ? pg_proc_aclcheck                                            \
@@ -36,7 +35,6 @@
 #endif
 
 #if PG_VERSION_NUM < 170000
-#define INVALID_PROC_NUMBER InvalidBackendId
 #define MyProcNumber (MyProc->pgprocno)
 #define TransamVariables ShmemVariableCache
 #define WaitEventExtensionNew(name) PG_WAIT_EXTENSION

@@ -26,10 +26,10 @@
 #define RETRY_MS 500
 
 BackgroundWorker
-launch_describe(const char *kind)
+launch_describe(const char *kind, bool connects)
 {
 	BackgroundWorker process = {
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | (connects ? BGWORKER_BACKEND_DATABASE_CONNECTION : 0),
 		.bgw_start_time = BgWorkerStart_RecoveryFinished,
 		.bgw_restart_time = BGW_NEVER_RESTART,
 		.bgw_library_name = "jmsq",
@@ -51,10 +51,10 @@ launch_is_allowed(void)
 	return IsUnderPostmaster && !IsBinaryUpgrade && !RecoveryInProgress();
 }
 
-bool
-launch_another_worker(Oid database)
+static bool
+register_worker(Oid database)
 {
-	BackgroundWorker process = launch_describe("worker");
+	BackgroundWorker process = launch_describe("worker", true);
 
 	process.bgw_main_arg = ObjectIdGetDatum(database);
 	return RegisterDynamicBackgroundWorker(&process, NULL);
@@ -75,7 +75,7 @@ launch_worker(WorkerState *state)
 			state->status = WORKER_STARTING;
 	}
 	SpinLockRelease(&state->mutex);
-	if (!launch || launch_another_worker(state->database))
+	if (!launch || register_worker(state->database))
 		return true;
 
 	SpinLockAcquire(&state->mutex);
@@ -119,7 +119,6 @@ launch_register(void)
 	if (vacant)
 	{
 		my_worker_state->is_listed = false;
-		my_worker_state->has_had_worker = true;
 		my_worker_state->status = WORKER_RUNNING;
 		my_worker_state->worker = MyProcNumber;
 		my_worker_state->warned = false;

@@ -10,7 +10,7 @@
 struct WorkerState;
 
 /* A process with the title "jmsq <kind>", which runs jmsq_<kind>_main and is not restarted. */
-extern BackgroundWorker launch_describe(const char *kind);
+extern BackgroundWorker launch_describe(const char *kind, bool connects);
 
 /* May background processes run on this server, as it was started? */
 extern bool launch_is_allowed(void);
@@ -20,9 +20,6 @@ extern void launch_ensure_worker(void);
 
 /* The same for any database, with no warning.  Gives false if it found no slot. */
 extern bool launch_worker(struct WorkerState *state);
-
-/* Starts one in any case, and so needs no shared memory.  If there is one already, it exits. */
-extern bool launch_another_worker(Oid database);
 
 /* For the worker.  The first fails if another has the job. */
 extern bool launch_register(void);

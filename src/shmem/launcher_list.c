@@ -20,38 +20,18 @@
 #include "shmem/launcher_list.h"
 #include "shmem/worker_directory.h"
 
-#define RESTART_SECONDS 1
-
-/* Whoever ends all of jmsq's processes at once leaves none that would start another. */
-BackgroundWorker
-launcher_list_describe(void)
-{
-	BackgroundWorker launcher = launch_describe("sentry");
-
-	launcher.bgw_restart_time = RESTART_SECONDS;
-	return launcher;
-}
-
 void
-launcher_list_call(void)
+launcher_list_request(void)
 {
-	BackgroundWorker launcher = launcher_list_describe();
+	BackgroundWorker launcher = launch_describe("sentry", false);
 	bool needs_launcher;
 
-	LWLockAcquire(&worker_directory->lock, LW_SHARED);
+	LWLockAcquire(&worker_directory->lock, LW_EXCLUSIVE);
+	my_worker_state->is_listed = true;
 	needs_launcher = worker_directory->launcher_pid == 0;
 	LWLockRelease(&worker_directory->lock);
 	if (needs_launcher)
 		RegisterDynamicBackgroundWorker(&launcher, NULL);
-}
-
-void
-launcher_list_request(void)
-{
-	LWLockAcquire(&worker_directory->lock, LW_EXCLUSIVE);
-	my_worker_state->is_listed = true;
-	LWLockRelease(&worker_directory->lock);
-	launcher_list_call();
 }
 
 List *
@@ -59,7 +39,6 @@ launcher_list_read(bool is_permanent)
 {
 	List *databases = NIL;
 	bool is_in_the_way = false;
-	bool is_of_use = false;
 
 	LWLockAcquire(&worker_directory->lock, LW_EXCLUSIVE);
 	if (is_permanent || worker_directory->launcher_pid == 0 ||
@@ -73,12 +52,8 @@ launcher_list_read(bool is_permanent)
 			if (state->is_listed)
 				databases = lappend_oid(databases, state->database);
 			is_in_the_way |= state->members > 0 && state->status == WORKER_NO_SLOT;
-
-			/* A mere look at a new database is not worth the last slot. */
-			is_of_use |=
-				state->is_listed && (state->has_had_worker || state->status != WORKER_NO_SLOT);
 		}
-		if ((is_in_the_way || !is_of_use) && !is_permanent)
+		if (is_in_the_way && !is_permanent)
 			databases = NIL;
 		worker_directory->launcher_pid = is_permanent || databases != NIL ? MyProcPid : 0;
 	}
@@ -95,22 +70,19 @@ launcher_list_leave(void)
 	LWLockRelease(&worker_directory->lock);
 }
 
-bool
+void
 launcher_list_add(Oid database)
 {
 	WorkerState *state;
-	bool is_new;
 
 	LWLockAcquire(&worker_directory->lock, LW_EXCLUSIVE);
 	state = worker_directory_enter(database);
-	is_new = !state->has_had_worker;
-	state->is_listed |= is_new;
+	state->is_listed = true;
 	SpinLockAcquire(&state->mutex);
-	if (is_new)
+	if (state->status != WORKER_RUNNING)
 		state->jobs = JOBS_RUNNING;
 	SpinLockRelease(&state->mutex);
 	LWLockRelease(&worker_directory->lock);
-	return is_new;
 }
 
 void

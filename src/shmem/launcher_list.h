@@ -6,12 +6,6 @@
 #define JMSQ_LAUNCHER_LIST_H
 
 #include "nodes/pg_list.h"
-#include "postmaster/bgworker.h"
-
-extern BackgroundWorker launcher_list_describe(void);
-
-/* Starts the launcher if there is none. */
-extern void launcher_list_call(void);
 
 /* For a worker that has unregistered.  Has the launcher start another once there is need. */
 extern void launcher_list_request(void);
@@ -20,8 +14,8 @@ extern void launcher_list_request(void);
 extern List *launcher_list_read(bool is_permanent);
 extern void launcher_list_leave(void);
 
-/* Lists a database that may have jobs.  False if it has had a worker, which knew better. */
-extern bool launcher_list_add(Oid database);
+/* Lists a database that may have jobs. */
+extern void launcher_list_add(Oid database);
 extern void launcher_list_remove(Oid database);
 
 /* Starts the worker if the database has clients or jobs. */

@@ -15,7 +15,6 @@ typedef struct WorkerState
 	Oid database;
 	int members;
 	bool is_listed;
-	bool has_had_worker;
 
 	/* Guarded by the mutex, which is the innermost of all locks. */
 	slock_t mutex;

@@ -22,7 +22,6 @@
 #include "utils/timestamp.h"
 
 #include "ops/outdated.h"
-#include "shmem/launch.h"
 #include "store/version.h"
 #include "worker/autostart.h"
 #include "worker/database_settings.h"
@@ -40,7 +39,6 @@
 	"EXCEPTION WHEN unique_violation THEN END $$"
 
 static bool is_due_at_commit = false;
-static bool is_mending_put_off = false;
 
 /* An error ends the transaction, which restores the user. */
 static void
@@ -66,15 +64,13 @@ run_as_superuser(const char *commands)
 static void
 arrange_before_commit(void)
 {
-	if (HAS_LOGIN_TRIGGERS)
-		outdated_end_worker();
+#if PG_VERSION_NUM >= 170000
+	outdated_end_worker();
+#endif
 	run_as_superuser(LET_OWNERS_SWITCH_JOBS "; " ARRANGE);
 }
 
-/*
- * The script may have been rolled back to a savepoint, or the extension dropped again.  A database
- * can be copied straight after the install, and it takes a worker to notice that (launcher.c).
- */
+/* The script may have been rolled back to a savepoint, or the extension dropped again. */
 static void
 on_transaction_event(XactEvent event, void *arg)
 {
@@ -83,12 +79,7 @@ on_transaction_event(XactEvent event, void *arg)
 	is_due_at_commit = false;
 	if (is_due && event == XACT_EVENT_PRE_COMMIT && !XactReadOnly &&
 		OidIsValid(get_extension_oid("jmsq", true)) && version_is_current())
-	{
 		arrange_before_commit();
-		is_due_at_commit = true;
-	}
-	else if (is_due && event == XACT_EVENT_COMMIT && !HAS_LOGIN_TRIGGERS && launch_is_allowed())
-		launch_another_worker(MyDatabaseId);
 }
 
 void
@@ -109,19 +100,10 @@ autostart_mend(void)
 	static int64 seen_version = 0;
 	int64 version = database_settings_version(InvalidOid);
 
-	if (reloaded_at == PgReloadTime && seen_version == version)
-		return;
-	is_mending_put_off =
-		!ConditionalLockRelationOid(DbRoleSettingRelationId, ShareRowExclusiveLock);
-	if (is_mending_put_off)
+	if ((reloaded_at == PgReloadTime && seen_version == version) ||
+		!ConditionalLockRelationOid(DbRoleSettingRelationId, ShareRowExclusiveLock))
 		return;
 	reloaded_at = PgReloadTime;
 	seen_version = version;
 	run_as_superuser(ARRANGE);
-}
-
-bool
-autostart_needs_worker(void)
-{
-	return is_mending_put_off;
 }

@@ -5,15 +5,10 @@
 #ifndef JMSQ_AUTOSTART_H
 #define JMSQ_AUTOSTART_H
 
-#define HAS_LOGIN_TRIGGERS (PG_VERSION_NUM >= 170000)
-
 /* For the install and update scripts. */
 extern void autostart_arrange_at_commit(void);
 
 /* A step of the worker.  It does nothing unless a setting has changed since the last. */
 extern void autostart_mend(void);
-
-/* Did that find its catalog locked? */
-extern bool autostart_needs_worker(void);
 
 #endif

@@ -40,7 +40,7 @@ StaticAssertDecl(sizeof(Orders) <= BGW_EXTRALEN, "a runner's orders must fit in 
 BackgroundWorkerHandle *
 runner_start(const Handler *handler, RunnerTicket ticket)
 {
-	BackgroundWorker process = launch_describe("handler");
+	BackgroundWorker process = launch_describe("handler", true);
 	Orders orders = {{handler->queue, handler->revision, handler->owner, ticket,
 					  database_settings_version(handler->owner)},
 					 MyDatabaseId,

@@ -26,12 +26,10 @@
 #include "shmem/launcher_list.h"
 #include "shmem/waiter.h"
 #include "shmem/worker_state.h"
-#include "worker/autostart.h"
 #include "worker/barriers.h"
 #include "worker/database_lock.h"
 #include "worker/database_settings.h"
 #include "worker/jobs.h"
-#include "worker/launcher.h"
 #include "worker/periodic.h"
 #include "worker/runner_pool.h"
 #include "worker/step.h"
@@ -47,7 +45,6 @@
 #define GRACE_MS 1000
 
 static bool is_registered = false;
-static int idle_checks = 0;
 
 PGDLLEXPORT void jmsq_worker_main(Datum argument);
 
@@ -86,14 +83,15 @@ static bool
 is_needed(void)
 {
 	return worker_state_jobs_status() != JOBS_NONE || barriers_need_worker() ||
-		   (step_found_extension() ? has_clients() || autostart_needs_worker()
-								   : has_clients() && worker_state_member_count() > 1);
+		   (has_clients() && (step_found_extension() || worker_state_member_count() > 1));
 }
 
 /* A client that comes as the worker leaves may have seen it registered, so it looks once more. */
 static void
 leave_if_unneeded(void)
 {
+	static int idle_checks = 0;
+
 	idle_checks = is_needed() ? 0 : idle_checks + 1;
 	if (idle_checks < LINGER_CHECKS || !jobs_refresh() || !barriers_refresh() || is_needed())
 		return;
@@ -116,7 +114,6 @@ check_whether_to_leave(void)
 		database_lock_show_presence();
 		leave_if_unneeded();
 	}
-	launcher_call_for_copies();
 }
 
 static void
@@ -161,7 +158,7 @@ work(uint32 wait_event)
 {
 	MemoryContext loop_context =
 		AllocSetContextCreate(TopMemoryContext, "jmsq worker", ALLOCSET_DEFAULT_SIZES);
-	int64 check_at = 0;
+	int64 check_at = duration_add(clock_monotonic(), CHECK_INTERVAL_MS);
 
 	while (is_registered)
 	{
@@ -204,10 +201,6 @@ jmsq_worker_main(Datum argument)
 		connection_sleep_ms(CHECK_INTERVAL_MS, wait_event);
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
 	override_settings();
-	launcher_watch_databases();
-
-	/* One that only the launcher has asked for does not linger. */
-	idle_checks = has_clients() ? 0 : LINGER_CHECKS;
 
 	connection_attach();
 	before_shmem_exit(on_worker_exit, (Datum) 0);

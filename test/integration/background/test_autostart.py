@@ -1,14 +1,13 @@
 """Any connection starts its database's worker, and nobody is locked out where jmsq is missing."""
 
 import shutil
-from contextlib import ExitStack
 
 import pytest
 
 from helpers.handlers import define
 from helpers.lifecycle import notified, worker_pids
 from helpers.schedules import schedule
-from helpers.support import SOAK, Installation, column, scalar, wait_until
+from helpers.support import Installation, column, scalar, wait_until
 
 pytestmark = pytest.mark.each_version
 
@@ -25,11 +24,10 @@ def record_ticks(conn, role="postgres"):
 
 
 def assert_plain_sql_sees_a_tick(server, dbname="postgres", user="postgres"):
-    with server.connect(dbname, user=user) as conn, server.connect("template1") as admin:
+    with server.connect(dbname, user=user) as conn:
         now = scalar(conn, "SELECT now()")
         wait_until(lambda: scalar(conn, "SELECT max(at) > %s FROM done", [now]), what="a tick")
-        is_loaded = scalar(conn, "SELECT current_setting('jmsq.use_hints', true)") is not None
-        assert is_loaded == ("jmsq" in scalar(admin, "SHOW shared_preload_libraries"))
+        assert scalar(conn, "SELECT current_setting('jmsq.use_hints', true)") is None
 
 
 def test_after_a_restart_or_a_crash_an_ordinary_connection_starts_jobs(make_cluster):
@@ -63,84 +61,6 @@ def test_a_restored_or_copied_database_starts_too(make_cluster):
     server.restart()
     for dbname in ("restored", "copied"):
         assert_plain_sql_sees_a_tick(server, dbname)
-
-
-def wait_until_arranged(admin, dbname):
-    """From PostgreSQL 17 on, a copy has its login trigger from the start."""
-    query = """SELECT current_setting('server_version_num')::int >= 170000 OR EXISTS (
-                   SELECT FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase
-                    WHERE datname = %s)"""
-    wait_until(lambda: scalar(admin, query, [dbname]), what=f"the settings of {dbname}")
-
-
-@pytest.mark.parametrize("running", ["its worker", "the sentry", "another worker", "preloaded"])
-def test_a_templates_copy_needs_no_jmsq_call(make_cluster, running):
-    server = make_cluster({"shared_preload_libraries": "jmsq" if running == "preloaded" else ""})
-    server.sql("CREATE DATABASE original")
-    with server.connect("original") as conn:
-        conn.execute("CREATE EXTENSION jmsq")
-        record_ticks(conn)
-    server.sql("ALTER DATABASE original IS_TEMPLATE true")
-    server.restart()
-
-    with server.connect("template1") as admin, ExitStack() as clients:
-        if running == "its worker":
-            server.connect("original").close()
-        elif running != "preloaded":
-            clients.enter_context(server.connect())
-            wait_until(lambda: worker_pids(admin, "postgres"), what="the worker to start")
-        if running == "the sentry":
-            clients.close()
-            wait_until(lambda: not worker_pids(admin, "postgres"), what="the worker to leave")
-        admin.execute("CREATE DATABASE plain")
-        admin.execute("CREATE DATABASE copied TEMPLATE original")
-        wait_until_arranged(admin, "copied")
-        admin.execute("ALTER DATABASE copied SET jmsq.run_jobs = on")
-        assert_plain_sql_sees_a_tick(server, "copied")
-        untouched = """SELECT datname FROM pg_database
-                        WHERE oid NOT IN (SELECT setdatabase FROM pg_db_role_setting)"""
-        assert {"plain", "template1"} <= set(column(admin, untouched))
-    server.restart()
-    assert_plain_sql_sees_a_tick(server, "copied")
-
-
-def test_a_database_with_no_jmsq_gets_no_worker(make_cluster):
-    """Its owner could not end one, as test suites do with all processes before a drop."""
-    server = make_cluster({"autovacuum": "off", "shared_preload_libraries": "jmsq"})
-    server.sql("CREATE DATABASE earlier")
-    server.sql("VACUUM FULL pg_extension")  # a catalog that cannot be read from outside
-    server.restart()
-    with server.connect("template1") as admin:
-        admin.execute("CREATE DATABASE plain TEMPLATE template0")
-        for copy in ("first", "second", "third"):
-            admin.execute(f"CREATE DATABASE {copy} TEMPLATE postgres")
-            wait_until_arranged(admin, copy)
-        commits = "SELECT xact_commit FROM pg_stat_database WHERE datname IN ('earlier', 'plain')"
-        assert column(admin, commits) == [0, 0]
-
-
-def test_a_copy_of_a_fresh_install_is_arranged_once_the_settings_catalog_is_free(make_cluster):
-    server = make_cluster()
-    with server.connect("template1") as admin, server.connect("template1") as locker:
-        with locker.transaction():
-            locker.execute("LOCK pg_db_role_setting IN ROW EXCLUSIVE MODE")
-            admin.execute("CREATE DATABASE copied TEMPLATE postgres")
-            if admin.info.server_version < 170000:
-                wait_until(lambda: worker_pids(admin, "copied"), what="the copy's worker")
-        wait_until_arranged(admin, "copied")
-        wait_until(lambda: not worker_pids(admin, "copied"), what="the copy's worker to leave")
-
-
-def test_an_owner_can_rename_and_drop_a_copy_whenever_its_worker_comes(make_cluster):
-    server = make_cluster()
-    server.sql("CREATE ROLE app LOGIN CREATEDB; ALTER DATABASE postgres OWNER TO app")
-    with server.connect("template1", user="app") as owner:
-        for pause_ms in range(0, 300, 2 if SOAK else 40):
-            owner.execute("CREATE DATABASE copied TEMPLATE postgres")
-            owner.execute("SELECT pg_sleep(%s)", [pause_ms / 1000])
-            owner.execute("ALTER DATABASE copied RENAME TO renamed")
-            owner.execute("DROP DATABASE renamed")
-        assert column(owner, "SELECT count(*) FROM pg_database") == [3]
 
 
 def test_an_install_that_is_still_open_keeps_no_connection_waiting(cluster, make_database):

@@ -113,20 +113,6 @@ def test_databases_take_turns_in_the_servers_last_slot(make_cluster):
         wait_for_beats(server, "postgres")
 
 
-def test_a_new_database_that_gets_no_worker_does_not_cost_handlers_the_last_slot(make_cluster):
-    server = make_cluster({"max_worker_processes": 2, "max_logical_replication_workers": 0})
-    server.sql("CREATE DATABASE original TEMPLATE postgres", "template1")
-    server.restart()
-    with server.connect() as conn:
-        define(conn)
-        conn.execute("SELECT jmsq.handle('q', 'work')")
-        let_the_worker_look(conn)
-        conn.execute("CREATE DATABASE other TEMPLATE original")
-        let_the_worker_look(conn)
-        conn.execute("SELECT jmsq.send('q', 'a')")
-        assert done(conn, 1) == ["a"]
-
-
 def test_run_jobs_switches_a_running_database_off_and_on(conn, database):
     define(conn)
     conn.execute("SELECT jmsq.handle('q', 'work'), jmsq.send('q', 'a')")

@@ -105,13 +105,11 @@ def test_jobs_wait_for_the_update_and_then_go_on_with_no_client(old_installation
     server.sql("ALTER SYSTEM RESET jmsq.run_jobs")
     server.stop()
     old_installation.install_jmsq()
-    (server.datadir / "pg_stat" / "pgstat.stat").unlink()
     position = server.log_position()
     server.start()
 
     with server.connect() as observer:
-        commits = "SELECT xact_commit FROM pg_stat_database WHERE datname = 'app'"
-        wait_until(lambda: column(observer, commits) != [0], what="a worker to look for jobs")
+        wait_until(lambda: worker_pids(observer, "app"), what="a worker to look for jobs")
         wait_until(lambda: not worker_pids(observer, "app"), what="the worker to leave")
     assert "handled" not in server.log(position) and "ERROR" not in server.log(position)
 
