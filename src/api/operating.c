@@ -109,12 +109,16 @@ jmsq_reclaim(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(bulk_reclaim(name, arg_bulk_filter(fcinfo, 1)));
 }
 
+/* A removal asks whether its transaction has written, so this confirms only afterwards. */
 Datum
 jmsq_drop(PG_FUNCTION_ARGS)
 {
-	const char *name = arg_begin_managing(fcinfo, "jmsq.drop()", "destination");
+	bool was_there;
 
-	PG_RETURN_BOOL(admin_drop(name, arg_bool(fcinfo, 1, false)));
+	connection_begin_write("jmsq.drop()");
+	was_there = admin_drop(arg_name(fcinfo, 0, "destination"), arg_bool(fcinfo, 1, false));
+	transaction_confirm_durably();
+	PG_RETURN_BOOL(was_there);
 }
 
 /* It does only what the worker would, so the right to manage any name is enough. */
