@@ -71,7 +71,7 @@ BEGIN
                         FOR EACH ROW EXECUTE FUNCTION jmsq._notice_message()', t);
         EXECUTE format('CREATE TRIGGER notice_delete AFTER DELETE ON %s
                         FOR EACH ROW EXECUTE FUNCTION jmsq._notice_removal()', t);
-        EXECUTE format('CREATE TRIGGER notice_truncate AFTER TRUNCATE ON %s
+        EXECUTE format('CREATE TRIGGER notice_truncate BEFORE TRUNCATE ON %s
                         EXECUTE FUNCTION jmsq._notice_removal()', t);
         CALL jmsq._adopt_table(t, false);
     END LOOP;

@@ -1,6 +1,13 @@
 ALTER TABLE jmsq.stored_message ADD barrier bigint;
 ALTER TABLE jmsq.stored_message_unlogged ADD barrier bigint;
 
+CREATE OR REPLACE TRIGGER notice_truncate BEFORE TRUNCATE ON jmsq.stored_message
+    EXECUTE FUNCTION jmsq._notice_removal();
+CREATE OR REPLACE TRIGGER notice_truncate BEFORE TRUNCATE ON jmsq.stored_message_unlogged
+    EXECUTE FUNCTION jmsq._notice_removal();
+ALTER TABLE jmsq.stored_message ENABLE ALWAYS TRIGGER notice_truncate;
+ALTER TABLE jmsq.stored_message_unlogged ENABLE ALWAYS TRIGGER notice_truncate;
+
 CREATE TABLE jmsq.stored_barrier (
     key bigint,                     -- of the name
     row_id bigint,

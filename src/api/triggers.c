@@ -6,10 +6,12 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "commands/trigger.h"
 #include "executor/spi.h"
 #include "utils/inval.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "api/args.h"
 #include "base/errors.h"
@@ -18,9 +20,11 @@
 #include "session/connection.h"
 #include "session/effects.h"
 #include "shmem/orphans.h"
+#include "store/catalog.h"
 #include "store/layout.h"
 #include "store/replica.h"
 #include "store/version.h"
+#include "tables/barrier.h"
 #include "tables/job_home.h"
 
 SQL_FUNCTION(jmsq_refuse_update);
@@ -86,29 +90,81 @@ jmsq_notice_message(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
+static void
+count_as_failed(Members *members, const MessageRow *message)
+{
+	BarrierId barrier = message_barrier(message);
+
+	if (barrier == 0)
+		return;
+	members_count_row(members, barrier, message_is_unlogged(message), -1);
+	members_count(members, barrier, (MemberCounts){.failed = 1});
+}
+
 /* Hints forget what waits behind a row, and count on whoever deletes it to reopen the next. */
 static void
 notice_delete(const MessageRow *message)
 {
 	QueueId queue = {message->queue, store_installation()};
-	BarrierId barrier = message_barrier(message);
 	Members members = {CurrentMemoryContext};
 
 	effects_distrust_queue(queue);
 	effects_of(queue)->change.removed++;
 
 	/* A logical subscriber gets the publisher's tally. */
-	if (barrier == 0 || replica_is_subscriber())
-		return;
-	members_count_row(&members, barrier, message_is_unlogged(message), -1);
-	members_count(&members, barrier, (MemberCounts){.failed = 1});
+	if (!replica_is_subscriber())
+		count_as_failed(&members, message);
 	members_flush(&members);
+}
+
+static void
+fail_all_members(Store *store, Snapshot snapshot)
+{
+	TableScanDesc scan = table_beginscan(store->rel, snapshot, 0, NULL);
+	Members members = {CurrentMemoryContext};
+	Row row = {0};
+	MessageRow message;
+	HeapTuple tuple;
+
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+		if (row_fetch(&row, store, &tuple->t_self, snapshot))
+		{
+			message_peek(&message, &row);
+			count_as_failed(&members, &message);
+		}
+	row_release(&row);
+	table_endscan(scan);
+	members_flush(&members);
+}
+
+static void
+note_any(void *found, const Barrier *barrier)
+{
+	*(bool *) found = true;
 }
 
 /*
  * After a TRUNCATE, this transaction's scans save hints of an empty table, which a rollback makes
  * false.  Nobody else scans until the transaction ends or is rolled back, even if it is prepared.
+ *
+ * The trigger fires while the rows are still there.  They are read only if a barrier is unfinished.
  */
+static void
+notice_truncate(Relation table)
+{
+	TablePair tables = table_pair_open(STORE_MESSAGE, RowExclusiveLock);
+	Store *store = table_pair_get(&tables, !RelationIsPermanent(table));
+	Snapshot snapshot = catalog_snapshot();
+	bool has_barrier = false;
+
+	effects_distrust_hints();
+	barrier_visit_unfinished(snapshot, note_any, &has_barrier);
+	if (has_barrier && store->rel == table && !replica_is_subscriber())
+		fail_all_members(store, snapshot);
+	UnregisterSnapshot(snapshot);
+	table_pair_close(&tables);
+}
+
 Datum
 jmsq_notice_removal(PG_FUNCTION_ARGS)
 {
@@ -118,7 +174,7 @@ jmsq_notice_removal(PG_FUNCTION_ARGS)
 		return PointerGetDatum(NULL);
 	connection_attach();
 	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
-		effects_distrust_hints();
+		notice_truncate(trigger->tg_relation);
 	else
 		visit_message(trigger, TRIGGER_EVENT_DELETE, notice_delete);
 

@@ -424,3 +424,31 @@ def test_a_member_that_sql_deletes_has_failed(conn):
     take(conn)
     wait_for_finish(conn, "b")
     assert follow_ups(conn, "sorry") == [("b", 1, 2)]
+
+
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+def test_members_that_sql_truncates_have_failed(conn, connect, isolation):
+    temporary = scalar(conn, "SELECT jmsq.create_temporary_queue()")
+    join(conn, "b", 2, temporary)
+    join(conn, "b", 3)
+    close(conn, "child", parent="b")
+    wait_for_finish(conn, "child")
+    join(conn, "slow", 1, temporary)
+    close(conn, "slow", "parts", parent="b")
+    take(conn)
+    with conn.transaction(force_rollback=True):
+        conn.execute("TRUNCATE jmsq.stored_message, jmsq.stored_message_unlogged")
+    assert counts(conn, "b") == ("open", 6, 1, 0)
+
+    with conn.transaction():
+        conn.execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}")
+        conn.execute("SELECT 1")
+        join(connect(), "b", 4)
+        join(conn, "b")
+        conn.execute("TRUNCATE jmsq.stored_message")
+    assert counts(conn, "b") == ("open", 3, 1, 8)
+
+    close(conn, "b", on_failure="sorry")
+    conn.execute("TRUNCATE jmsq.stored_message_unlogged")
+    wait_for_finish(conn, "b")
+    assert follow_ups(conn, "sorry") == [("b", 1, 11)]
