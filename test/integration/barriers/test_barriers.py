@@ -452,3 +452,14 @@ def test_members_that_sql_truncates_have_failed(conn, connect, isolation):
     conn.execute("TRUNCATE jmsq.stored_message_unlogged")
     wait_for_finish(conn, "b")
     assert follow_ups(conn, "sorry") == [("b", 1, 11)]
+
+
+def test_truncating_every_table_at_once_leaves_no_barrier(conn):
+    join(conn, "b", 3)
+    close(conn, "b", on_failure="sorry")
+    tables = column(conn, "SELECT 'jmsq.' || tablename FROM pg_tables WHERE schemaname = 'jmsq'")
+    conn.execute(f"TRUNCATE {', '.join(tables)}")
+    conn.execute("SELECT jmsq.maintain()")
+    assert counts(conn, "b") is None and follow_ups(conn, "sorry") == []
+    join(conn, "b")
+    assert counts(conn, "b") == ("open", 1, 0, 0)

@@ -1,5 +1,6 @@
 """Logical replication carries jmsq's rows, but not their delivery state."""
 
+from helpers.barriers import counts, join
 from helpers.handlers import define, done, finding
 from helpers.lifecycle import describe, lease, notified, take_bodies
 from helpers.manual import example
@@ -125,6 +126,22 @@ def test_ids_do_not_repeat_although_no_message_was_left_to_copy(make_cluster):
         assert last_id < scalar(copy, "SELECT jmsq.send('q', 'new')") < 2**53
         with raises_sqlstate("2BP01"):
             copy.execute("DROP ROLE app")
+
+
+def test_truncated_members_fail_once_on_a_subscriber(make_cluster):
+    publisher = make_cluster({"wal_level": "logical"})
+    with publisher.connect() as source, make_cluster().connect() as copy:
+        join(source, "b", 3)
+        source.execute("CREATE PUBLICATION queues FOR TABLES IN SCHEMA jmsq")
+        copy.execute(
+            f"CREATE SUBSCRIPTION queues CONNECTION '{publisher.conninfo()}' PUBLICATION queues"
+        )
+        syncing = "SELECT count(*) FROM pg_subscription_rel WHERE srsubstate <> 'r'"
+        wait_until(lambda: scalar(copy, syncing) == 0, what="the first copy")
+        source.execute("TRUNCATE jmsq.stored_message")
+        wait_until(lambda: rows(copy, CONTENTS) == [], what="the TRUNCATE to arrive")
+        copy.execute("DROP SUBSCRIPTION queues")
+        assert counts(copy, "b") == counts(source, "b") == ("open", 0, 0, 3)
 
 
 def test_a_publication_of_all_tables_refuses_nothing(make_cluster):
