@@ -206,14 +206,15 @@ change_after_commit(const Effects *effects)
 
 /*
  * Deliveries count whatever becomes of the transaction.  The rest waits for its end.  Maintenance
- * that first looks after the commit finds no trace of a delete, so what that frees is announced.
+ * that first looks after the commit finds new rows, but no trace of a delete or of a change to the
+ * queue, such as a resume.  So what those free is announced.
  */
 static void
 defer(QueueId id, const Effects *effects)
 {
 	QueueChange change = change_after_commit(effects);
 
-	change.notify = change.removed > 0 && effects->ready > 0;
+	change.notify = effects->ready > (change.removed > 0 ? 0 : change.added);
 	change.counters[COUNTER_DELIVERED] = change.counters[COUNTER_REDELIVERED] = 0;
 	change.deliveries.waited_usecs = 0;
 	change.maintain_at = TIME_NEVER;

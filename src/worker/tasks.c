@@ -27,6 +27,7 @@
 #include "store/store.h"
 #include "worker/barriers.h"
 #include "worker/dispatcher.h"
+#include "worker/inherited.h"
 #include "worker/moves.h"
 #include "worker/periodic.h"
 #include "worker/tasks.h"
@@ -101,6 +102,8 @@ send_notifications(void)
 static void
 plan_sweep(void)
 {
+	inherited_find();
+
 	/* Once the notification queue is full, only this call frees what listeners have read since. */
 	OidFunctionCall0(F_PG_NOTIFICATION_QUEUE_USAGE);
 
@@ -224,6 +227,7 @@ tasks_run(void)
 	TimestampTz first_tally;
 
 	notice_step_back();
+	inherited_watch();
 	if (probes == NIL && take_task(TASK_SWEEP, MIN_SWEEP_INTERVAL_MS) &&
 		!step_try(plan_sweep, "listing queues"))
 		plan_sweep_after_error();

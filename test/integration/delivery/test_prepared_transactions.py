@@ -116,20 +116,30 @@ def test_finishing_wakes_a_waiting_consumer(conn, connect, queue, work, outcome,
     assert received.result(PROMPTLY) == [(expected,)]
 
 
-def test_a_group_is_passed_on_though_the_worker_first_looks_after_the_commit(
-    conn, connect, database
+@pytest.mark.parametrize(
+    "obstacle, removal",
+    [
+        ("SELECT NULL", "SELECT jmsq.ack('{}')"),
+        ("SELECT jmsq.pause('q'), jmsq.ack('{}')", "SELECT jmsq.resume('q')"),
+    ],
+    ids=["ack", "resume"],
+)
+def test_a_consumer_wakes_though_the_worker_first_looks_after_the_commit(
+    conn, connect, database, obstacle, removal
 ):
     conn.execute("SELECT jmsq.send_batch('q', ARRAY['first', 'second'], group_id => 'g')")
     receipt = scalar(conn, f"SELECT receipt FROM jmsq.receive('q', lease_ms => {HOUR_MS})")
+    conn.execute(obstacle.format(receipt))
     received = start_waiting(conn, connect(), "SELECT jmsq.receive_body('q', -1)")
     [worker] = wait_until(lambda: worker_pids(conn, database))
+    conn.execute("SELECT jmsq.maintain()")
 
     blocker = connect()
     with blocker.transaction():
         blocker.execute("LOCK pg_db_role_setting")  # which the worker reads twice a second
         wait_until_blocked(conn, worker, "Lock")
         with prepared(conn, "xa"):
-            conn.execute("SELECT jmsq.ack(%s)", [receipt])
+            conn.execute(removal.format(receipt))
         conn.execute("COMMIT PREPARED 'xa'")
     assert received.result(PROMPTLY) == [("second",)]
 
@@ -146,6 +156,25 @@ def test_a_group_is_passed_on_when_its_delayed_front_is_cancelled(conn, connect)
     other.execute("COMMIT PREPARED 'xa'")
     listener.expect()
     assert drain(conn) == [("behind", 1)]
+
+
+def test_a_delayed_front_whose_cancel_outlasts_a_restart_passes_its_group_on(make_cluster):
+    cluster = make_cluster()
+    with cluster.connect() as conn:
+        front = scalar(conn, f"SELECT jmsq.send('q', 'x', delay_ms => {HOUR_MS}, group_id => 'g')")
+        conn.execute("SELECT jmsq.send('q', 'behind', group_id => 'g')")
+        with prepared(conn, "xa"):
+            conn.execute("SELECT jmsq.cancel('q', %s)", [front])
+        cluster.restart("fast")
+
+    with cluster.connect() as conn, cluster.connect() as coordinator:
+        conn.execute("SELECT jmsq.listen('q')")
+        assert drain(conn) == []
+        listener = Listener(conn)
+        listener.forget()
+        coordinator.execute("COMMIT PREPARED 'xa'")
+        listener.expect()
+        assert drain(conn) == [("behind", 1)]
 
 
 @each_way_to_free_a_message
