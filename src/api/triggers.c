@@ -131,6 +131,8 @@ fail_all_members(Store *store, Snapshot snapshot)
 		{
 			message_peek(&message, &row);
 			count_as_failed(&members, &message);
+			if (members_are_many(&members))
+				members_flush(&members);
 		}
 	row_release(&row);
 	table_endscan(scan);

@@ -454,6 +454,16 @@ def test_members_that_sql_truncates_have_failed(conn, connect, isolation):
     assert follow_ups(conn, "sorry") == [("b", 1, 11)]
 
 
+def test_a_truncate_counts_the_members_of_thousands_of_barriers(conn):
+    conn.execute(
+        """SELECT jmsq.send('parts', n, properties => jsonb_build_object('JMS_jmsq_join', name))
+             FROM generate_series(1, 3000) n, concat('b', n % 1500) name"""
+    )
+    conn.execute("TRUNCATE jmsq.stored_message")
+    totals = "SELECT pending, failed, count(*) FROM jmsq.barriers GROUP BY 1, 2"
+    assert rows(conn, totals) == [(0, 2, 1500)]
+
+
 def test_truncating_every_table_at_once_leaves_no_barrier(conn):
     join(conn, "b", 3)
     close(conn, "b", on_failure="sorry")
