@@ -9,6 +9,19 @@ from helpers.support import raises_sqlstate, rows, scalar, wait_until
 CONTENTS = "SELECT id, lane, md5(body) FROM jmsq.stored_message ORDER BY id"
 
 
+def wait_for_first_copy(copy):
+    syncing = "SELECT count(*) FROM pg_subscription_rel WHERE srsubstate <> 'r'"
+    wait_until(lambda: scalar(copy, syncing) == 0, what="the first copy")
+
+
+def subscribe_to(publisher, copy, options=""):
+    copy.execute(
+        f"""CREATE SUBSCRIPTION queues CONNECTION '{publisher.conninfo()}'
+              PUBLICATION queues {options}"""
+    )
+    wait_for_first_copy(copy)
+
+
 def test_a_subscriber_gets_the_rows_and_can_take_over(make_cluster):
     publisher, subscriber = make_cluster({"wal_level": "logical"}), make_cluster(extension=False)
     publish, install, subscribe, _ = example("docs/replication.md", "CREATE PUBLICATION").split(";")
@@ -31,8 +44,7 @@ def test_a_subscriber_gets_the_rows_and_can_take_over(make_cluster):
         assert take_bodies(copy, "orders") == []
         with notified(copy, "orders"):
             copy.execute(subscribe.replace("host=old dbname=app", publisher.conninfo()))
-            syncing = "SELECT count(*) FROM pg_subscription_rel WHERE srsubstate <> 'r'"
-            wait_until(lambda: scalar(copy, syncing) == 0, what="the first copy")
+            wait_for_first_copy(copy)
 
         source.execute(
             """SELECT jmsq.send_batch('orders', ARRAY['leased', 'rejected', 'ready']);
@@ -83,11 +95,7 @@ def test_a_subscriber_changes_nothing_and_runs_no_job_until_it_takes_over(make_c
         )
         source.execute("CREATE PUBLICATION queues FOR TABLES IN SCHEMA jmsq")
         copy.execute("SELECT jmsq.listen('marks')")
-        copy.execute(
-            f"CREATE SUBSCRIPTION queues CONNECTION '{publisher.conninfo()}' PUBLICATION queues"
-        )
-        syncing = "SELECT count(*) FROM pg_subscription_rel WHERE srsubstate <> 'r'"
-        wait_until(lambda: scalar(copy, syncing) == 0, what="the first copy")
+        subscribe_to(publisher, copy)
 
         # The notification shows that the worker is at work, and has had time for all of it.
         copy.execute("TABLE jmsq.stats")
@@ -114,12 +122,7 @@ def test_ids_do_not_repeat_although_no_message_was_left_to_copy(make_cluster):
         last_id = scalar(source, "SELECT max(jmsq.send('q', n)) FROM generate_series(1, 99) n")
         source.execute("SELECT jmsq.purge('q')")
         source.execute("CREATE PUBLICATION queues FOR TABLES IN SCHEMA jmsq")
-        copy.execute(
-            f"""CREATE SUBSCRIPTION queues CONNECTION '{publisher.conninfo()}' PUBLICATION queues
-                  WITH (binary)"""
-        )
-        syncing = "SELECT count(*) FROM pg_subscription_rel WHERE srsubstate <> 'r'"
-        wait_until(lambda: scalar(copy, syncing) == 0, what="the first copy")
+        subscribe_to(publisher, copy, "WITH (binary)")
         source.execute("SELECT jmsq.grant('q', 'app', 'send')")
         wait_until(lambda: rows(copy, "TABLE jmsq.grants"), what="the grant to arrive")
         copy.execute("DROP SUBSCRIPTION queues")
@@ -133,11 +136,7 @@ def test_truncated_members_fail_once_on_a_subscriber(make_cluster):
     with publisher.connect() as source, make_cluster().connect() as copy:
         join(source, "b", 3)
         source.execute("CREATE PUBLICATION queues FOR TABLES IN SCHEMA jmsq")
-        copy.execute(
-            f"CREATE SUBSCRIPTION queues CONNECTION '{publisher.conninfo()}' PUBLICATION queues"
-        )
-        syncing = "SELECT count(*) FROM pg_subscription_rel WHERE srsubstate <> 'r'"
-        wait_until(lambda: scalar(copy, syncing) == 0, what="the first copy")
+        subscribe_to(publisher, copy)
         source.execute("TRUNCATE jmsq.stored_message")
         wait_until(lambda: rows(copy, CONTENTS) == [], what="the TRUNCATE to arrive")
         copy.execute("DROP SUBSCRIPTION queues")
